@@ -1,0 +1,1 @@
+"""Where a gallery is kept and searched: the store, the shards and the operations on them."""

@@ -1,0 +1,1 @@
+"""Whom to try next, and when to stop."""

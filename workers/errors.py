@@ -1,0 +1,29 @@
+"""Every error that irisgrid raises on purpose."""
+
+
+class IrisgridError(Exception):
+    """Something went wrong, and the message says what to do about it."""
+
+
+class RejectedImage(IrisgridError):
+    """The image holds no usable iris."""
+
+    @property
+    def reason(self) -> str:
+        return str(self)
+
+
+class UnreadableInput(IrisgridError):
+    """A file is missing, damaged, too large, or not what its place calls for."""
+
+
+class InvalidRequest(IrisgridError, ValueError):
+    """An argument is out of range, or contradicts another or the gallery."""
+
+
+class GalleryError(IrisgridError):
+    """The gallery is missing, or cannot be read or written."""
+
+
+class ClusterError(IrisgridError):
+    """The cluster cannot be reached, or could not finish a request."""

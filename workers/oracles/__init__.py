@@ -1,0 +1,1 @@
+"""The oracles, which decide by motion estimation whether two strips show one eye."""

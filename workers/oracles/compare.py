@@ -1,0 +1,41 @@
+"""Comparing probe images with strips, by either oracle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workers.arrays import Bytes, Floats
+from workers.oracles import calibration, paper
+from workers.oracles.features import features
+from workers.oracles.settings import PaperOracle
+from workers.oracles.smooth_field import estimate_fields
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """A row for each probe image, and a column for each strip."""
+
+    scores: Floats
+    rotations_deg: Floats
+
+
+def compare_strips(
+    probes: Sequence[Bytes],
+    strips: Sequence[Bytes],
+    oracle: PaperOracle | None = None,
+    any_rotation: bool = False,
+) -> Comparisons:
+    """Scores of the smooth field or, given a setting of the paper's oracle, its raw values."""
+    if oracle:
+        shares = [[paper.histograms(probe, strip, oracle) for strip in strips] for probe in probes]
+        return Comparisons(
+            np.array([[paper.classify(one, oracle.classifier) for one in row] for row in shares]),
+            np.array([[paper.rotation_deg(one) for one in row] for row in shares]),
+        )
+    gallery = features(strips)
+    fields = [estimate_fields(probe, gallery, any_rotation) for probe in features(probes)]
+    return Comparisons(
+        calibration.DEFAULT.score(np.array([field.evidence for field in fields]), any_rotation),
+        np.array([field.rotation_deg for field in fields]),
+    )

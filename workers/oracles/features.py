@@ -1,0 +1,114 @@
+"""What the smooth-field oracle compares: the signs of four band-pass filters over a strip."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workers.arrays import Array, Bytes, Integers
+from workers.kernels.jit import kernel
+from workers.strip import COLUMNS, FINE_ROWS, MASKED, MID
+
+#: The filters run on the strip at half resolution, so a column's rows fill one 32-bit word.
+ROWS, WIDTH = 32, COLUMNS // 2
+CHANNELS = 4
+#: Plane 0 is the mask, and the others hold a channel each.
+SHAPE = (1 + CHANNELS, WIDTH)
+WRAP = 32
+_RIM = 3
+
+
+@kernel
+def halve(strip: Bytes) -> tuple[Integers, Integers]:
+    """Sums of 2x2 pixels about MID, masked ones as 0, and a word a column of wholly visible rows.
+
+    The sums have `WRAP` more columns on each side, from the other end of the strip.
+    """
+    half = np.empty((ROWS, WIDTH + 2 * WRAP), np.int16)
+    visible = np.zeros(WIDTH, np.uint32)
+    for row in range(ROWS):
+        fine = 2 * row < FINE_ROWS
+        upper = strip[2 * row if fine else row + FINE_ROWS // 2].view(np.uint16)
+        lower = strip[2 * row + 1 if fine else row + FINE_ROWS // 2].view(np.uint16)
+        sums, bit = half[row, WRAP:], np.uint32(1 << row)
+        for column in range(WIDTH):
+            a, b = np.uint8(upper[column]), np.uint8(upper[column] >> 8)
+            c, d = np.uint8(lower[column]), np.uint8(lower[column] >> 8)
+            sums[column] = _centred(a) + _centred(b) + _centred(c) + _centred(d)
+            visible[column] |= bit if min(a, b, c, d) != MASKED else np.uint32(0)
+        for column in range(WRAP):
+            half[row, column] = half[row, column + WIDTH]
+            half[row, WRAP + WIDTH + column] = half[row, WRAP + column]
+    return half, visible
+
+
+@kernel
+def _centred(pixel: np.uint8) -> np.int16:
+    return np.int16(0) if pixel == MASKED else np.int16(pixel - MID)
+
+
+@kernel
+def derive_features(strip: Bytes, planes: Integers) -> None:
+    """Fill `planes`: bit r of word c says whether a filter is positive at row r, column c.
+
+    With edge = (-1 -2 0 2 1), ridge = (-1 -1 1 2 1 -1 -1) and soft = (1 2 1), the channels are
+    edge and ridge along the angle, soft along the radius; then edge and ridge along the radius,
+    of a mean over 5 columns less the mean over 45, which drops rings that all eyes share.
+    """
+    half, visible = halve(strip)
+    # Each row filtered along the angle, with the end rows repeated `_RIM` times.
+    across = np.empty((3, ROWS + 2 * _RIM, WIDTH), np.int16)
+    threes, nines = np.empty((2, half.shape[1]), np.int16)
+    for row in range(ROWS + 2 * _RIM):
+        line = half[min(max(row - _RIM, 0), ROWS - 1)]
+        for c in range(len(line) - 2):
+            threes[c] = line[c] + line[c + 1] + line[c + 2]
+        for c in range(len(line) - 8):
+            nines[c] = threes[c] + threes[c + 3] + threes[c + 6]
+        p, t, n = line[WRAP - 3 :], threes[WRAP - 2 :], nines[WRAP - 22 :]
+        edges, ridges, bands = across[0, row], across[1, row], across[2, row]
+        for c in range(WIDTH):
+            edges[c] = _edge(p[c + 1], p[c + 2], p[c + 4], p[c + 5])
+        for c in range(WIDTH):
+            ridges[c] = _ridge(p[c], p[c + 1], p[c + 2], p[c + 3], p[c + 4], p[c + 5], p[c + 6])
+        for c in range(WIDTH):
+            wide = n[c] + n[c + 9] + n[c + 18] + n[c + 27] + n[c + 36]
+            bands[c] = (5 * (t[c] + t[c + 1] + t[c + 2]) - wide) >> 4
+    planes[0] = visible
+    planes[1:] = 0
+    responses = np.empty((CHANNELS, WIDTH), np.int16)
+    for row in range(ROWS):
+        for channel in range(2):
+            v = across[channel, row + _RIM - 1 :]
+            for c in range(WIDTH):
+                responses[channel, c] = v[0, c] + 2 * v[1, c] + v[2, c]
+        v = across[2, row:]
+        for c in range(WIDTH):
+            responses[2, c] = _edge(v[1, c], v[2, c], v[4, c], v[5, c])
+        for c in range(WIDTH):
+            responses[3, c] = _ridge(v[0, c], v[1, c], v[2, c], v[3, c], v[4, c], v[5, c], v[6, c])
+        bit = np.uint32(1 << row)
+        for channel in range(CHANNELS):
+            for c in range(WIDTH):
+                planes[1 + channel, c] |= bit if responses[channel, c] > 0 else np.uint32(0)
+        # Where nothing varies, the signs are the same in every strip and say nothing.
+        for c in range(WIDTH):
+            flat = (responses[0, c] | responses[1, c]) == 0
+            planes[0, c] &= ~bit if flat else ~np.uint32(0)
+
+
+@kernel
+def _edge(a: int, b: int, d: int, e: int) -> int:
+    return e - a + 2 * (d - b)
+
+
+@kernel
+def _ridge(a: int, b: int, c: int, d: int, e: int, f: int, g: int) -> int:
+    return c + 2 * d + e - a - b - f - g
+
+
+def features(strips: Sequence[Bytes]) -> Array:
+    """The planes of each strip, in one array."""
+    planes = np.empty((len(strips), *SHAPE), np.uint32)
+    for strip, out in zip(strips, planes, strict=True):
+        derive_features(strip, out)
+    return planes

@@ -1,0 +1,34 @@
+"""Which oracle to use, and how. Light enough for a command's `--help` to import."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from workers.errors import InvalidRequest
+
+Classifier = Literal["entropy-x", "entropy-y", "std-x", "std-y", "kurtosis-x", "kurtosis-y"]
+CLASSIFIERS: tuple[Classifier, ...] = get_args(Classifier)
+SIZES = (4, 8, 12, 16)
+
+
+@dataclass(frozen=True)
+class PaperOracle:
+    """Monro and Rakshit's matcher. The defaults are their best setting."""
+
+    #: Bl, the side of a block in pixels.
+    block: int = 12
+    #: Nh, how far a block may move.
+    search: int = 12
+    classifier: Classifier = "std-x"
+    #: Leave out blocks with masked pixels, which the paper keeps as black.
+    skip_masked: bool = False
+
+    def __post_init__(self) -> None:
+        if self.block not in SIZES or self.search not in SIZES:
+            raise InvalidRequest(f"the block size and search distance must be among {SIZES}")
+        if self.classifier not in CLASSIFIERS:
+            raise InvalidRequest(f"the classifier must be one of {', '.join(CLASSIFIERS)}")
+
+    @property
+    def sign(self) -> int:
+        """1 if mates have high values, -1 if low ones."""
+        return 1 if self.classifier.startswith("kurtosis") else -1

@@ -1,0 +1,176 @@
+"""The default oracle: motion estimation whose field must be smooth round the iris.
+
+Each of 16 sectors of the gallery strip is laid on the probe at every displacement. The best path
+round the sectors, moving at most one step from each to the next, collects the evidence. That is
+measured in deviations of the same pair's agreement away from the path, which is what two
+unrelated eyes of this sharpness and this much overlap would give.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workers.arrays import Array, Floats, Integers
+from workers.kernels.jit import kernel
+from workers.kernels.vectors import count_bits, load, maximum, splat, store
+from workers.oracles.features import CHANNELS, ROWS, WIDTH
+
+SECTORS = 16
+SECTOR = WIDTH // SECTORS
+LANES = 16
+#: Radial displacements run this many rows either way.
+RISE = 2
+RISES = 2 * RISE + 1
+#: How many angular displacements are tried: 33 degrees either way, or the circle and some overlap.
+UPRIGHT_SPAN, FULL_SPAN = 48, WIDTH + LANES
+DEGREES_PER_COLUMN = 360 / WIDTH
+#: The cost of a step between sectors, in deviations of the agreement at one pixel.
+STEP_COST = 12.0
+#: Displacements this close to the path, in columns, echo it and are no sample of chance.
+ECHO = 3
+#: Chance agreement has about this variance a pixel; it weighs as much as `PRIOR_AREA` pixels seen.
+PRIOR_VARIANCE, PRIOR_AREA = 3.0, 4000.0
+#: Added to the variance of the total, so that a sliver of overlap proves nothing.
+VARIANCE_FLOOR = 300.0
+_NEVER = -(2**29)
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The best motion field between one probe and each of several gallery strips."""
+
+    #: Evidence for one eye, in standard deviations.
+    evidence: Floats
+    #: For each sector, the probe's displacement in columns and rows, and the pixels both show.
+    columns: Integers
+    rows: Integers
+    areas: Integers
+
+    @property
+    def rotation_deg(self) -> Floats:
+        """How far the probe is turned counter-clockwise from each gallery eye, as displayed."""
+        mean = (self.columns * self.areas).sum(axis=1) / np.maximum(self.areas.sum(axis=1), 1)
+        degrees: Floats = (180 - mean * DEGREES_PER_COLUMN) % 360 - 180
+        return degrees
+
+    @property
+    def shared(self) -> Floats:
+        """The share of the strip that both eyes show."""
+        share: Floats = self.areas.sum(axis=1) / (ROWS * WIDTH)
+        return share
+
+
+def estimate_fields(probe: Array, gallery: Array, any_rotation: bool = False) -> Fields:
+    """Compare one eye's feature planes with each of a stack of them."""
+    span = FULL_SPAN if any_rotation else UPRIGHT_SPAN
+    wrapped = probe.take(np.arange(-span // 2, WIDTH + span // 2), axis=1, mode="wrap")
+    evidence, paths = _estimate(wrapped, gallery, span)
+    return Fields(evidence, paths[:, 0] - span // 2, paths[:, 1] - RISE, paths[:, 2])
+
+
+@kernel
+def _estimate(probe: Array, gallery: Array, span: int) -> tuple[Floats, Integers]:
+    evidence = np.empty(len(gallery))
+    paths = np.empty((len(gallery), 3, SECTORS), np.int64)
+    agreement, area = np.empty((2, SECTORS, RISES, span), np.int32)
+    totals = np.full((SECTORS + 1, RISES + 2, span + 2), _NEVER, np.int32)
+    totals[0, 1:-1, 1:-1] = 0
+    for index in range(len(gallery)):
+        measure_agreement(probe, gallery[index], agreement, area)
+        squares, pixels = _chance(agreement.ravel(), area.ravel())
+        variance = (squares + PRIOR_VARIANCE * PRIOR_AREA) / (pixels + PRIOR_AREA)
+        total = best_path(agreement, round(STEP_COST * np.sqrt(variance)), totals, paths[index])
+        evidence[index] = total / np.sqrt(_path_variance(agreement, area, paths[index]))
+    return evidence, paths
+
+
+@kernel
+def measure_agreement(probe: Array, planes: Array, agreement: Integers, area: Integers) -> None:
+    """For each sector, rise and shift: equal less unequal signs, halved, and the pixels shared.
+
+    A lane is an angular shift. The gallery's word for a column, moved along the radius by a bit
+    shift, is repeated in every lane, and meets 16 neighbouring columns of the wrapped probe.
+    """
+    span, stride = agreement.shape[2], probe.shape[1]
+    moved = np.empty_like(planes)
+    words, moved_words = planes.ravel(), moved.ravel()
+    for rise in range(RISES):
+        up, down = np.uint32(max(rise - RISE, 0)), np.uint32(max(RISE - rise, 0))
+        for at in range(0, len(words), LANES):
+            store(moved_words, at, load(words, at, LANES) << splat(up, LANES) >> splat(down, LANES))
+        for sector in range(SECTORS):
+            for shift in range(0, span, LANES):
+                shared = unequal = splat(np.uint32(0), LANES)
+                for column in range(sector * SECTOR, (sector + 1) * SECTOR):
+                    both = load(probe, column + shift, LANES) & splat(moved[0, column], LANES)
+                    shared += count_bits(both)
+                    for plane in range(1, 1 + CHANNELS):
+                        signs = load(probe, plane * stride + column + shift, LANES)
+                        unequal += count_bits((signs ^ splat(moved[plane, column], LANES)) & both)
+                at = (sector * RISES + rise) * span + shift
+                store(area, at, shared)
+                store(agreement, at, shared * splat(np.uint32(CHANNELS // 2), LANES) - unequal)
+
+
+@kernel
+def best_path(agreement: Integers, step_cost: int, totals: Integers, path: Integers) -> int:
+    """The best total, by dynamic programming. Each sector's shift and rise go into `path`.
+
+    `totals` has a border of `_NEVER` round each sector's table, after a first table of zeros.
+    """
+    span = agreement.shape[2]
+    pitch, cost = span + 2, splat(np.int32(step_cost), LANES)
+    table = (RISES + 2) * pitch
+    for sector in range(SECTORS):
+        for rise in range(RISES):
+            for shift in range(0, span, LANES):
+                at = sector * table + (rise + 1) * pitch + shift + 1
+                below, above = _sideways(totals, at - pitch, cost), _sideways(totals, at + pitch, cost)
+                best = maximum(_sideways(totals, at, cost), maximum(below, above) - cost)
+                gain = load(agreement, (sector * RISES + rise) * span + shift, LANES)
+                store(totals, at + table, best + gain)
+    rise, shift = divmod(np.argmax(totals[SECTORS]), pitch)
+    total = totals[SECTORS, rise, shift]
+    for sector in range(SECTORS - 1, -1, -1):
+        path[0, sector], path[1, sector] = shift - 1, rise - 1
+        most, came = _NEVER, (rise, shift)
+        for r in range(rise - 1, rise + 2):
+            for s in range(shift - 1, shift + 2):
+                before = totals[sector, r, s] - step_cost * (abs(r - rise) + abs(s - shift))
+                if before > most:
+                    most, came = before, (r, s)
+        rise, shift = came
+    return int(total)
+
+
+@kernel
+def _sideways(totals: Integers, at: int, cost: Array) -> Array:
+    sides = maximum(load(totals, at - 1, LANES), load(totals, at + 1, LANES))
+    best: Array = maximum(load(totals, at, LANES), sides - cost)
+    return best
+
+
+@kernel
+def _chance(agreement: Integers, area: Integers) -> tuple[int, int]:
+    squares = pixels = 0
+    for at in range(len(agreement)):
+        squares += agreement[at] * agreement[at]
+        pixels += area[at]
+    return squares, pixels
+
+
+@kernel
+def _path_variance(agreement: Integers, area: Integers, path: Integers) -> float:
+    """The variance that the total along `path` has by chance. Also notes the path's areas."""
+    variance = VARIANCE_FLOOR
+    for sector in range(SECTORS):
+        shift, rise = path[0, sector], path[1, sector]
+        path[2, sector] = area[sector, rise, shift]
+        squares, pixels = _chance(agreement[sector].ravel(), area[sector].ravel())
+        for near in range(max(shift - ECHO, 0), min(shift + ECHO + 1, agreement.shape[2])):
+            for any_rise in range(RISES):
+                squares -= agreement[sector, any_rise, near] ** 2
+                pixels -= area[sector, any_rise, near]
+        per_pixel = (squares + PRIOR_VARIANCE * PRIOR_AREA) / (pixels + PRIOR_AREA)
+        variance += per_pixel * path[2, sector]
+    return variance

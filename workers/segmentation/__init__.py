@@ -1,0 +1,1 @@
+"""Finding the iris in an image: pupil, limbus, and what covers the part between."""
