@@ -1,0 +1,62 @@
+"""irisgrid: whose eye is this?
+
+with irisgrid.open("gallery") as gallery:
+    gallery.enroll("ada", "ada.png")
+    print(gallery.identify("unknown.png").candidates)
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from irisgrid.shadowing import refuse_shadowed_packages
+
+refuse_shadowed_packages()
+
+if TYPE_CHECKING:
+    from cluster.requests import Status as Status
+    from irisgrid.gallery import Gallery as Gallery
+    from irisgrid.gallery import open as open
+    from irisgrid.matching import Comparison as Comparison
+    from irisgrid.matching import compare as compare
+    from irisgrid.matching import extract as extract
+    from irisgrid.results import Enrolment as Enrolment
+    from irisgrid.results import Identification as Identification
+    from irisgrid.samples import Probe as Probe
+    from irisgrid.samples import Sample as Sample
+    from irisgrid.sources import read_probes as read_probes
+    from irisgrid.sources import read_samples as read_samples
+    from scheduler.results import Match as Match
+    from workers.errors import ClusterError as ClusterError
+    from workers.errors import GalleryError as GalleryError
+    from workers.errors import InvalidRequest as InvalidRequest
+    from workers.errors import IrisgridError as IrisgridError
+    from workers.errors import RejectedImage as RejectedImage
+    from workers.errors import UnreadableInput as UnreadableInput
+    from workers.oracles.settings import PaperOracle as PaperOracle
+    from workers.template import Template as Template
+
+# Names load on first use, so that `irisgrid --help` does not wait for numba.
+_MODULES = {
+    "cluster.requests": "Status",
+    "irisgrid.gallery": "Gallery open",
+    "irisgrid.matching": "Comparison compare extract",
+    "irisgrid.results": "Enrolment Identification",
+    "irisgrid.samples": "Probe Sample",
+    "irisgrid.sources": "read_probes read_samples",
+    "scheduler.results": "Match",
+    "workers.errors": "ClusterError GalleryError InvalidRequest IrisgridError RejectedImage "
+    "UnreadableInput",
+    "workers.oracles.settings": "PaperOracle",
+    "workers.template": "Template",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'irisgrid' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -20,9 +20,7 @@ POSITIONS = 2 * COLUMNS
 NIBBLES = 4
 #: The rows of the half-resolution strip that are sampled.
 ROWS = slice(2, 24, 3)
-_FILTERS = np.array(
-    [[0, -1, -2, -2, 0, 2, 2, 1, 0], [-1, -2, -1, 2, 4, 2, -1, -2, -1]], np.float32
-)
+_FILTERS = np.array([[0, -1, -2, -2, 0, 2, 2, 1, 0], [-1, -2, -1, 2, 4, 2, -1, -2, -1]], np.float32)
 _SOFT = np.array([1, 2, 1], np.float32)
 #: A table entry is at most this, so that a sector's 32 lookups add up within a byte.
 MOST = 7

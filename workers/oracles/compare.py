@@ -8,7 +8,7 @@ import numpy as np
 from workers.arrays import Bytes, Floats
 from workers.oracles import calibration, paper
 from workers.oracles.features import features
-from workers.oracles.settings import PaperOracle
+from workers.oracles.settings import PaperOracle, check_rotation
 from workers.oracles.smooth_field import estimate_fields
 
 
@@ -27,6 +27,7 @@ def compare_strips(
     any_rotation: bool = False,
 ) -> Comparisons:
     """Scores of the smooth field or, given a setting of the paper's oracle, its raw values."""
+    check_rotation(oracle, any_rotation)
     if oracle:
         shares = [[paper.histograms(probe, strip, oracle) for strip in strips] for probe in probes]
         return Comparisons(

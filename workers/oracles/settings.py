@@ -32,3 +32,8 @@ class PaperOracle:
     def sign(self) -> int:
         """1 if mates have high values, -1 if low ones."""
         return 1 if self.classifier.startswith("kurtosis") else -1
+
+
+def check_rotation(oracle: PaperOracle | None, any_rotation: bool) -> None:
+    if oracle and any_rotation:
+        raise InvalidRequest("the paper's oracle cannot search the full circle")

@@ -125,7 +125,10 @@ def best_path(agreement: Integers, step_cost: int, totals: Integers, path: Integ
         for rise in range(RISES):
             for shift in range(0, span, LANES):
                 at = sector * table + (rise + 1) * pitch + shift + 1
-                below, above = _sideways(totals, at - pitch, cost), _sideways(totals, at + pitch, cost)
+                below, above = (
+                    _sideways(totals, at - pitch, cost),
+                    _sideways(totals, at + pitch, cost),
+                )
                 best = maximum(_sideways(totals, at, cost), maximum(below, above) - cost)
                 gain = load(agreement, (sector * RISES + rise) * span + shift, LANES)
                 store(totals, at + table, best + gain)

@@ -79,7 +79,9 @@ def _sum_along(evidence: Floats, shifts: Integers, count: int) -> Floats:
     return sums
 
 
-def follow_edge(edges: Edges, circle: Contour, step: float, band: int, stiffness: Floats) -> Contour:
+def follow_edge(
+    edges: Edges, circle: Contour, step: float, band: int, stiffness: Floats
+) -> Contour:
     """Bend a circle, by at most `band` steps, onto the edge where that is clear.
 
     `stiffness` holds each harmonic (1, cos a, sin a, cos 2a...) to the circle elsewhere.

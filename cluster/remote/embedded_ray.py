@@ -1,0 +1,92 @@
+"""Starting or joining Ray so that it stays on this machine unless given an address.
+
+By default Ray asks cloud metadata addresses about the machine, finds its own address by way of a
+public one, and listens on every interface. Two of the settings that prevent this work by side
+effect, so Ray's version is bounded, and a test traces every bind and connect.
+"""
+
+import contextlib
+import logging
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from workers.cores import core_count
+from workers.errors import ClusterError
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Otherwise, under `uv run`, Ray uploads the working directory.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+#: Ray's messages are small, and shards keep their sketches outside its object store.
+OBJECT_STORE_BYTES = 256 * 2**20
+
+
+@contextlib.contextmanager
+def running_ray(address: str | None) -> Iterator[None]:
+    """Call this before anything imports Ray, which reads its settings then."""
+    # Under /tmp, since the paths of Ray's sockets must be short.
+    with tempfile.TemporaryDirectory(prefix="irisgrid-", dir="/tmp") as folder:
+        home = Path(folder)
+        os.environ.update(_QUIET)
+        if not address:
+            _confine(home)
+        import ray
+
+        before = set(psutil.Process().children(recursive=True))
+        try:
+            # Workers import from the driver's directory, where a user's module could shadow ours.
+            with contextlib.chdir(home):
+                _initialize(address, home)
+            yield
+        finally:
+            started = set(psutil.Process().children(recursive=True)) - before
+            ray.shutdown()
+            for survivor in psutil.wait_procs(started, timeout=0.5)[1]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    survivor.kill()
+            psutil.wait_procs(started, timeout=3)
+
+
+def _confine(home: Path) -> None:
+    # The setting for systems without multi-node support binds everything to loopback.
+    loopback = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+    if "ray" in sys.modules and os.environ.get(loopback) != "0":
+        raise ClusterError("Ray is already imported, so it cannot be kept to this machine")
+    # With a bootstrap file in its home, Ray does not ask which cloud it is on.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    token = home / "token"
+    token.write_text(secrets.token_hex(32))
+    os.environ.update({loopback: "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)})
+
+
+def _initialize(address: str | None, home: Path) -> None:
+    import ray
+
+    if address:
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, ValueError) as error:
+            raise ClusterError(f"cannot join Ray at {address}: {error}") from None
+        return
+    own_home = Path.home()
+    os.environ["HOME"] = str(home)
+    try:
+        ray.init(
+            "local",
+            num_cpus=core_count(),
+            num_gpus=0,
+            include_dashboard=False,
+            object_store_memory=OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _temp_dir=str(home),
+        )
+    finally:
+        os.environ["HOME"] = str(own_home)

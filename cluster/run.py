@@ -1,0 +1,63 @@
+"""A run: some of a shard's records, sorted by their first measurement and laid out for the scan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cluster.store.reads import Rows
+from workers.arrays import Bytes, Floats, Integers
+from workers.scan import BLOCK, deinterleave, interleave
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Records without m_1 come last. A deleted record keeps its place, with the number 0."""
+
+    records: Integers
+    subjects: Integers
+    measurements: Floats
+    blocks: Bytes
+    #: m_1 of the records that have it.
+    keys: Floats
+
+    @classmethod
+    def of(cls, parts: Sequence[Rows]) -> "Run":
+        columns = max(part.measurements.shape[1] for part in parts)
+        widened = [part._replace(measurements=_widen(part.measurements, columns)) for part in parts]
+        rows = Rows(*map(np.concatenate, zip(*widened, strict=True)))
+        first = rows.measurements[:, 0] if columns else np.full(len(rows.records), np.nan)
+        order = np.argsort(first, kind="stable")
+        return cls(
+            rows.records[order],
+            rows.subjects[order],
+            rows.measurements[order],
+            interleave(rows.sketches[order]),
+            first[order[: np.count_nonzero(~np.isnan(first))]],
+        )
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def living(self) -> Rows:
+        sketches = deinterleave(self.blocks, len(self))
+        columns = (self.records, self.subjects, self.measurements, sketches)
+        return Rows(*(column[self.records > 0] for column in columns))
+
+    def erase(self, records: Integers) -> None:
+        """Blank these records in place, so that searches under way drop them too."""
+        rows = np.flatnonzero(np.isin(self.records, records))
+        self.records[rows] = self.subjects[rows] = 0
+        self.measurements[rows] = np.nan
+        self.blocks[rows // BLOCK, :, rows % BLOCK] = 0
+
+    def blocks_within(self, low: float, high: float) -> list[range]:
+        """The blocks that hold every record with m_1 in this interval, or without m_1."""
+        start, stop = self.keys.searchsorted(low), self.keys.searchsorted(high, "right")
+        spans = [(int(start), int(stop)), (len(self.keys), len(self))]
+        return [range(a // BLOCK, -(-b // BLOCK)) for a, b in spans if a < b]
+
+
+def _widen(measurements: Floats, columns: int) -> Floats:
+    more = columns - measurements.shape[1]
+    return np.pad(measurements, ((0, 0), (0, more)), constant_values=np.nan)

@@ -1,0 +1,91 @@
+"""A shard: the sketches and measurements of a range of buckets, kept in step with the store."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+
+import numpy as np
+
+from cluster.run import Run
+from cluster.store import reads
+from cluster.store.database import Database
+from cluster.store.schema import BUCKETS
+from cluster.stream import Query, Stream
+from scheduler.protocols import Page
+from workers.arrays import Integers
+from workers.ranking import Key
+
+#: Runs merge until they would pass this size, so that no write sorts more records than this.
+LARGEST_RUN = 2**17
+#: The most streams kept for their next page. One that was dropped is scanned again.
+KEPT_STREAMS = 64
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    query: Query
+    after: Key
+    size: int
+    by_measurements: bool
+
+
+class Shard:
+    def __init__(self, database: Database, index: int, count: int) -> None:
+        self._database = database
+        self._buckets = range(BUCKETS * index // count, BUCKETS * (index + 1) // count)
+        self._lock = threading.Lock()
+        self._epoch, self._newest = "", 0
+        self.runs: tuple[Run, ...] = ()
+        self._streams: OrderedDict[str, Stream] = OrderedDict()
+
+    def page(self, request: PageRequest) -> Page:
+        query = request.query
+        self.catch_up(query.epoch, query.newest)
+        # A stream is taken out while in use, so that a repeated request never shares it.
+        with self._lock:
+            stream = self._streams.pop(query.id, None) or Stream(self.runs, query)
+        page = stream.page(request.after, request.size, request.by_measurements)
+        with self._lock:
+            self._streams[query.id] = stream
+            if len(self._streams) > KEPT_STREAMS:
+                self._streams.popitem(last=False)
+        return page
+
+    def forget(self, query: str) -> None:
+        """Drop the stream of a search that has ended."""
+        with self._lock:
+            self._streams.pop(query, None)
+
+    def catch_up(self, epoch: str, newest: int) -> None:
+        """Apply every write up to `newest`."""
+        with self._lock:
+            if epoch != self._epoch:
+                self._epoch, self._newest, self.runs = epoch, 0, ()
+            if newest <= self._newest:
+                return
+            span = (self._database, self._buckets, self._newest, newest)
+            runs = list(self.runs)
+            if runs and len(deleted := reads.deleted_between(*span)):
+                runs = [kept for run in runs for kept in _without(run, deleted)]
+                self._streams.clear()
+            for rows in reads.enrolled_between(*span, LARGEST_RUN):
+                _append(runs, rows)
+            self._newest, self.runs = newest, tuple(runs)
+
+
+def _without(run: Run, deleted: Integers) -> list[Run]:
+    """Erase records from a run, and rebuild it once half of it is gone."""
+    run.erase(deleted)
+    living = np.count_nonzero(run.records)
+    if 2 * living > len(run):
+        return [run]
+    return [Run.of([run.living()])] if living else []
+
+
+def _append(runs: list[Run], rows: reads.Rows) -> None:
+    """Add a run, merged with those no larger than twice its size: a record moves log n times."""
+    parts, size = [rows], len(rows.records)
+    while runs and len(runs[-1]) <= min(2 * size, LARGEST_RUN - size):
+        size += len(runs[-1])
+        parts.append(runs.pop().living())
+    runs.append(Run.of(parts))

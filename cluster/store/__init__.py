@@ -1,0 +1,1 @@
+"""The store: the only record of a gallery. Shards are caches of it."""

@@ -1,0 +1,83 @@
+"""One probe's stream of candidates from one shard, with range pruning on m_1."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cluster.run import Run
+from scheduler.protocols import END, Candidate, Page
+from workers.arrays import Integers
+from workers.ranking import CAP, UNMEASURED, Key, Measured, lowest
+from workers.scan import BLOCK, WORST, ScanProbe
+
+#: The window round the probe's m_1 widens until all outside it have at least this t_i, in turn.
+BOUNDS = (1.5, 4.5, 10.0, CAP)
+
+
+@dataclass(frozen=True)
+class Query:
+    """What a search fixes once, for every shard to rank by."""
+
+    id: str
+    epoch: str
+    newest: int
+    probe: ScanProbe
+    measured: Measured
+    #: The sorted keys of the subjects to leave out.
+    excluded: Integers
+
+
+class Stream:
+    """Remembers the sketch scores found so far. A page depends on its arguments alone."""
+
+    def __init__(self, runs: Sequence[Run], query: Query) -> None:
+        self._runs, self._query = runs, query
+        self._scores = [np.full((len(run.blocks), BLOCK), WORST, np.int16) for run in runs]
+        self._scanned = 0
+
+    def page(self, after: Key, size: int, by_measurements: bool) -> Page:
+        measured = self._query.measured if by_measurements else UNMEASURED
+        bound, low, high = _window(measured, after[0])
+        before: Key = END if bound == math.inf else (bound, -WORST - 2, 0)
+        found: list[tuple[float, int, int, int]] = []
+        for run, scores in zip(self._runs, self._scores, strict=True):
+            for blocks in run.blocks_within(low, high):
+                self._scan(run, scores, blocks)
+            found += lowest(
+                scores.ravel(),
+                run.records,
+                run.subjects,
+                run.measurements,
+                measured.values,
+                measured.covariance,
+                self._query.newest,
+                self._query.excluded,
+                after,
+                before,
+                size,
+            )
+            found = sorted(found)[:size]
+            if len(found) == size:
+                before = found[-1][:3]
+        return Page([Candidate(*fields) for fields in found], before, self._scanned)
+
+    def _scan(self, run: Run, scores: Integers, blocks: range) -> None:
+        """Score the stretches of these blocks that are still unscored."""
+        unscored = np.zeros(len(blocks) + 2, bool)
+        unscored[1:-1] = scores[blocks.start : blocks.stop, 0] == WORST
+        edges = blocks.start + np.flatnonzero(unscored[1:] != unscored[:-1])
+        for start, stop in edges.reshape(-1, 2).tolist():
+            self._query.probe.score(run.blocks[start:stop], scores[start:stop].ravel())
+            self._scanned += min(stop * BLOCK, len(run)) - start * BLOCK
+
+
+def _window(measured: Measured, reached: float) -> tuple[float, float, float]:
+    """The next bound on t_i above `reached`, and the interval of m_1 outside which it holds."""
+    if reached >= CAP or not len(measured.values) or math.isnan(measured.values[0]):
+        return math.inf, -math.inf, math.inf
+    bound = next(bound for bound in BOUNDS if bound > reached)
+    # The slack keeps rounding from leaving out a record just inside the bound.
+    reach = math.sqrt(bound * measured.covariance[0, 0]) * (1 + 1e-9)
+    return bound, measured.values[0] - reach, measured.values[0] + reach

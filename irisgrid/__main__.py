@@ -1,0 +1,3 @@
+from irisgrid.cli import main
+
+main()

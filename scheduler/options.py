@@ -1,0 +1,60 @@
+"""What a user can ask of a search, and the threshold and short list that follow from it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from workers.errors import InvalidRequest
+from workers.oracles.settings import PaperOracle, check_rotation
+
+Covariance = Literal["auto", "variances", "population", "within"]
+COVARIANCES: tuple[Covariance, ...] = get_args(Covariance)
+DEFAULT_FPIR = 1e-4
+#: The short list holds one template in this many, and at least SHORTLIST_FLOOR.
+SHORTLIST_SHARE = 10_000
+SHORTLIST_FLOOR = 48
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    #: Return every confirmed subject, and not only the first.
+    all: bool = False
+    #: The share of strangers that may be matched to someone.
+    fpir: float = DEFAULT_FPIR
+    shortlist: int | Literal["all"] | None = None
+    exclude: tuple[str, ...] = ()
+    any_rotation: bool = False
+    covariance: Covariance = "auto"
+    #: The paper's oracle in place of the smooth field.
+    oracle: PaperOracle | None = None
+    #: A score or classifier value in place of the threshold that `fpir` sets.
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.fpir < 1:
+            raise InvalidRequest("the FPIR must lie between 0 and 1, such as 1e-4")
+        counted = isinstance(self.shortlist, int) and self.shortlist > 0
+        if not counted and self.shortlist not in (None, "all"):
+            raise InvalidRequest("the short list must be a whole number above 0, or 'all'")
+        if self.covariance not in COVARIANCES:
+            raise InvalidRequest(f"the covariance must be one of {', '.join(COVARIANCES)}")
+        if self.threshold is not None and not math.isfinite(self.threshold):
+            raise InvalidRequest("the threshold must be a finite number")
+        if self.oracle and self.threshold is None:
+            raise InvalidRequest("the paper's oracle is not calibrated: give it a threshold")
+        check_rotation(self.oracle, self.any_rotation)
+
+    def threshold_for(self, comparisons: int) -> float:
+        """The score to reach when a stranger has this many chances of a false match."""
+        if self.threshold is not None:
+            return self.threshold
+        return 10 * (math.log10(max(comparisons, 1)) - math.log10(self.fpir))
+
+    def shortlist_for(self, templates: int) -> int:
+        if self.shortlist == "all":
+            return templates
+        return self.shortlist or max(SHORTLIST_FLOOR, templates // SHORTLIST_SHARE)
+
+    def merit(self, score: float) -> float:
+        """A score with the sign that makes higher better."""
+        return self.oracle.sign * score if self.oracle else score

@@ -1,0 +1,119 @@
+"""t_i, the cheap score that orders candidates: a measured part plus a texture part.
+
+Both are non-negative and on the scale of -2 log likelihood.
+"""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from workers.arrays import Floats, Integers
+from workers.kernels.jit import kernel
+from workers.scan import BLOCK, WORST
+from workers.sketch import STEPS
+
+#: The most that measurements can count against a candidate: five deviations.
+CAP = 25.0
+#: A sketch this many deviations better than chance has a texture part of zero.
+CONVINCING = 6.0
+
+#: Candidates are ordered by t_i, then sketch score, then record number.
+Key = tuple[float, int, int]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A probe's measurements, bias removed and NaN where missing, and their noise covariance."""
+
+    values: Floats
+    covariance: Floats
+
+
+UNMEASURED = Measured(np.empty(0), np.empty((0, 0)))
+
+
+@kernel
+def texture_part(score: int) -> float:
+    lead = min(max(-score / STEPS, 0.0), CONVINCING)
+    return CONVINCING**2 - lead * lead
+
+
+@kernel
+def measured_part(values: Floats, covariance: Floats, record: Floats, scratch: Floats) -> float:
+    """The squared Mahalanobis distance over the dimensions that both have, up to CAP.
+
+    A Cholesky factor is built a row at a time, m_1 first, and each row adds a square. So the
+    result is never below m_1's own term, even after rounding, which range pruning relies on.
+    `scratch` has a row for each dimension and two more columns than that.
+    """
+    total, used = 0.0, 0
+    whitened, dimension = len(values), len(values) + 1
+    for j in range(min(len(values), len(record))):
+        gap = values[j] - record[j]
+        if np.isnan(gap):
+            continue
+        row, variance = scratch[used], covariance[j, j]
+        for k in range(used):
+            shared = covariance[j, int(scratch[k, dimension])]
+            for m in range(k):
+                shared -= row[m] * scratch[k, m]
+            row[k] = shared / scratch[k, k]
+            variance -= row[k] * row[k]
+            gap -= row[k] * scratch[k, whitened]
+        total += gap * gap / variance
+        if not total < CAP:
+            return CAP
+        row[used] = np.sqrt(variance)
+        row[whitened], row[dimension] = gap / row[used], j
+        used += 1
+    return total
+
+
+@kernel
+def lowest(
+    scores: Integers,
+    records: Integers,
+    subjects: Integers,
+    measurements: Floats,
+    values: Floats,
+    covariance: Floats,
+    newest: int,
+    excluded: Integers,
+    after: Key,
+    before: Key,
+    count: int,
+) -> list[tuple[float, int, int, int]]:
+    """The `count` lowest (t_i, sketch score, record, subject) between two keys, in any order.
+
+    It passes over rows that are not scanned (their score is WORST), deleted (record 0), newer
+    than `newest`, or of a subject in the sorted array `excluded`.
+    """
+    scratch = np.empty((len(values), len(values) + 2))
+    # A heap of negated keys, whose top is the worst candidate kept.
+    kept = [(0.0, 0, 0, 0) for _ in range(0)]
+    for start in range(0, len(records), BLOCK):
+        block, least = scores[start:], np.int16(WORST)
+        for lane in range(BLOCK):
+            least = min(least, block[lane])
+        if least == WORST or texture_part(least) > before[0]:
+            continue
+        for row in range(start, min(start + BLOCK, len(records))):
+            score, record = np.int64(scores[row]), records[row]
+            t = texture_part(score)
+            if t > before[0] or score == WORST or not 0 < record <= newest:
+                continue
+            t += measured_part(values, covariance, measurements[row], scratch)
+            if not after < (t, score, record) < before or _among(excluded, subjects[row]):
+                continue
+            heapq.heappush(kept, (-t, -score, -record, subjects[row]))
+            if len(kept) > count:
+                worst = heapq.heappop(kept)
+                before = (-worst[0], -worst[1], -worst[2])
+    return [(-t, -score, -record, subject) for t, score, record, subject in kept]
+
+
+@kernel
+def _among(ordered: Integers, value: int) -> bool:
+    at = np.searchsorted(ordered, value)
+    return bool(at < len(ordered) and ordered[at] == value)
