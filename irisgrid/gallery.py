@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from cluster.local import open_local
 from cluster.requests import Backend, Delete, Describe, Enrol, Identify, Record, Status
+from cluster.store.database import FILE_NAME
 from irisgrid.matching import extract, try_extract
 from irisgrid.results import Enrolment, Identification, failure_of
 from irisgrid.samples import Image, Probe, Sample
@@ -53,6 +55,10 @@ class Gallery:
             if self._opened:
                 self._opened.close()
             self._opened = None
+
+    def exists(self) -> bool:
+        """False for a directory in which nothing has been enrolled yet."""
+        return self._remote or (self._directory / FILE_NAME).exists()
 
     def measure(self, names: Sequence[str], noise: Sequence[float] = ()) -> None:
         """Keep these measurements from now on. `noise` gives their within-person deviations."""
@@ -129,8 +135,6 @@ class Gallery:
 
                 self._opened = QueueClient(self._location)
             else:
-                from cluster.local import open_local
-
                 self._opened = open_local(self._directory, create)
             return self._opened
 

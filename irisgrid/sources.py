@@ -17,14 +17,19 @@ MANIFEST_SUFFIXES = {".csv", ".tsv"}
 
 
 def read_samples(
-    *sources: Source, measures: Sequence[str] = (), subject: str | None = None
+    *sources: Source,
+    measures: Sequence[str] = (),
+    required: Sequence[str] = (),
+    subject: str | None = None,
 ) -> list[Sample]:
     """Images with their subjects, to enrol.
 
     The subject is `subject` if given, else the manifest's column, the first folder under a source
-    folder, or a single file's name. Of a manifest's other columns, `measures` are read.
+    folder, or a single file's name. A manifest's `measures` are read where it has them, and it
+    must have the columns in `required`.
     """
-    samples = [row.sample for row in _rows(sources, [] if subject else ["subject"], measures)]
+    columns = [*required, *([] if subject else ["subject"])]
+    samples = [row.sample for row in _rows(sources, columns, measures)]
     if subject:
         return [replace(sample, subject=subject) for sample in samples]
     stems = Counter(path.stem for path in set(map(Path, sources)) if _is_image(path))

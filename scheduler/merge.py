@@ -11,7 +11,7 @@ class MergedStream:
     """Candidates from all shards in increasing t_i.
 
     The heap holds each shard's next candidate or, when its page is spent, its cursor. A shard is
-    asked for more only once its cursor is at the top, so an early match spares the rest of the scan.
+    asked for more only once its cursor is at the top, so an early match cuts the scan short.
     """
 
     def __init__(self, streams: Streams, page_size: int, measured: bool) -> None:

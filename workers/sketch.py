@@ -35,7 +35,7 @@ STEPS = 128
 
 @dataclass(frozen=True)
 class ProbeTables:
-    """`tables[position, nibble, value]` is the weight of the probe's signs that `value` contradicts.
+    """`tables[position, nibble, value]` weighs the probe's signs that `value` contradicts.
 
     A distance d has the sketch score `(d - centre) * gain >> 8`.
     """

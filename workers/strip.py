@@ -37,6 +37,13 @@ def sampling_grid(pupil: Contour, limbus: Contour) -> tuple[Floats, Floats]:
     return x, y
 
 
+def visible_samples(strip: Bytes) -> Mask:
+    """Which points of the sampling grid the strip shows."""
+    rows = np.r_[:FINE_ROWS, np.repeat(np.arange(FINE_ROWS, len(strip)), 2)]
+    visible: Mask = strip[rows] != MASKED
+    return visible
+
+
 def unwrap(image: GrayImage, pupil: Contour, limbus: Contour, eyelids: Eyelids) -> Bytes:
     x, y = sampling_grid(pupil, limbus)
     view = View.around(image, limbus, 1.2 * limbus.radius, max(1, limbus.radius / 110))

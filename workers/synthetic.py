@@ -60,7 +60,7 @@ def render_eye(identity: int, capture: Capture) -> GrayImage:
     image *= 1 - 0.55 * np.exp(-(((v - upper) / 0.04) ** 2))
     for root in random.uniform(-1.4, 1.4, 45):
         start = np.array([root, 0.25 * root**2 - capture.upper_lid - 0.05])
-        ends = np.array([start, start + [0.12 * root, random.uniform(0.05, 0.28)]])
+        ends = np.array([start, np.add(start, [0.12 * root, random.uniform(0.05, 0.28)])])
         points = centre + radius * ends @ np.array([[cos, -sin], [sin, cos]])
         cv2.polylines(image, [np.rint(points).astype(np.int32)], False, (45,))
     image *= 1 + random.uniform(-0.08, 0.08) * x

@@ -27,7 +27,7 @@ class Template:
         textured = (strip[:, 4:] != MASKED) & (strip[:, 4:] != strip[:, :-4])
         if (share := np.count_nonzero(textured) / textured.size) < LEAST_VISIBLE:
             raise RejectedImage(
-                f"too little iris texture is visible: {share:.0%}, and {LEAST_VISIBLE:.0%} is needed"
+                f"too little iris texture is visible: {share:.0%}, below {LEAST_VISIBLE:.0%}"
             )
 
     @property

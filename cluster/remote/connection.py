@@ -1,5 +1,6 @@
 """Connections to Redis."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,3 +26,8 @@ def as_cluster_errors() -> Iterator[None]:
         yield
     except redis.RedisError as error:
         raise ClusterError(f"cannot use the queue: {error}") from None
+
+
+def without_password(url: str) -> str:
+    """The URL as it may be shown."""
+    return re.sub(r"(?<=[?&]password=)[^&]*", "***", re.sub(r"(//[^:/@]*:).*@", r"\1***@", url))

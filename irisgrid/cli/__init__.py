@@ -1,0 +1,44 @@
+"""The `irisgrid` command. Its modules import the engine only inside commands, to start quickly."""
+
+from typing import Any
+
+import click
+
+from irisgrid.cli.demo import demo
+from irisgrid.cli.enroll import delete, enroll, status
+from irisgrid.cli.evaluate import evaluate
+from irisgrid.cli.identify import identify
+from irisgrid.cli.images import inspect, verify
+from irisgrid.cli.options import example
+from irisgrid.cli.serve import serve
+from workers.errors import InvalidRequest, IrisgridError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InvalidRequest as error:
+            raise click.UsageError(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except (IrisgridError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[demo, enroll, identify, verify, inspect, delete, status, evaluate, serve],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=example("enroll gallery people/", "identify gallery unknown.png"),
+)
+@click.version_option(package_name="irisgrid")
+def main() -> None:
+    """Find out whose eye an image shows.
+
+    A GALLERY is a directory, or the queue URL that `serve` prints. A SOURCE is an image, a folder
+    laid out as subject/**/image, or a CSV manifest.
+
+    The exit status is 0 if every input got an answer, 1 if some were rejected or failed, and 2 for
+    a mistake in the command.
+    """

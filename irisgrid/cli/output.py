@@ -1,0 +1,56 @@
+"""Results go to standard output, as tables or JSON Lines, and progress to standard error."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import click
+from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+Item = TypeVar("Item")
+
+
+def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    console = Console(stderr=True)
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        # On a terminal, results print above the bar; in a pipe, they must stay in the pipe.
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        yield from bar.track(items, total=total, description=label)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, default=dataclasses.asdict), flush=True)
+
+
+def printable(value: object) -> str:
+    """Users' text with its control characters escaped, so that it cannot drive the terminal."""
+    text = "" if value is None else str(value)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def warn(source: object, reason: object) -> None:
+    click.echo(printable(f"{source}: {reason}"), file=sys.stderr)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, one line a row, so that a long table is quick and can be searched."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows) if row]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
+        click.secho("  ".join(cells).rstrip(), bold=bool(header) and line is lines[0])
+
+
+def finish(failed: bool) -> None:
+    if failed:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,67 @@
+"""Error rates from scores. An unusable image fails every comparison and search that needs it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from irisgrid.evaluation.pairs import UNUSABLE, Pairs
+from workers.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """Sorted scores that should be accepted, and sorted scores that should not."""
+
+    genuine: Floats
+    impostor: Floats
+
+    @classmethod
+    def of(cls, genuine: Floats, impostor: Floats) -> "Tradeoff":
+        return cls(np.sort(genuine), np.sort(impostor))
+
+    def misses(self, thresholds: Floats | float) -> Floats:
+        return np.asarray(self.genuine.searchsorted(thresholds) / len(self.genuine))
+
+    def false_accepts(self, thresholds: Floats | float) -> Floats:
+        below = self.impostor.searchsorted(np.asarray(thresholds, self.impostor.dtype))
+        return np.asarray(1 - below / len(self.impostor))
+
+    def misses_at(self, false_rate: float) -> float | None:
+        """None if there are too few impostors to measure that rate."""
+        allowed = int(false_rate * len(self.impostor) + 1e-9)
+        if not allowed or not len(self.genuine):
+            return None
+        return float(np.mean(self.genuine <= self.impostor[-1 - allowed]))
+
+    def equal_error_rate(self) -> float:
+        """The least that the larger of the two rates can be."""
+        thresholds = np.append(self.genuine.clip(0), np.float32(np.inf))
+        return float(np.maximum(self.misses(thresholds), self.false_accepts(thresholds)).min())
+
+
+def verification(pairs: Pairs) -> Tradeoff:
+    return Tradeoff.of(pairs.scores[pairs.mated], pairs.scores[pairs.unrelated])
+
+
+@dataclass(frozen=True)
+class Searches:
+    """Each eye's first image is enrolled, and every other image is a probe."""
+
+    enrolled: Integers
+    probes: Integers
+    #: Where each probe's mate comes among the enrolled eyes; infinite if either is unusable.
+    ranks: Floats
+    #: Mates' scores at rank 1, against each probe's best score with its subject left out.
+    open_set: Tradeoff
+
+    @classmethod
+    def of(cls, pairs: Pairs) -> "Searches":
+        enrolled = np.unique(pairs.eyes, return_index=True)[1]
+        probes = np.setdiff1d(np.arange(len(pairs.eyes)), enrolled)
+        scores = pairs.scores[np.ix_(probes, enrolled)]
+        mates = scores[np.arange(len(probes)), pairs.eyes[probes]]
+        ranks = np.where(mates == UNUSABLE, np.inf, (scores >= mates[:, None]).sum(axis=1))
+        own = pairs.subjects[probes, None] == pairs.subjects[enrolled]
+        strangers = np.where(own, UNUSABLE, scores).max(axis=1)[pairs.usable[probes]]
+        open_set = Tradeoff.of(np.where(ranks == 1, mates, UNUSABLE), strangers)
+        return cls(enrolled, probes, ranks, open_set)

@@ -1,0 +1,105 @@
+"""Pictures of each stage of extraction, and of a comparison."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from workers.arrays import Array, Bytes
+from workers.errors import InvalidRequest
+from workers.extraction import Extraction
+from workers.oracles import paper
+from workers.oracles.block_matching import block_vectors
+from workers.oracles.features import ROWS, features
+from workers.oracles.settings import PaperOracle
+from workers.oracles.smooth_field import SECTOR, SECTORS, estimate_fields
+from workers.segmentation.contour import View
+from workers.strip import COLUMNS, FINE_ROWS, sampling_grid, visible_samples
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for files that show eyes or name people: they are their owner's alone."""
+    return os.open(path, flags, 0o600)
+
+
+def save(figure: Figure, path: Path) -> None:
+    kind = path.suffix[1:].lower() or "png"
+    if kind not in ("png", "svg", "pdf", "jpg", "jpeg"):
+        raise InvalidRequest(f"cannot draw {path}: name a .png, .svg, .pdf or .jpg file")
+    with open(path, "wb", opener=private) as file:
+        figure.savefig(file, format=kind, dpi=110)
+
+
+def draw_segmentation(axes: Axes, eye: Extraction) -> None:
+    """The iris and its surroundings, with both boundaries, and the masked part in red."""
+    _show(axes, eye.image, "")
+    x, y = sampling_grid(eye.pupil, eye.limbus)
+    masked = ~visible_samples(eye.template.strip)
+    axes.plot(x[masked], y[masked], ",", color="red", alpha=0.5, rasterized=True)
+    for contour in (eye.pupil, eye.limbus):
+        axes.fill(*contour.points(128), fill=False, color="lime", linewidth=1)
+    limbus, reach = eye.limbus, 1.3 * eye.limbus.radius
+    axes.set(xlim=(limbus.x - reach, limbus.x + reach), ylim=(limbus.y + reach, limbus.y - reach))
+
+
+def stages_figure(eye: Extraction) -> Figure:
+    layout = [["image", "found"], ["unwrapped"] * 2, ["strip"] * 2, ["features"] * 2]
+    figure, axes = _mosaic(layout, (9, 9), [3.5, 1, 1, 1])
+    _show(axes["image"], eye.image, "Image")
+    draw_segmentation(axes["found"], eye)
+    axes["found"].set_title("Pupil, limbus and mask")
+    unwrapped = View(eye.image, 0, 0, 1).sample(*sampling_grid(eye.pupil, eye.limbus))
+    _show(axes["unwrapped"], unwrapped, "Unwrapped clockwise from twelve o'clock, pupil at the top")
+    _show(axes["strip"], eye.template.strip, "Strip: evenly lit, and black where masked")
+    mask, signs = features([eye.template.strip])[0, :2, None] >> np.arange(ROWS)[:, None] & 1
+    _show(axes["features"], np.where(mask, signs, 0.5), "Signs of the oracle's first filter")
+    return figure
+
+
+def comparison_figure(
+    first: Bytes, second: Bytes, oracle: PaperOracle | None, any_rotation: bool, title: str
+) -> Figure:
+    layout = [["first"] * 2, ["second"] * 2, ["blocks"] * 2, ["x", "y"]]
+    figure, axes = _mosaic(layout, (10, 7.5), [1, 1, 1, 2])
+    figure.suptitle(title)
+    _show(axes["first"], first, "First strip")
+    _show(axes["second"], second, "Second strip")
+    if not oracle:
+        second = np.roll(second, -_draw_field(axes["first"], first, second, any_rotation), axis=1)
+        _show(axes["second"], second, "Second strip, turned back by the mean rotation")
+    setting = oracle or PaperOracle()
+    dx, dy = block_vectors(second, first, setting.block, setting.search)
+    rows, columns = (np.indices(dx.shape) + 1) * (setting.block // 2)
+    _show(axes["blocks"], np.full((FINE_ROWS, COLUMNS), np.nan), "Block motion vectors")
+    axes["blocks"].quiver(columns, rows, dx, dy, angles="xy", scale_units="xy", scale=2, width=1e-3)
+    for name, shares in zip("xy", paper.histograms(second, first, setting), strict=True):
+        axes[name].bar(np.arange(-setting.search, setting.search + 1), shares)
+        axes[name].set(xlabel=f"{name} displacement (pixels)", ylabel="share of blocks")
+    return figure
+
+
+def _draw_field(axes: Axes, first: Bytes, second: Bytes, any_rotation: bool) -> int:
+    """Draw each sector's motion about the mean rotation, and return that in columns."""
+    field = estimate_fields(features([second])[0], features([first]), any_rotation)
+    turn = round(-field.rotation_deg[0] * COLUMNS / 360)
+    dx = (2 * field.columns[0] - turn + COLUMNS // 2) % COLUMNS - COLUMNS // 2
+    x, y = (np.arange(SECTORS) + 0.5) * 2 * SECTOR, np.full(SECTORS, FINE_ROWS / 2)
+    scaled: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 0.33, "width": 3e-3}
+    axes.quiver(x, y, dx, 2 * field.rows[0], color="red", **scaled)
+    axes.set_title("First strip, with the smooth field about the mean rotation (arrows x3)")
+    return int(turn)
+
+
+def _mosaic(
+    layout: Any, size: tuple[float, float], heights: list[float]
+) -> tuple[Figure, dict[str, Axes]]:
+    figure = Figure(size, layout="constrained")
+    return figure, figure.subplot_mosaic(layout, height_ratios=heights)
+
+
+def _show(axes: Axes, pixels: Array, title: str) -> None:
+    axes.imshow(pixels, cmap="gray")
+    axes.set(title=title, xticks=[], yticks=[])
