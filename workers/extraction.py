@@ -27,6 +27,6 @@ def analyse(image: GrayImage) -> Extraction:
     iris = find_iris(image)
     pupil, limbus = iris.pupil.outline, iris.limbus.outline
     eyelids = find_eyelids(image, pupil, limbus, iris.axis)
-    strip = unwrap(image, pupil, limbus, eyelids)
+    strip = unwrap(image, iris.pupil, limbus, eyelids)
     digest = hashlib.sha256(image.data).digest()[:DIGEST_BYTES]
     return Extraction(image, pupil, limbus, eyelids, Template(strip.tobytes(), digest))

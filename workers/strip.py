@@ -12,6 +12,7 @@ from workers.arrays import Array, Bytes, Floats, GrayImage, Mask, quantile
 from workers.kernels.jit import fast_kernel
 from workers.segmentation.contour import Contour, View
 from workers.segmentation.eyelids import Eyelids
+from workers.segmentation.pupil import Pupil
 
 COLUMNS = 512
 FINE_ROWS, COARSE_ROWS = 48, 8
@@ -44,8 +45,8 @@ def visible_samples(strip: Bytes) -> Mask:
     return visible
 
 
-def unwrap(image: GrayImage, pupil: Contour, limbus: Contour, eyelids: Eyelids) -> Bytes:
-    x, y = sampling_grid(pupil, limbus)
+def unwrap(image: GrayImage, pupil: Pupil, limbus: Contour, eyelids: Eyelids) -> Bytes:
+    x, y = sampling_grid(pupil.outline, limbus)
     view = View.around(image, limbus, 1.2 * limbus.radius, max(1, limbus.radius / 110))
     grey = view.showing(view.pixels.astype(np.float32)).sample(x, y)
     height, width = image.shape
@@ -54,9 +55,8 @@ def unwrap(image: GrayImage, pupil: Contour, limbus: Contour, eyelids: Eyelids) 
     visible &= cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((7, 11), np.uint8)) > 0.01
     strip = np.full(SHAPE, MASKED, np.uint8)
     if visible.any():
-        level = 1.15 * quantile(grey[visible][::7], 0.5) + 2
-        texture, spread, visible = _remove_illumination(np.log(grey + 0.13 * level), visible)
-        if spread * level > FAINTEST_TEXTURE:
+        texture, spread, visible = _remove_illumination(pupil.log_brightness(grey), visible)
+        if 1.5 * pupil.contrast * spread > FAINTEST_TEXTURE:
             _quantize(texture / spread, visible, strip)
     return strip
 

@@ -74,7 +74,12 @@ def _numbered(labels: Iterable[object]) -> Integers:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
-def score_pairs(samples: Sequence[Sample], progress: Progress = silently) -> Pairs:
+def score_pairs(
+    samples: Sequence[Sample],
+    progress: Progress = silently,
+    scale: Callable[[Floats], Floats] = calibration.DEFAULT.score,
+) -> Pairs:
+    """`scale` turns the oracle's evidence into scores."""
     if len(samples) > MAX_IMAGES:
         raise InvalidRequest(f"{len(samples):,} images are too many; the limit is {MAX_IMAGES:,}")
     templates = list(progress(map_in_order(try_extract, samples), len(samples), "Extracting"))
@@ -83,7 +88,7 @@ def score_pairs(samples: Sequence[Sample], progress: Progress = silently) -> Pai
     scores = np.full((len(samples), len(samples)), UNUSABLE, np.float32)
 
     def score_row(n: int) -> None:
-        row = calibration.DEFAULT.score(estimate_fields(planes[n], planes[:n]).evidence)
+        row = scale(estimate_fields(planes[n], planes[:n]).evidence)
         scores[usable[n], usable[:n]] = scores[usable[:n], usable[n]] = row
 
     # Long and short rows are mixed, so that progress is even.

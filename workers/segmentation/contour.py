@@ -1,5 +1,6 @@
 """Closed curves round a centre, and sampling an image along rays from it."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -35,6 +36,11 @@ class Contour:
     def radii(self, count: int) -> Floats:
         basis = harmonics(count, 1 + len(self.bends) // 2)
         return self.radius + basis[:, 3:] @ np.array(self.bends)
+
+    def surrounds(self, other: "Contour") -> bool:
+        """Whether the other lies round this one's centre, and well within it."""
+        gap = math.hypot(self.x - other.x, self.y - other.y)
+        return gap < other.radius and gap + other.radius < 0.9 * self.radius
 
     def points(self, count: int) -> tuple[Floats, Floats]:
         radii = self.radii(count)

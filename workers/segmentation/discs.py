@@ -14,7 +14,10 @@ LEVEL_RADII = 3.5 * 2 ** (np.arange(4) / 4)
 PEAKS_PER_LEVEL = 3
 MOST_DISCS = 6
 #: Lashes make many small dark spots, so each level up the pyramid adds this to a score.
-LEVEL_BONUS = 0.06
+LEVEL_BONUS = 0.03
+#: A rise in log brightness that is smaller than this counts only in part.
+FAINT_RISE = 0.15
+SATURATED = 245
 _PAD = 9
 
 
@@ -22,20 +25,25 @@ def remove_bright_spots(image: Array, size: int) -> Array:
     return cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((size, size), np.uint8))
 
 
+def remove_glare(image: Array, size: int) -> Array:
+    """Fill saturated patches narrower than `size`, and their halo, from their darkest side."""
+    glare = cv2.dilate((image >= SATURATED).view(np.uint8), np.ones((size // 3,) * 2, np.uint8))
+    return np.where(glare, remove_bright_spots(image, size), image)
+
+
 def find_dark_discs(image: GrayImage) -> tuple[float, list[Contour]]:
     """The image's black level, and the discs darkest against their surroundings, best first."""
     step = float(np.clip(min(image.shape) / 50, *SMALLEST_RADIUS) / LEVEL_RADII[0])
-    level = _shrink(remove_bright_spots(image, 3), step)
+    level = remove_glare(_shrink(remove_bright_spots(image, 3), step), 15)
     black = float(cv2.blur(level, (3, 3)).min())
     spread = quantile(level[::2, ::2], 0.75) - black
     logs = np.log(np.maximum(np.arange(256) - black, 0) + 0.08 * spread + 2).astype(np.float32)
-    dark = logs[int(black + 0.5 * spread)]
     found = []
     while min(level.shape) > 3 * LEVEL_RADII[0]:
         # Reflections go at every level, before averaging can smear them over the pupil.
         level = remove_bright_spots(level, 3)
         padded = cv2.copyMakeBorder(level, _PAD, _PAD, _PAD, _PAD, cv2.BORDER_REPLICATE)
-        scores, radii = _score_discs(cv2.LUT(padded, logs), dark, LEVEL_RADII, *directions(16))
+        scores, radii = _score_discs(cv2.LUT(padded, logs), LEVEL_RADII, *directions(16))
         for _ in range(PEAKS_PER_LEVEL):
             y, x = divmod(int(scores.argmax()), scores.shape[1])
             if scores[y, x] > 0.1:
@@ -53,21 +61,22 @@ def _shrink(image: Array, factor: float) -> Array:
 
 @fast_kernel
 def _score_discs(
-    log: Floats, dark: float, radii: Floats, dx: Floats, dy: Floats
+    log: Floats, radii: Floats, dx: Floats, dy: Floats
 ) -> tuple[Floats, Floats]:
-    """At each pixel of a padded image, the best mean rise across a dark disc, and its radius."""
+    """At each pixel of a padded image, the best score of a disc there, and its radius.
+
+    The score is mostly how evenly brightness rises in all directions, and partly how steeply.
+    """
     stride = log.shape[1]
     height, width = log.shape[0] - 2 * _PAD, stride - 2 * _PAD
     flat, share = log.ravel(), np.float32(1 / len(dx))
     scores, sizes = np.zeros((height, width), np.float32), np.zeros((height, width))
-    inside, total = np.empty(width, np.float32), np.empty(width, np.float32)
+    inside, scale, total = np.empty((3, width), np.float32)
+    rises = np.empty((len(dx), width), np.float32)
     for y in range(height):
-        if log[y + _PAD].min() > dark:
-            continue
         start = (y + _PAD) * stride + _PAD
         for radius in radii:
-            inside[:] = 0
-            total[:] = 0
+            inside[:] = scale[:] = total[:] = 0
             for k in range(len(dx)):
                 reach = radius * (0.25 if k % 4 == 0 else 0.6)
                 ring = flat[start + round(reach * dy[k]) * stride + round(reach * dx[k]) :]
@@ -78,8 +87,15 @@ def _score_discs(
                 inner = flat[start + round(near * dy[k]) * stride + round(near * dx[k]) :]
                 outer = flat[start + round(far * dy[k]) * stride + round(far * dx[k]) :]
                 for x in range(width):
-                    total[x] += min(outer[x] - max(inner[x], inside[x]), np.float32(1)) * share
+                    rises[k, x] = outer[x] - max(inner[x], inside[x])
+                    scale[x] += rises[k, x] * share
             for x in range(width):
-                if total[x] > scores[y, x] and inside[x] < dark:
-                    scores[y, x], sizes[y, x] = total[x], radius
+                scale[x] = min(max(scale[x], np.float32(FAINT_RISE)), np.float32(1))
+            for k in range(len(dx)):
+                for x in range(width):
+                    total[x] += min(rises[k, x], scale[x]) * share
+            for x in range(width):
+                score = total[x] * (np.float32(0.7) / scale[x] + np.float32(0.3))
+                if score > scores[y, x]:
+                    scores[y, x], sizes[y, x] = score, radius
     return scores, sizes

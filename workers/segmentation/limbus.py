@@ -8,6 +8,7 @@ import numpy as np
 from workers.arrays import Floats, GrayImage
 from workers.segmentation.contour import Contour, View
 from workers.segmentation.edges import RAYS, find_circle, follow_edge, radial_slope
+from workers.segmentation.pupil import Pupil
 
 STEP = 0.0125
 #: The limbus lies between these multiples of the pupil's radius, most often near the middle one.
@@ -15,7 +16,6 @@ NEAREST, USUAL, FARTHEST = 1.25, 2.5, 6.5
 #: A rise in log brightness, per step, beyond which an edge counts little more.
 CLEAR_SLOPE = 0.05
 STIFFNESS = np.array([0.001, 0.005, 0.005, 0.05, 0.05])
-_LOG = np.log(np.arange(256, dtype=np.float32) + 20)
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,11 @@ class Limbus:
     merit: float
 
 
-def find_limbus(image: GrayImage, pupil: Contour, axis: float) -> Limbus:
+def find_limbus(image: GrayImage, found: Pupil, axis: float) -> Limbus:
+    pupil, logs = found.outline, found.log_brightness(np.arange(256, dtype=np.float32))
     farthest = min(FARTHEST, 0.7 * max(image.shape) / pupil.radius)
     view = View.around(image, pupil, 1.2 * farthest * pupil.radius, max(1, pupil.radius / 20))
-    view = view.showing(cv2.LUT(cv2.medianBlur(view.pixels, 5), _LOG))
+    view = view.showing(cv2.LUT(cv2.medianBlur(view.pixels, 5), logs))
     # The lids hide the limbus away from the eye's axis.
     sides = 0.1 + np.cos(np.arange(RAYS) * (2 * np.pi / RAYS) - axis) ** 2
     weights = (sides / sides.mean()).astype(np.float32)[:, None]
