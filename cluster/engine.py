@@ -79,7 +79,7 @@ class Engine:
         trial = Trial(templates, eyes, state.newest, threshold, options)
         try:
             found = search(
-                _Streams(self._compute, query),
+                QueryStreams(self._compute, query),
                 partial(self._compute.judge, trial),
                 options.shortlist_for(state.templates),
                 options.all,
@@ -107,7 +107,7 @@ def _measured(state: State, request: Identify) -> Measured:
 
 
 @dataclass(frozen=True)
-class _Streams:
+class QueryStreams:
     compute: Compute
     query: Query
 

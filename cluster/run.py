@@ -50,6 +50,9 @@ class Run:
         self.records[rows] = self.subjects[rows] = 0
         self.measurements[rows] = np.nan
         self.blocks[rows // BLOCK, :, rows % BLOCK] = 0
+        # The key before takes an erased one's place, so the keys are in order at every moment.
+        for row in rows[rows < len(self.keys)].tolist():
+            self.keys[row] = self.keys[row - 1] if row else -np.inf
 
     def blocks_within(self, low: float, high: float) -> list[range]:
         """The blocks that hold every record with m_1 in this interval, or without m_1."""

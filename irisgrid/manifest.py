@@ -2,9 +2,11 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,13 +54,13 @@ def _find_header(text: str, path: Path) -> tuple[str, Iterator[tuple[int, list[s
     """The delimiter is the one under which some early row has a cell named `path`."""
     for delimiter in ",;\t|":
         rows = enumerate(
-            csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
+            csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True),
+            1,
         )
-        for number, cells in rows:
-            if "path" in (header := [_key(cell) for cell in cells]):
-                return delimiter, rows, header
-            if number == HEADER_ROWS:
-                break
+        with suppress(csv.Error):
+            for _, cells in itertools.islice(rows, HEADER_ROWS):
+                if "path" in (header := [_key(cell) for cell in cells]):
+                    return delimiter, rows, header
     raise UnreadableInput(f"{path} has no header row with a column 'path'")
 
 

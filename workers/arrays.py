@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Bytes = NDArray[np.uint8]
-Floats = NDArray[np.floating[Any]]
-Integers = NDArray[np.integer[Any]]
+# OpenCV's and numba's signatures do not carry element types, so these two are for the reader.
+Floats = NDArray[Any]
+Integers = NDArray[Any]
 Mask = NDArray[np.bool_]
 GrayImage = NDArray[np.uint8]
 

@@ -34,7 +34,7 @@ UNMEASURED = Measured(np.empty(0), np.empty((0, 0)))
 
 
 @kernel
-def texture_part(score: int) -> float:
+def texture_part(score: int | np.integer) -> float:
     lead = min(max(-score / STEPS, 0.0), CONVINCING)
     return CONVINCING**2 - lead * lead
 
@@ -99,7 +99,7 @@ def lowest(
         if least == WORST or texture_part(least) > before[0]:
             continue
         for row in range(start, min(start + BLOCK, len(records))):
-            score, record = np.int64(scores[row]), records[row]
+            score, record = int(np.int64(scores[row])), records[row]
             t = texture_part(score)
             if t > before[0] or score == WORST or not 0 < record <= newest:
                 continue

@@ -66,4 +66,4 @@ def _to_bytes(pixels: Array) -> Array:
     """Keep the top eight bits in use. Floats may run to 1 or to any integer depth's maximum."""
     if pixels.dtype.kind == "f":
         pixels = np.rint(pixels * 255.0 if pixels.max() <= 1 else pixels)
-    return (pixels // 2 ** max(0, int(pixels.max()).bit_length() - 8)).astype(np.uint8)
+    return np.asarray(pixels // 2 ** max(0, int(pixels.max()).bit_length() - 8), np.uint8)

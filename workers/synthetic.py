@@ -74,7 +74,10 @@ def _eyeball(identity: int, u: Floats, v: Floats, pupil: float) -> Floats:
     rows, columns = _TEXTURE_SHAPE
     depth = ((distance - pupil) / (1 - pupil)).clip(0, 1) * (rows - 1)
     angle = np.arctan2(v, u) * (columns / (2 * np.pi)) % columns
-    iris = cv2.remap(_texture(identity), angle, depth, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    at = np.dstack([angle, depth]).astype(np.float32)
+    iris = cv2.remap(
+        _texture(identity), at[..., 0], at[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_WRAP
+    )
     sclera = ((distance - 0.97) / 0.06).clip(0, 1)
     return np.where(distance < pupil, 22, iris * (1 - sclera) + 205 * sclera).astype(np.float32)
 
@@ -86,9 +89,8 @@ def _texture(identity: int) -> Floats:
     fibres, blotches, crypts = (
         _smooth_noise(random, _TEXTURE_SHAPE, *sizes) for sizes in ((7, 2.5), (3.5, 6), (3, 4))
     )
-    return (random.uniform(95, 125) + 7 * fibres + 7 * blotches - 14 * (crypts > 1.3)).astype(
-        np.float32
-    )
+    level = random.uniform(95, 125) + 7 * fibres + 7 * blotches
+    return np.asarray(level - 14 * (crypts > 1.3), np.float32)
 
 
 def _smooth_noise(

@@ -66,8 +66,9 @@ class RayCompute:
         return dict(verdict)
 
     def close(self) -> None:
-        for batcher in (*self._pagers, self._judges):
-            batcher.close()
+        for pager in self._pagers:
+            pager.close()
+        self._judges.close()
         self._listener.stop()
         self._listener.join()
 

@@ -63,7 +63,7 @@ class Consumer:
         streams = count and self._redis.xreadgroup(
             *self._reader, {messages.REQUESTS: ">"}, count=count, block=200
         )
-        return cast(Any, streams)[0][1] if streams else []  # type: ignore[no-any-return]
+        return list(cast(Any, streams)[0][1]) if streams else []
 
     def _sweep(self, active: list[bytes]) -> list[Entry]:
         """Once a second, mark our own requests as alive, and take over abandoned ones."""

@@ -53,7 +53,7 @@ class Pairs:
     @cached_property
     def mated(self) -> Mask:
         """Each pair once, as is `unrelated`."""
-        return np.tril(self.eyes[:, None] == self.eyes, -1)
+        return np.tril(np.equal.outer(self.eyes, self.eyes), -1)
 
     @cached_property
     def unrelated(self) -> Mask:
@@ -61,10 +61,11 @@ class Pairs:
         labelled = np.array([sample.eye is not None for sample in self.samples])
         distinct = (self.subjects[:, None] != self.subjects) | (labelled[:, None] & labelled)
         both_usable = self.usable[:, None] & self.usable
-        return np.tril(distinct & both_usable & (self.eyes[:, None] != self.eyes), -1)
+        unrelated: Mask = np.tril(distinct & both_usable & ~self.mated, -1)
+        return unrelated
 
     def subset(self, keep: Mask) -> "Pairs":
-        at = np.flatnonzero(keep)
+        at = np.flatnonzero(keep).tolist()
         samples, templates = [self.samples[n] for n in at], [self.templates[n] for n in at]
         return Pairs(samples, templates, self.scores[np.ix_(at, at)])
 
@@ -79,7 +80,7 @@ def score_pairs(
     progress: Progress = silently,
     scale: Callable[[Floats], Floats] = calibration.DEFAULT.score,
 ) -> Pairs:
-    """`scale` turns the oracle's evidence into scores."""
+    """`scale` turns the oracle's net evidence into scores."""
     if len(samples) > MAX_IMAGES:
         raise InvalidRequest(f"{len(samples):,} images are too many; the limit is {MAX_IMAGES:,}")
     templates = list(progress(map_in_order(try_extract, samples), len(samples), "Extracting"))
@@ -88,7 +89,7 @@ def score_pairs(
     scores = np.full((len(samples), len(samples)), UNUSABLE, np.float32)
 
     def score_row(n: int) -> None:
-        row = scale(estimate_fields(planes[n], planes[:n]).evidence)
+        row = scale(calibration.net_evidence(estimate_fields(planes[n], planes[:n])))
         scores[usable[n], usable[:n]] = scores[usable[:n], usable[n]] = row
 
     # Long and short rows are mixed, so that progress is even.

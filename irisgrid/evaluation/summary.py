@@ -76,7 +76,8 @@ def summarize(pairs: Pairs, progress: Progress = silently) -> Summary:
         images=len(pairs.samples),
         eyes=len(searches.enrolled),
         rejected={
-            pairs.samples[n].name: str(pairs.templates[n]) for n in np.flatnonzero(~pairs.usable)
+            pairs.samples[n].name: str(pairs.templates[n])
+            for n in np.flatnonzero(~pairs.usable).tolist()
         },
         mated_pairs=len(tradeoff.genuine),
         unrelated_pairs=len(tradeoff.impostor),

@@ -37,6 +37,6 @@ def compare_strips(
     gallery = features(strips)
     fields = [estimate_fields(probe, gallery, any_rotation) for probe in features(probes)]
     return Comparisons(
-        calibration.DEFAULT.score(np.array([field.evidence for field in fields]), any_rotation),
+        calibration.DEFAULT.score(np.array([*map(calibration.net_evidence, fields)]), any_rotation),
         np.array([field.rotation_deg for field in fields]),
     )

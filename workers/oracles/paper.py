@@ -36,4 +36,4 @@ def classify(shares: Floats, classifier: Classifier) -> float:
 
 def rotation_deg(shares: Floats) -> float:
     """The peak of the x histogram, as the probe's counter-clockwise turn."""
-    return (int(shares[0].argmax()) - shares.shape[1] // 2) * 360 / COLUMNS
+    return (int(shares[0].argmax()) - len(shares[0]) // 2) * 360 / COLUMNS

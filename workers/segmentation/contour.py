@@ -35,7 +35,7 @@ class Contour:
 
     def radii(self, count: int) -> Floats:
         basis = harmonics(count, 1 + len(self.bends) // 2)
-        return self.radius + basis[:, 3:] @ np.array(self.bends)
+        return np.asarray(self.radius + basis[:, 3:] @ self.bends)
 
     def surrounds(self, other: "Contour") -> bool:
         """Whether the other lies round this one's centre, and well within it."""

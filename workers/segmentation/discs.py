@@ -60,9 +60,7 @@ def _shrink(image: Array, factor: float) -> Array:
 
 
 @fast_kernel
-def _score_discs(
-    log: Floats, radii: Floats, dx: Floats, dy: Floats
-) -> tuple[Floats, Floats]:
+def _score_discs(log: Floats, radii: Floats, dx: Floats, dy: Floats) -> tuple[Floats, Floats]:
     """At each pixel of a padded image, the best score of a disc there, and its radius.
 
     The score is mostly how evenly brightness rises in all directions, and partly how steeply.

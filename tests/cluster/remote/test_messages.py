@@ -1,0 +1,56 @@
+import msgpack
+import pytest
+
+from cluster.remote import messages
+from cluster.remote.connection import without_password
+from cluster.requests import Delete, Describe, Enrol, Identify, Record, Status
+from scheduler.options import SearchOptions
+from scheduler.results import Found, Match
+from tests.support import quick_template
+from workers.errors import GalleryError, InvalidRequest, RejectedImage
+from workers.oracles.settings import PaperOracle
+
+OPTIONS = SearchOptions(shortlist="all", exclude=("x",), oracle=PaperOracle(8), threshold=5.0)
+EXCHANGES = [
+    (Enrol((Record("Zoë", quick_template(0), "left", {"h": 1.5}),), ("h",), (2.0,)), (True,)),
+    (Identify((quick_template(0),), {}, OPTIONS), Found((Match("a", None, 70.5, -1.0),), 3, 9)),
+    (Delete(("007",)), (2,)),
+    (Describe(), Status(1, 2, ("h",), (), 2, 1)),
+]
+
+
+@pytest.mark.parametrize("asked, answer", EXCHANGES)
+def test_requests_and_answers_survive_the_trip(asked, answer):
+    assert messages.decode_request(messages.encode_request(asked)) == asked
+    assert messages.decode_answer(asked, messages.encode_answer(asked, answer)) == answer
+
+
+def test_an_error_arrives_as_its_own_kind():
+    with pytest.raises(GalleryError, match="disk full"):
+        messages.decode_answer(Describe(), messages.encode_error(GalleryError("disk full")))
+
+
+@pytest.mark.parametrize(
+    "data, cause",
+    [
+        (b"\xc1", "not a msgpack map"),
+        (msgpack.packb(5), "not a msgpack map"),
+        (msgpack.packb({"version": 2}), "version 2"),
+        (msgpack.packb({"version": 1, "body": {"kind": "delete"}}), "subjects"),
+    ],
+)
+def test_a_malformed_message_is_refused_with_its_cause(data, cause):
+    with pytest.raises(InvalidRequest, match=cause):
+        messages.decode_request(data)
+
+
+def test_a_blank_template_does_not_pass_the_queue():
+    message = msgpack.unpackb(messages.encode_request(Identify((quick_template(0),))))
+    message["body"]["templates"][0]["pixels"] = b"\x80" * (56 * 512)
+    with pytest.raises(RejectedImage):
+        messages.decode_request(msgpack.packb(message))
+
+
+def test_passwords_are_not_shown():
+    assert without_password("redis://me:s@cret@localhost:1/2") == "redis://me:***@localhost:1/2"
+    assert without_password("unix:///a.sock?password=x&db=1") == "unix:///a.sock?password=***&db=1"

@@ -1,0 +1,193 @@
+"""`irisgrid serve` on real Ray and Redis."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+import redis
+
+import irisgrid
+from cluster.remote import messages
+from cluster.remote.embedded_redis import running_redis
+from cluster.requests import Describe, Enrol, Record
+from tests.support import IRISGRID, need, quick_template, served
+
+PEOPLE = 120
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("served")
+    with served(directory, "--shards", "3") as (process, url), irisgrid.open(url) as gallery:
+        samples = (
+            irisgrid.Sample(quick_template(n), f"p{n}", "left", {"year": 1900 + n})
+            for n in range(PEOPLE)
+        )
+        assert {result.status for result in gallery.enroll_many(samples)} == {"enrolled"}
+        yield process, url, gallery, directory
+
+
+def probes(numbers):
+    for n in numbers:
+        sample = irisgrid.Sample(quick_template(n, 1), measurements={"year": 1900 + n + n % 3 * 20})
+        yield irisgrid.Probe(str(n), (sample,))
+
+
+def subjects(result):
+    return [match.subject for match in result.candidates]
+
+
+def survivors(processes):
+    """Ray's agents outlive a killed driver by a minute, trying to report it."""
+    alive = psutil.wait_procs(processes, timeout=120)[1]
+    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"all": True, "exclude": ["p100"]}, {"oracle": irisgrid.PaperOracle(), "threshold": 5.27}],
+    ids=["default", "all", "paper"],
+)
+def test_the_queue_gives_the_same_answers_as_the_process(cluster, options):
+    _, _, gallery, directory = cluster
+    numbers = range(PEOPLE - 25, PEOPLE + 10)
+    queued = list(gallery.identify_many(probes(numbers), **options))
+    with irisgrid.open(directory) as local:
+        direct = list(local.identify_many(probes(numbers), **options))
+    assert [(r.status, r.candidates) for r in queued] == [(r.status, r.candidates) for r in direct]
+    enrolled = {f"p{n}" for n in range(PEOPLE)} - set(options.get("exclude", ()))
+    assert [set(subjects(result)) for result in queued] == [{f"p{n}"} & enrolled for n in numbers]
+
+
+def test_a_search_sees_every_acknowledged_write(cluster):
+    gallery = cluster[2]
+    assert gallery.status().shards == 3
+    for n in range(500, 505):
+        gallery.enroll("visitor", quick_template(n))
+        assert subjects(gallery.identify(quick_template(n, 1))) == ["visitor"]
+        assert gallery.delete("visitor") == {"visitor": 1}
+        assert gallery.identify(quick_template(n, 1)).status == "no_match"
+
+
+def test_killed_shards_and_workers_change_no_answer(cluster):
+    process, _, gallery, _ = cluster
+    children = psutil.Process(process.pid).children(recursive=True)
+    workers = [child for child in children if "".join(child.cmdline()).startswith("ray::")]
+    assert sum("ShardActor" in "".join(worker.cmdline()) for worker in workers) == 3
+    results = gallery.identify_many(probes(range(PEOPLE)))
+    first = next(results)
+    for worker in workers:
+        if re.match("ray::(Shard|IDLE|oracle)", "".join(worker.cmdline())):
+            worker.kill()
+    assert [subjects(r) for r in (first, *results)] == [[f"p{n}"] for n in range(PEOPLE)]
+
+
+def test_a_malformed_message_is_answered_and_the_queue_empties(cluster):
+    with redis.from_url(cluster[1]) as client:
+        client.xadd(messages.REQUESTS, {"id": "bad", "message": b"\xc1"})
+        _, reply = client.blpop([messages.answer_key("bad")], timeout=4)
+        with pytest.raises(irisgrid.InvalidRequest, match="msgpack"):
+            messages.decode_answer(Describe(), reply)
+        assert client.xlen(messages.REQUESTS) == 0
+
+
+def test_a_gallery_is_served_once_and_a_queue_serves_one_gallery(cluster, tmp_path):
+    _, url, _, directory = cluster
+    for arguments, cause in (
+        ([directory], "already served"),
+        ([tmp_path, "--redis", url], "another"),
+    ):
+        run = subprocess.run([IRISGRID, "serve", *arguments], capture_output=True, text=True)
+        assert run.returncode == 1 and cause in run.stderr
+
+
+def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path):
+    request = Enrol((Record("patient", quick_template(0)),))
+    with served(tmp_path) as (process, url), redis.from_url(url) as client:
+        orphans = psutil.Process(process.pid).children(recursive=True)
+        entry = {"id": request.id, "message": messages.encode_request(request)}
+        with client.pipeline() as atomically:
+            atomically.xadd(messages.REQUESTS, entry)
+            atomically.xreadgroup(messages.GROUP, "doomed", {messages.REQUESTS: ">"})
+            assert atomically.execute()[1]
+        psutil.Process(client.info()["process_id"]).kill()
+        process.kill()
+    with pytest.raises(irisgrid.ClusterError):
+        irisgrid.open(url).status()
+
+    with (
+        served(tmp_path, start_new_session=True) as (process, again),
+        redis.from_url(url) as client,
+    ):
+        assert again == url
+        for _ in range(15):
+            if reply := client.blpop([messages.answer_key(request.id)], timeout=2):
+                break
+        assert messages.decode_answer(request, reply[1]) == (True,)
+        children = psutil.Process(process.pid).children(recursive=True)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(60) == 0
+        assert not any(child.is_running() and child.status() != "zombie" for child in children)
+    assert survivors(orphans) == []
+    logs = b"".join(path.read_bytes() for path in (tmp_path / "queue").rglob("*") if path.is_file())
+    assert quick_template(0).pixels[:64] not in logs
+
+
+def test_a_given_redis_is_used_and_searches_under_way_finish_at_sigterm(tmp_path):
+    with running_redis(tmp_path) as url:
+        with pytest.raises(irisgrid.ClusterError, match="no cluster is reading"):
+            irisgrid.open(url).status()
+        with (
+            served(tmp_path / "gallery", "--redis", url) as (process, _),
+            irisgrid.open(url) as gallery,
+            redis.from_url(url) as client,
+            ThreadPoolExecutor() as pool,
+        ):
+            list(
+                gallery.enroll_many(irisgrid.Sample(quick_template(n), str(n)) for n in range(300))
+            )
+            images = [quick_template(1000 + n) for n in range(16)]
+            slow = pool.submit(gallery.identify, *images, shortlist="all", any_rotation=True)
+            while not (
+                slow.done() or client.xpending(messages.REQUESTS, messages.GROUP)["pending"]
+            ):
+                time.sleep(0.002)
+            assert not slow.done()
+            process.terminate()
+            assert (slow.result().status, slow.result().oracle_calls) == ("no_match", 300)
+            assert process.wait(60) == 0
+
+
+def test_the_packaged_server_stands_in_where_there_is_no_redis(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with running_redis(tmp_path) as url, redis.from_url(url) as client:
+        assert client.info()["server_name"] == "valkey"
+
+
+def test_nothing_binds_or_connects_beyond_loopback(tmp_path):
+    """The network namespace has no route out, so even a failure reaches no one."""
+    need("strace", "unshare", "ip")
+    if subprocess.run(["unshare", "-rn", "true"]).returncode and not os.environ.get("CI"):
+        pytest.skip("needs user namespaces")
+    trace = tmp_path / "trace"
+    strace = [
+        shutil.which("strace"),
+        "-fqq",
+        "--seccomp-bpf",
+        "-e",
+        "bind,connect,sendto",
+        "-o",
+        trace,
+    ]
+    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    demo = [sys.executable, "-m", "irisgrid", "demo", "--people", "8"]
+    subprocess.run([*isolated, *strace, *demo], check=True, timeout=300)
+    addresses = set(re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text()))
+    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}

@@ -1,0 +1,126 @@
+import uuid
+
+import numpy as np
+import pytest
+
+from cluster import shard as shard_module
+from cluster.engine import QueryStreams
+from cluster.local import LocalCompute
+from cluster.requests import Delete, Enrol, Record
+from cluster.shard import PageRequest, Shard
+from cluster.store import writes
+from cluster.store.database import Database
+from cluster.store.reads import current_state
+from cluster.store.schema import subject_key
+from cluster.stream import Query
+from scheduler.merge import MergedStream
+from scheduler.protocols import START
+from tests.support import quick_template
+from tests.workers.test_scan import sketches_of, stated_scores
+from workers.ranking import CAP, UNMEASURED, Measured
+from workers.scan import ScanProbe
+from workers.sketch import STEPS, make_tables
+
+NAMES = ("a", "b", "c")
+PROBE = make_tables(quick_template(0, visit=9).strip)
+
+
+@pytest.fixture
+def database(tmp_path):
+    database = Database(tmp_path, create=True)
+    yield database
+    database.close()
+
+
+def enrol(database, people):
+    """`people` maps a subject's name to an identity and measurements."""
+    records = [
+        Record(name, quick_template(identity), None, dict(zip(NAMES, values, strict=False)))
+        for name, (identity, values) in people.items()
+    ]
+    for start in range(0, len(records), 250):
+        writes.enrol(database, Enrol(tuple(records[start : start + 250]), NAMES))
+
+
+def query(database, measured=UNMEASURED, excluded=()):
+    state = current_state(database)
+    keys = np.array(sorted(map(subject_key, excluded)), np.int64)
+    return Query(uuid.uuid4().hex, state.epoch, state.newest, ScanProbe.of([PROBE]), measured, keys)
+
+
+def stated_t(score, values, measured):
+    texture = 36 - np.clip(-score / STEPS, 0, 6) ** 2
+    both = ~np.isnan(gap := measured.values - values)
+    distance = gap[both] @ np.linalg.solve(measured.covariance[np.ix_(both, both)], gap[both])
+    return texture + min(CAP, distance)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_merged_order_equals_a_brute_force_sort(seed, database, monkeypatch):
+    random = np.random.default_rng(seed)
+    monkeypatch.setattr(shard_module, "LARGEST_RUN", int(random.choice([50, 300, 1000])))
+    missing = random.choice([0, 0.1, 0.5, 1], 3, p=[0.3, 0.4, 0.25, 0.05])
+
+    def measurements():
+        return np.where(random.random(3) < missing, np.nan, random.integers(-12, 12, 3))
+
+    # Many people share a texture, the probe's among them, so that there are ties and low t values.
+    people = {f"p{n}": (max(0, random.integers(-20, 30)), measurements()) for n in range(600)}
+    compute = LocalCompute(database, int(random.choice([1, 2, 3, 7])))
+    names, deleted = list(people), set()
+    for part in np.split(names, np.sort(random.integers(1, 600, 4))):
+        enrol(database, {name: people[name] for name in part})
+        MergedStream(QueryStreams(compute, query(database)), 1, False).take(1)
+        gone = tuple(name for name in part.tolist() if random.random() < 0.1)
+        writes.delete(database, Delete(gone))
+        deleted.update(gone)
+    root = random.normal(size=(3, 5)) * random.choice([0.3, 1, 3])
+    measured, excluded = Measured(measurements(), root @ root.T), set(names[::17])
+    asked = query(database, measured, excluded)
+    enrol(database, {"too late": (0, measured.values)})
+    MergedStream(QueryStreams(compute, query(database)), 1, False).take(1)
+
+    queue = MergedStream(QueryStreams(compute, asked), int(random.choice([1, 5, 64, 999])), True)
+    merged = []
+    while batch := queue.take(int(random.integers(1, 50))):
+        merged += batch
+        if random.random() < 0.05:
+            compute.forget(asked.id)
+    compute.close()
+
+    scores = stated_scores(PROBE, sketches_of(quick_template(n).strip for n in range(30)))
+    stated = sorted(
+        (round(stated_t(scores[identity], values, measured), 8), scores[identity], order, name)
+        for order, (name, (identity, values)) in enumerate(people.items())
+        if name not in deleted | excluded
+    )
+    assert [candidate.subject for candidate in merged] == [subject_key(row[3]) for row in stated]
+    assert [candidate.t for candidate in merged] == pytest.approx([row[0] for row in stated])
+
+
+def test_pruning_scans_less_when_the_first_measurement_is_informative(database):
+    years = np.random.default_rng(0).integers(1930, 2010, 3000).astype(float)
+    enrol(database, {f"p{n}": (1 + n % 40, [year]) for n, year in enumerate(years)})
+    enrol(database, {"mate": (0, [1975.0])})
+    compute, scanned = LocalCompute(database, 2), {}
+    for name, year, noise in (("good", 1976, 1), ("vague", 1976, 40), ("absent", np.nan, 1)):
+        measured = Measured(np.array([year], float), np.array([[noise**2]], float))
+        queue = MergedStream(QueryStreams(compute, query(database, measured)), 10, True)
+        assert queue.take(1)[0].subject == subject_key("mate")
+        scanned[name] = queue.scanned
+    compute.close()
+    assert scanned["good"] < 400 and scanned["vague"] == scanned["absent"] == 3001
+
+
+def test_writes_leave_the_bulk_of_a_shard_as_it_is_and_deletion_blanks_memory(database):
+    enrol(database, {f"p{n}": (1 + n % 40, [float(n)]) for n in range(1000)})
+    shard = Shard(database, 0, 1)
+    shard.page(PageRequest(query(database), START, 1, False))
+    (bulk,) = shard.runs
+    for n in range(60):
+        enrol(database, {f"new{n}": (n, [float(n)])})
+        writes.delete(database, Delete((f"p{n}",)))
+        shard.page(PageRequest(query(database), START, 1, False))
+    assert shard.runs[0] is bulk and len(shard.runs) <= 7
+    assert not bulk.blocks[0, :, :60].any() and bulk.blocks[0, :, 60].any()
+    assert np.isnan(bulk.measurements[:60]).all() and not np.isin(bulk.keys, range(1, 59)).any()

@@ -1,0 +1,88 @@
+"""Synthetic inputs, and what tests need of the machine."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+import irisgrid
+from workers.strip import SHAPE
+from workers.synthetic import Capture, render_eye
+
+ROOT = Path(__file__).parent.parent
+IRISGRID = str(Path(sys.executable).with_name("irisgrid"))
+
+
+def need(*programs):
+    """Skip on a user's machine, and fail in CI."""
+    if missing := [program for program in programs if not shutil.which(program)]:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
+
+
+@cache
+def eye(identity, visit=0):
+    return render_eye(identity, Capture.random(100 * identity + visit))
+
+
+@cache
+def template(identity, visit=0):
+    return irisgrid.extract(eye(identity, visit))
+
+
+def save_eye(path, identity, visit=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(eye(identity, visit)).save(path)
+    return path
+
+
+def turned(image, degrees):
+    height, width = image.shape
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1)
+    return cv2.warpAffine(image, turn, (width, height))
+
+
+def _texture(*seed):
+    noise = np.random.default_rng(seed).standard_normal(SHAPE, np.float32)
+    smooth = cv2.GaussianBlur(noise, (0, 0), 2.5, sigmaY=1.5)
+    return smooth / smooth.std()
+
+
+@cache
+def quick_template(identity, visit=0, noise=0.5):
+    """A template without an image: the identity's texture under the visit's noise."""
+    texture = _texture(identity) + noise * _texture(identity, visit + 1)
+    strip = (128 + 32 * texture / texture.std()).clip(1, 255).astype(np.uint8)
+    return irisgrid.Template(strip.tobytes(), np.random.default_rng([identity, visit]).bytes(16))
+
+
+def masked_strip(seed):
+    """A read-only strip with a lid and some spots masked, and a flat patch."""
+    random = np.random.default_rng(seed)
+    strip = quick_template(seed).strip.copy()
+    strip[random.integers(56) :, : random.integers(120)] = 0
+    strip[random.random(SHAPE) < 0.01] = 0
+    strip[10:40, 300:350] = 200
+    strip.flags.writeable = False
+    return strip
+
+
+@contextmanager
+def served(directory, *options, command=(IRISGRID,), **popen):
+    """Run `irisgrid serve`, and yield the process and its queue's URL."""
+    arguments = [*command, "serve", str(directory), *options]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, **popen) as process:
+        try:
+            word, url = process.stdout.readline().split()
+            assert word == "ready"
+            yield process, url
+        finally:
+            process.terminate()
+            process.wait(60)
