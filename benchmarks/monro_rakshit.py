@@ -51,8 +51,8 @@ def classify_all(enrolled, probes, oracle, classifiers):
     """[classifier, probe, enrolled eye] values."""
 
     def row(probe):
-        shares = [paper.histograms(probe, strip, oracle) for strip in enrolled]
-        return [[paper.classify(one, classifier) for one in shares] for classifier in classifiers]
+        shares = paper.histograms(probe, enrolled, oracle)
+        return [paper.classify(shares, classifier) for classifier in classifiers]
 
     flat = probes.reshape(-1, *probes.shape[2:])
     return np.array(list(map_in_order(row, flat))).swapaxes(0, 1)

@@ -12,7 +12,7 @@ from workers.arrays import Array, Bytes
 from workers.errors import InvalidRequest
 from workers.extraction import Extraction
 from workers.oracles import paper
-from workers.oracles.block_matching import block_vectors
+from workers.oracles.block_matching import BlockMatcher
 from workers.oracles.features import ROWS, features
 from workers.oracles.settings import PaperOracle
 from workers.oracles.smooth_field import SECTOR, SECTORS, estimate_fields
@@ -71,11 +71,11 @@ def comparison_figure(
         second = np.roll(second, -_draw_field(axes["first"], first, second, any_rotation), axis=1)
         _show(axes["second"], second, "Second strip, turned back by the mean rotation")
     setting = oracle or PaperOracle()
-    dx, dy = block_vectors(second, first, setting.block, setting.search)
+    dx, dy = BlockMatcher(second, setting.block, setting.search).vectors(first)
     rows, columns = (np.indices(dx.shape) + 1) * (setting.block // 2)
     _show(axes["blocks"], np.full((FINE_ROWS, COLUMNS), np.nan), "Block motion vectors")
     axes["blocks"].quiver(columns, rows, dx, dy, angles="xy", scale_units="xy", scale=2, width=1e-3)
-    for name, shares in zip("xy", paper.histograms(second, first, setting), strict=True):
+    for name, shares in zip("xy", paper.histograms(second, [first], setting)[0], strict=True):
         axes[name].bar(np.arange(-setting.search, setting.search + 1), shares)
         axes[name].set(xlabel=f"{name} displacement (pixels)", ylabel="share of blocks")
     return figure

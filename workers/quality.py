@@ -54,7 +54,7 @@ def measure_quality(eye: Extraction) -> Quality:
         iris_sclera_contrast=min(100, 100 * abs(sclera - iris) / max(sclera + iris - 2 * dark, 1)),
         iris_pupil_contrast=100 * weber / (0.75 + weber),
         pupil_boundary_circularity=max(0, 100 - 500 * float(pupil.radii(64).std()) / pupil.radius),
-        grey_scale_utilisation=entropy(np.bincount(eye.image.ravel()) / eye.image.size),
+        grey_scale_utilisation=float(entropy(np.bincount(eye.image.ravel()) / eye.image.size)),
         iris_radius=limbus.radius,
         pupil_dilation=100 * pupil.radius / limbus.radius,
         iris_pupil_concentricity=100 * max(0, 1 - offset),

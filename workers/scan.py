@@ -15,6 +15,7 @@ from workers.kernels.jit import kernel
 from workers.kernels.vectors import (
     REGISTERS,
     WIDTH,
+    aligned,
     convert,
     load,
     lookup,
@@ -27,7 +28,7 @@ from workers.sketch import COLUMNS, NIBBLES, POSITIONS, SKETCH_BYTES, ProbeTable
 
 BLOCK = 64
 SECTORS = 8
-SECTOR_BYTES = SKETCH_BYTES // SECTORS
+_SECTOR_STEPS = COLUMNS // SECTORS // 2 * NIBBLES
 #: Shifts either way, of 2.8 degrees each.
 REACH = 8
 SHIFTS = 2 * REACH + 1
@@ -67,7 +68,8 @@ class ScanProbe:
 def interleave(sketches: Bytes) -> Bytes:
     """Lay rows of sketches out in blocks that start on a cache line, the last padded with zeros."""
     count = -(-len(sketches) // BLOCK)
-    blocks = _aligned(count * SKETCH_BYTES * BLOCK).reshape(count, SKETCH_BYTES, BLOCK)
+    blocks = aligned(count * SKETCH_BYTES * BLOCK, np.uint8).reshape(count, SKETCH_BYTES, BLOCK)
+    blocks[-1:] = 0
     whole, rest = divmod(len(sketches), BLOCK)
     eyes = blocks.transpose(0, 2, 1)
     eyes[:whole] = sketches[: whole * BLOCK].reshape(whole, BLOCK, SKETCH_BYTES)
@@ -79,14 +81,9 @@ def deinterleave(blocks: Bytes, count: int) -> Bytes:
     return blocks.transpose(0, 2, 1).reshape(-1, SKETCH_BYTES)[:count]
 
 
-def _aligned(size: int) -> Bytes:
-    memory = np.zeros(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size]
-
-
 @kernel
 def _scan(blocks: Bytes, tables: Bytes, centres: Integers, gains: Integers, out: Integers) -> None:
-    sums = np.empty((SECTORS, _PASSES * PASS, WIDTH), np.uint8)
+    sums = aligned(SECTORS * _PASSES * PASS * WIDTH, np.uint8)
     for first in range(0, len(blocks) * BLOCK, WIDTH):
         eyes = first // BLOCK * BLOCK * SKETCH_BYTES + first % BLOCK
         best = splat(np.int16(WORST), WIDTH)
@@ -102,18 +99,22 @@ def _scan(blocks: Bytes, tables: Bytes, centres: Integers, gains: Integers, out:
 
 @kernel
 def _sum_sectors(blocks: Bytes, eyes: int, tables: Bytes, start: int, sums: Bytes) -> None:
-    low, four = splat(np.uint8(15), WIDTH), splat(np.uint8(4), WIDTH)
+    """Columns go in pairs, which meet the same tables two shifts apart and so share their loads."""
+    low = splat(np.uint8(15), WIDTH)
     for sector in range(SECTORS):
         for shift in range(0, SHIFTS, PASS):
             totals = registers(PASS, splat(np.uint8(0), WIDTH))
-            for byte in range(sector * SECTOR_BYTES, (sector + 1) * SECTOR_BYTES):
-                bits = load(blocks, eyes + byte * BLOCK, WIDTH)
-                lower, upper = bits & low, bits >> four
-                position = byte // 2 * (POSITIONS // COLUMNS) + shift
-                table = start + position * _TABLE_ROW + byte % 2 * 32
+            for step in range(sector * _SECTOR_STEPS, (sector + 1) * _SECTOR_STEPS):
+                column, nibble = 2 * (step >> 2), step & 3
+                at, down = eyes + (2 * column + (nibble >> 1)) * BLOCK, np.uint8(4 * (nibble & 1))
+                left = load(blocks, at, WIDTH) >> splat(down, WIDTH) & low
+                right = load(blocks, at + 2 * BLOCK, WIDTH) >> splat(down, WIDTH) & low
+                first = start + (2 * column + shift) * _TABLE_ROW + nibble * 16
                 for k in range(PASS):
-                    at = table + k * _TABLE_ROW
-                    totals[k] += lookup(tables, at, lower) + lookup(tables, at + 16, upper)
+                    table = first + k * _TABLE_ROW
+                    totals[k] += lookup(tables, table, left) + lookup(
+                        tables, table + 2 * _TABLE_ROW, right
+                    )
             for k in range(PASS):
                 store(sums, (sector * _PASSES * PASS + shift + k) * WIDTH, totals[k])
 

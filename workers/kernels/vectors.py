@@ -9,11 +9,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
+
+from workers.arrays import Array
+from workers.kernels.jit import kernel
 
 _FEATURES = set(
     (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
@@ -251,3 +255,10 @@ def count_bits(_: Any, vector: Any) -> Any:
         return _call(builder, name, args[0].type, args[0])
 
     return vector(vector), lower
+
+
+@kernel
+def aligned(count: int, dtype: Any) -> Array:
+    """An uninitialized array that starts on a cache line, so that no register straddles two."""
+    memory = np.empty(count + 64, dtype)
+    return memory[-np.int64(memory.ctypes.data) % 64 // memory.itemsize :][:count]

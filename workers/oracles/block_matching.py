@@ -7,6 +7,7 @@ serves four blocks. A 64-bit word holds one column of a cell, and a register hol
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from workers.arrays import Bytes, Integers, Mask
 from workers.kernels.jit import kernel
 from workers.kernels.vectors import (
     absolute_differences,
-    convert,
+    aligned,
     load,
+    maximum,
     minimum,
     registers,
     splat,
@@ -23,114 +25,154 @@ from workers.kernels.vectors import (
 )
 from workers.strip import COLUMNS, FINE_ROWS, MASKED
 
-CELLS, BLOCKS = 8, 16
+CELLS = 8
 #: A block's sum and the number of its displacement share 32 bits, so one minimum finds both.
 INDEX_BITS = 11
+_NONE = 2**30
 
 
-def block_vectors(probe: Bytes, strip: Bytes, block: int, search: int) -> tuple[Integers, Integers]:
-    """For each block of `probe`, the x and y displacement at which `strip` differs least.
+class BlockMatcher:
+    """One probe's blocks, laid out to be sought in any number of strips.
 
     The search wraps round the angle and stays within the rows. The first of equals wins, counting
     along x and then y.
     """
-    size = block // 2
-    keys = _matcher(size)(_words(probe, size, 0, size), _words(strip, size, search, 1), search)
-    y, x = np.divmod(keys[:, : COLUMNS // size - 1] & (2**INDEX_BITS - 1), 2 * search + 1)
-    return x - search, y - search
+
+    def __init__(self, probe: Bytes, block: int, search: int) -> None:
+        self._size, self._search = block // 2, search
+        self._probe = _word_maker(self._size)(probe, 0)[:: self._size].copy()
+
+    def displacements(self, strip: Bytes) -> Integers:
+        """For each block, the number `(y + search) * (2 * search + 1) + x + search`."""
+        words = _word_maker(self._size)(strip, self._search)
+        return _matcher(self._size)(self._probe, words, self._search)
+
+    def vectors(self, strip: Bytes) -> tuple[Integers, Integers]:
+        y, x = np.divmod(self.displacements(strip), 2 * self._search + 1)
+        return x - self._search, y - self._search
 
 
-@kernel
-def _words(strip: Bytes, size: int, search: int, row_step: int) -> Integers:
-    """The words of every `row_step`th row, with the columns starting at `-search`."""
-    cells = -(-(COLUMNS // size) // CELLS) * CELLS + -(-2 * search // size)
-    words = np.empty(((FINE_ROWS - size) // row_step + 1, size * cells), np.uint64)
-    line, phases = np.zeros(size * cells + COLUMNS, np.uint8), np.empty(size * cells, np.uint8)
-    word, top = np.zeros(size * cells, np.uint64), np.uint64(8 * (size - 1))
-    for row in range(FINE_ROWS):
-        for column in range(COLUMNS):
-            line[search + column] = strip[row, column]
-        for column in range(search):
-            line[column] = strip[row, COLUMNS - search + column]
-            line[search + COLUMNS + column] = strip[row, column]
-        for phase in range(size):
-            source, target = line[phase:], phases[phase * cells :]
-            for cell in range(cells):
-                target[cell] = source[np.uint64(cell * size)]
-        for at in range(len(word)):
-            word[at] = word[at] >> np.uint64(8) | np.uint64(phases[at]) << top
-        if row >= size - 1 and (row - size + 1) % row_step == 0:
-            out = words[(row - size + 1) // row_step]
-            for at in range(len(word)):
-                out[at] = word[at]
-    return words.reshape(len(words), size, cells)
+# The cell size is a constant of each kernel, so that loops over a cell unroll into registers.
+
+
+@cache
+def _word_maker(size: int) -> Callable[[Bytes, int], Integers]:
+    def make_words(strip: Bytes, search: int) -> Integers:
+        """The words at every row, with the columns starting at `-search`."""
+        cells = (-(-(COLUMNS // size) // CELLS) - (-2 * search // size // CELLS)) * CELLS
+        rows, pitch = FINE_ROWS - size + 1, size * cells
+        words = aligned((FINE_ROWS + 1) * pitch, np.uint64).reshape(FINE_ROWS + 1, pitch)
+        words[0] = 0
+        line, phases = np.zeros(pitch + COLUMNS, np.uint8), np.empty(pitch, np.uint8)
+        for row in range(FINE_ROWS):
+            middle, pixels = line[search:], strip[row]
+            for column in range(COLUMNS):
+                middle[column] = pixels[column]
+            for column in range(search):
+                line[column], middle[COLUMNS + column] = pixels[column - search], pixels[column]
+            for phase in range(size):
+                source, target = line[phase:], phases[phase * cells :]
+                for cell in range(cells):
+                    target[cell] = source[cell * size]
+            above, word = words[row], words[row + 1]
+            for at in range(pitch):
+                word[at] = above[at] >> 8 | np.uint64(phases[at]) << 8 * (size - 1)
+        return words[size:].reshape(rows, size, cells)
+
+    return kernel(make_words)
 
 
 @cache
 def _matcher(size: int) -> Callable[[Integers, Integers, int], Integers]:
-    """The kernel for one cell size, which must be a constant for a cell to stay in registers."""
-
     def match(probe: Integers, strip: Integers, search: int) -> Integers:
+        """Sums for two neighbouring x displacements share a word, as its 32-bit halves."""
         rows, _, cells = probe.shape
-        span, pitch = 2 * search + 1, -(-cells // BLOCKS) * BLOCKS + BLOCKS
-        keys = np.full((rows - 1, pitch), 2**31 - 1, np.int32)
-        sums = np.zeros((2, span + size - 1, pitch), np.int32)
-        columns = np.arange(span + size - 1)
+        pairs, pitch = search + 1, 2 * (cells + CELLS)
+        keys = np.full((rows - 1, pitch), _NONE, np.int32)
+        sums = aligned(2 * pairs * pitch, np.int32).reshape(2, pairs, pitch)
+        sums[:] = 0
+        columns = np.arange(2 * pairs + size)
         offsets = columns % size * strip.shape[2] + columns // size
+        zero, high = splat(np.uint64(0), CELLS), splat(np.uint64(32), CELLS)
         for dy in range(-search, search + 1):
             first = max(0, -(dy // size))
             for row in range(first, min(rows, (FINE_ROWS - dy) // size)):
                 for cell in range(0, cells, CELLS):
-                    zero = splat(np.uint64(0), CELLS)
                     mine, running = registers(size, zero), registers(size, zero)
+                    start = (row * size + dy) * size * strip.shape[2] + cell
                     for k in range(size):
                         mine[k] = load(probe, (row * size + k) * cells + cell, CELLS)
-                    start = (row * size + dy) * size * strip.shape[2] + cell
-                    # Each word of the strip is read once, and meets every column of the cell.
-                    for step in range(len(offsets)):
-                        theirs = load(strip, start + offsets[step], CELLS)
-                        for k in range(size - 1, 0, -1):
-                            running[k] = running[k - 1] + absolute_differences(mine[k], theirs)
-                        running[0] = absolute_differences(mine[0], theirs)
-                        at = (row % 2 * len(offsets) + step) * pitch + cell
-                        store(sums, at, convert(running[size - 1], np.int32))
+                    for step in range(size - 1):
+                        _advance(running, mine, size, load(strip, start + offsets[step], CELLS))
+                    for pair in range(pairs):
+                        step = 2 * pair + size - 1
+                        a = _advance(running, mine, size, load(strip, start + offsets[step], CELLS))
+                        b = _advance(
+                            running, mine, size, load(strip, start + offsets[step + 1], CELLS)
+                        )
+                        store(sums, (row % 2 * pairs + pair) * pitch + 2 * cell, a | b << high)
                 if row > first:
-                    _keep_least(sums, size - 1, (dy + search) * span, keys, row - 1)
-        return keys
+                    _keep_least(sums, (dy + search) * (2 * search + 1), keys, row - 1)
+        least = np.empty((rows - 1, COLUMNS // size - 1), np.int32)
+        for row in range(rows - 1):
+            for at in range(least.shape[1]):
+                least[row, at] = min(keys[row, 2 * at], keys[row, 2 * at + 1] + 1) % 2**INDEX_BITS
+        return least
 
     return kernel(match)
 
 
 @kernel
-def _keep_least(sums: Integers, first: int, index: int, keys: Integers, row: int) -> None:
-    """Add two rows of cells up to blocks, and keep each block's least sum with its index."""
-    _, steps, pitch = sums.shape
-    bits = splat(np.int32(INDEX_BITS), BLOCKS)
-    for block in range(0, pitch - BLOCKS, BLOCKS):
-        least = load(keys, row * pitch + block, BLOCKS)
-        for step in range(first, steps):
-            a, b = step * pitch + block, (steps + step) * pitch + block
-            left = load(sums, a, BLOCKS) + load(sums, b, BLOCKS)
-            total = left + load(sums, a + 1, BLOCKS) + load(sums, b + 1, BLOCKS)
-            least = minimum(least, total << bits | splat(np.int32(index + step - first), BLOCKS))
-        store(keys, row * pitch + block, least)
+def _advance(running: Any, mine: Any, size: int, theirs: Any) -> Any:
+    """Let one word of the strip meet every column of the cell, which completes one sum."""
+    for k in range(size - 1, 0, -1):
+        running[k] = running[k - 1] + absolute_differences(mine[k], theirs)
+    running[0] = absolute_differences(mine[0], theirs)
+    return running[size - 1]
+
+
+_ODD_LANES_OUT = np.array([0, _NONE] * CELLS, np.int32)
 
 
 @kernel
+def _keep_least(sums: Integers, index: int, keys: Integers, row: int) -> None:
+    """Add two rows of cells up to blocks, and keep each block's least sum with its index."""
+    _, pairs, pitch = sums.shape
+    bits = splat(np.int32(INDEX_BITS), 16)
+    for block in range(0, pitch - 16, 16):
+        least = load(keys, row * pitch + block, 16)
+        for pair in range(pairs):
+            a, b = pair * pitch + block, (pairs + pair) * pitch + block
+            total = load(sums, a, 16) + load(sums, b, 16) + load(sums, a + 2, 16)
+            key = total + load(sums, b + 2, 16) << bits | splat(np.int32(index + 2 * pair), 16)
+            # The number of displacements is odd, so the last pair has only its first half.
+            least = minimum(least, key | load(_ODD_LANES_OUT, 0, 16) if pair == pairs - 1 else key)
+        store(keys, row * pitch + block, least)
+
+
+@cache
+def _texture_finder(size: int) -> Callable[[Bytes, bool], Mask]:
+    def find(strip: Bytes, skip_masked: bool) -> Mask:
+        textured = np.empty((FINE_ROWS // size - 1, COLUMNS // size - 1), np.bool_)
+        lows, highs = np.empty(COLUMNS, np.uint8), np.empty(COLUMNS, np.uint8)
+        for row in range(len(textured)):
+            for column in range(0, COLUMNS, 64):
+                low = high = load(strip, row * size * COLUMNS + column, 64)
+                for line in range(1, 2 * size):
+                    pixels = load(strip, (row * size + line) * COLUMNS + column, 64)
+                    low, high = minimum(low, pixels), maximum(high, pixels)
+                store(lows, column, low)
+                store(highs, column, high)
+            for at in range(textured.shape[1]):
+                least, most = lows[at * size], highs[at * size]
+                for k in range(1, 2 * size):
+                    least, most = min(least, lows[at * size + k]), max(most, highs[at * size + k])
+                textured[row, at] = (least < most) & ((least != MASKED) | (not skip_masked))
+        return textured
+
+    return kernel(find)
+
+
 def textured_blocks(strip: Bytes, block: int, skip_masked: bool) -> Mask:
     """Which blocks have more than one grey level and, if asked, no masked pixel."""
-    size = block // 2
-    textured = np.empty((FINE_ROWS // size - 1, COLUMNS // size - 1), np.bool_)
-    lows, highs = np.empty((2, COLUMNS + block), np.uint8)
-    for row in range(len(textured)):
-        lows[:], highs[:] = 255, 0
-        for line in range(row * size, row * size + block):
-            for column in range(COLUMNS):
-                lows[column] = min(lows[column], strip[line, column])
-                highs[column] = max(highs[column], strip[line, column])
-        for at in range(textured.shape[1]):
-            low, high = np.uint8(255), np.uint8(0)
-            for column in range(np.uint64(at * size), np.uint64(at * size + block)):
-                low, high = min(low, lows[column]), max(high, highs[column])
-            textured[row, at] = low < high and not (skip_masked and low == MASKED)
-    return textured
+    return _texture_finder(block // 2)(np.ascontiguousarray(strip), skip_masked)

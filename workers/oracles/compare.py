@@ -29,11 +29,8 @@ def compare_strips(
     """Scores of the smooth field or, given a setting of the paper's oracle, its raw values."""
     check_rotation(oracle, any_rotation)
     if oracle:
-        shares = [[paper.histograms(probe, strip, oracle) for strip in strips] for probe in probes]
-        return Comparisons(
-            np.array([[paper.classify(one, oracle.classifier) for one in row] for row in shares]),
-            np.array([[paper.rotation_deg(one) for one in row] for row in shares]),
-        )
+        shares = np.array([paper.histograms(probe, strips, oracle) for probe in probes])
+        return Comparisons(paper.classify(shares, oracle.classifier), paper.rotation_deg(shares))
     gallery = features(strips)
     fields = [estimate_fields(probe, gallery, any_rotation) for probe in features(probes)]
     return Comparisons(

@@ -1,9 +1,12 @@
 """The paper's oracle: a statistic of the histogram of block motion vectors."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from workers.arrays import Bytes, Floats
-from workers.oracles.block_matching import block_vectors, textured_blocks
+from workers.arrays import Bytes, Floats, Integers, Mask
+from workers.kernels.jit import kernel
+from workers.oracles.block_matching import BlockMatcher, textured_blocks
 from workers.oracles.classifiers import STATISTICS
 from workers.oracles.settings import Classifier, PaperOracle
 from workers.strip import COLUMNS
@@ -12,28 +15,43 @@ from workers.strip import COLUMNS
 LEAST_VOTES = 0.1
 
 
-def histograms(probe: Bytes, strip: Bytes, oracle: PaperOracle) -> Floats:
-    """The share of x (row 0) and y (row 1) vectors at each displacement from -Nh to Nh.
+def histograms(probe: Bytes, strips: Sequence[Bytes], oracle: PaperOracle) -> Floats:
+    """For each strip, the shares of x and of y vectors at each displacement from -Nh to Nh.
 
     A featureless block ties at every displacement, and all such blocks would agree on the first,
     a perfect match with everyone. So a block votes only where both strips have texture.
     """
-    span = 2 * oracle.search + 1
-    votes = textured_blocks(probe, oracle.block, oracle.skip_masked)
-    votes &= textured_blocks(strip, oracle.block, oracle.skip_masked)
-    if (count := np.count_nonzero(votes)) < LEAST_VOTES * votes.size:
-        return np.full((2, span), 1 / span)
-    vectors = block_vectors(probe, strip, oracle.block, oracle.search)
-    counts = [np.bincount(part[votes] + oracle.search, minlength=span) for part in vectors]
-    shares: Floats = np.array(counts) / count
+    matcher = BlockMatcher(probe, oracle.block, oracle.search)
+    mine = textured_blocks(probe, oracle.block, oracle.skip_masked)
+    shares = np.zeros((len(strips), 2, 2 * oracle.search + 1))
+    for strip, out in zip(strips, shares, strict=True):
+        theirs = textured_blocks(strip, oracle.block, oracle.skip_masked)
+        _tally(matcher.displacements(strip), mine, theirs, out)
     return shares
 
 
-def classify(shares: Floats, classifier: Classifier) -> float:
+@kernel
+def _tally(displacements: Integers, mine: Mask, theirs: Mask, shares: Floats) -> None:
+    span, votes = np.uint32(shares.shape[1]), 0
+    for at in np.ndindex(displacements.shape):
+        if mine[at] and theirs[at]:
+            y, x = divmod(np.uint32(displacements[at]), span)
+            shares[0, x] += 1
+            shares[1, y] += 1
+            votes += 1
+    if votes < LEAST_VOTES * mine.size:
+        shares[:] = 1 / span
+    else:
+        shares /= votes
+
+
+def classify(shares: Floats, classifier: Classifier) -> Floats:
+    """The classifier's value for each pair of histograms in the last two axes."""
     statistic, axis = classifier.split("-")
-    return STATISTICS[statistic](shares["xy".index(axis)])
+    return STATISTICS[statistic](shares[..., "xy".index(axis), :])
 
 
-def rotation_deg(shares: Floats) -> float:
+def rotation_deg(shares: Floats) -> Floats:
     """The peak of the x histogram, as the probe's counter-clockwise turn."""
-    return (int(shares[0].argmax()) - len(shares[0]) // 2) * 360 / COLUMNS
+    peak = shares[..., 0, :].argmax(axis=-1) - shares.shape[-1] // 2
+    return np.asarray(peak * 360 / COLUMNS)

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import irisgrid
 from tests.support import masked_strip, template
 from workers.oracles import paper
-from workers.oracles.block_matching import block_vectors, textured_blocks
+from workers.oracles.block_matching import BlockMatcher, textured_blocks
 from workers.oracles.classifiers import deviation, entropy, kurtosis
 from workers.oracles.settings import CLASSIFIERS, SIZES, PaperOracle
 
@@ -31,10 +31,10 @@ def stated_vectors(probe, strip, block, search):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("block, search", itertools.product(SIZES, SIZES))
+@pytest.mark.parametrize("block, search", list(itertools.product(SIZES, SIZES)))
 def test_block_vectors_equal_their_statement(block, search):
     probe, strip = masked_strip(block), masked_strip(search + 1)
-    found = block_vectors(probe, strip, block, search)
+    found = BlockMatcher(probe, block, search).vectors(strip)
     assert np.array_equal(found, stated_vectors(probe, strip, block, search))
 
 
@@ -50,16 +50,16 @@ def test_textured_blocks_equal_their_statement(block):
 
 def test_the_uniform_histogram_gives_the_papers_figures():
     uniform = np.full(25, 1 / 25)
-    assert round(entropy(uniform), 2) == 4.64
-    assert round(deviation(uniform), 2) == 7.21
-    assert round(kurtosis(uniform), 3) == 1.796
+    assert entropy(uniform).round(2) == 4.64
+    assert deviation(uniform).round(2) == 7.21
+    assert kurtosis(uniform).round(3) == 1.796
 
 
 @pytest.mark.parametrize("level", [0, 128])
 def test_a_featureless_strip_matches_no_one(level):
     flat, textured = np.full((56, 512), level, np.uint8), template(0).strip
-    for pair in ((flat, textured), (textured, flat), (flat, flat)):
-        assert paper.classify(paper.histograms(*pair, PaperOracle()), "std-x") > 7.2
+    for probe, strip in ((flat, textured), (textured, flat), (flat, flat)):
+        assert paper.classify(paper.histograms(probe, [strip], PaperOracle()), "std-x") > 7.2
 
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
