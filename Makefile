@@ -15,8 +15,15 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks.speed
+# MANIFESTS lists the real data sets, and OPTIONS goes to the command as it is.
+bench: .venv/installed-bench .venv/open-iris/installed
+	$(BIN)/python -m benchmarks.speed --open-iris .venv/open-iris/bin/python $(OPTIONS) $(MANIFESTS)
+
+# The peer pins its own versions of NumPy and OpenCV.
+.venv/open-iris/installed: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/open-iris
+	.venv/open-iris/bin/pip install --quiet open-iris==1.11.2
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -17,7 +17,7 @@ from workers.extraction import analyse
 from workers.oracles.calibration import DEFAULT, Calibration
 from workers.oracles.compare import compare_strips
 from workers.quality import measure_quality
-from workers.reading import read_image
+from workers.reading.pictures import read_pictures
 
 LEVELS = (30, 40, 50)
 #: A fit keeps this many decibels clear of the worst group, for cameras that it has not seen.
@@ -47,7 +47,7 @@ def groups_of(manifest):
 
 
 def _facts(sample):
-    eye = analyse(read_image(sample.image))
+    eye = analyse(read_pictures(sample.image)[0].pixels)
     return measure_quality(eye), eye.limbus
 
 
@@ -63,7 +63,7 @@ def _cover(sample, limbus):
 
 
 def _blur(sample, limbus):
-    return cv2.GaussianBlur(read_image(sample.image), (0, 0), limbus.radius / 40)
+    return cv2.GaussianBlur(read_pictures(sample.image)[0].pixels, (0, 0), limbus.radius / 40)
 
 
 def fit(sets):

@@ -10,7 +10,7 @@ from scipy import optimize, stats
 
 import irisgrid
 from benchmarks.tables import percent, print_table
-from irisgrid.matching import try_extract
+from irisgrid.evaluation.pairs import extract_each
 from workers.cores import map_in_order
 from workers.oracles import paper
 from workers.oracles.settings import CLASSIFIERS, SIZES, PaperOracle
@@ -40,8 +40,8 @@ PUBLISHED = {
 
 def choose_strips(source, eyes):
     """An array of [eye, image] strips."""
-    by_eye, samples = defaultdict(list), irisgrid.read_samples(source)
-    for sample, template in zip(samples, map_in_order(try_extract, samples), strict=True):
+    by_eye = defaultdict(list)
+    for sample, template in zip(*extract_each(irisgrid.read_samples(source)), strict=True):
         if isinstance(template, irisgrid.Template):
             by_eye[sample.subject, sample.eye].append(template.strip[:FINE_ROWS])
     return np.array([found[:IMAGES] for found in by_eye.values() if len(found) >= IMAGES][:eyes])

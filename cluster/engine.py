@@ -1,41 +1,46 @@
 """A gallery's operations, over shards and an oracle that may be here or in a cluster."""
 
-import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol, cast
 
-import numpy as np
-
+from cluster.candidates import NamedSubjects, Shards, ShardStreams, make_query
 from cluster.judge import Trial
-from cluster.requests import Answer, Delete, Enrol, Identify, Request, Status
-from cluster.shard import PageRequest
-from cluster.store import writes
+from cluster.requests import (
+    Answer,
+    ClusterStatus,
+    Dedupe,
+    Delete,
+    Duplicate,
+    Enrol,
+    Fetch,
+    Held,
+    Identify,
+    Request,
+    Status,
+)
+from cluster.store import audit, writes
 from cluster.store.database import Database
-from cluster.store.reads import State, current_state
-from cluster.store.schema import subject_key
-from cluster.stream import Query
+from cluster.store.reads import State, current_state, of_subject, records_of
 from scheduler.fusion import group_eyes
-from scheduler.protocols import Page
 from scheduler.results import Found, Match
 from scheduler.search import search
-from workers.ranking import UNMEASURED, Key, Measured
-from workers.scan import ScanProbe
-from workers.sketch import make_tables
+from workers.template import Template
 
 
 class Compute(Protocol):
     """Where the shards and the oracle run."""
 
     @property
-    def shards(self) -> int: ...
-
-    def pages(self, requests: Mapping[int, PageRequest]) -> list[Page]: ...
-
-    def forget(self, query: str) -> None: ...
+    def shards(self) -> Shards: ...
 
     def judge(self, trial: Trial, records: Sequence[int]) -> Mapping[int, Match]: ...
+
+    def find_duplicates(self, request: Dedupe) -> tuple[Duplicate, ...]: ...
+
+    def describe(self, state: State) -> ClusterStatus | None: ...
 
     def close(self) -> None: ...
 
@@ -48,11 +53,21 @@ class Engine:
         answer: Any
         match request:
             case Identify():
-                answer = self._identify(request)
+                answer = self.search(request)
+                self._audit(request, [match.subject for match in answer.matches])
             case Enrol():
                 answer = writes.enrol(self._database, request)
             case Delete():
                 answer = writes.delete(self._database, request)
+                self._compute.shards.drop_deleted(current_state(self._database))
+            case Fetch():
+                held = of_subject(self._database, request.subject, 2**62)
+                answer = tuple(Held(h.eye, Template(h.strip.tobytes(), h.digest)) for h in held)
+                self._audit(request, [request.subject])
+            case Dedupe():
+                answer = self._compute.find_duplicates(request)
+                if answer or not request.after:
+                    self._audit(request, [name for pair in answer for name in pair.subjects])
             case _:
                 answer = self._status()
         return cast(Answer, answer)
@@ -61,61 +76,43 @@ class Engine:
         self._compute.close()
         self._database.close()
 
-    def _identify(self, request: Identify) -> Found:
+    def search(self, request: Identify) -> Found:
         state, options = current_state(self._database), request.options
         templates = tuple(dict.fromkeys(request.templates))
         strips = [template.strip for template in templates]
-        query = Query(
-            uuid.uuid4().hex,
-            state.epoch,
-            state.newest,
-            ScanProbe.of([make_tables(strip) for strip in strips], options.any_rotation),
-            _measured(state, request),
-            np.array(sorted(map(subject_key, options.exclude)), np.int64),
-        )
+        streams: ShardStreams | NamedSubjects
+        if options.among is None:
+            streams = ShardStreams(self._compute.shards, make_query(state, strips, request))
+            size, shortlist = state.templates, options.shortlist_for(state.templates)
+        else:
+            subjects = set(options.among) - set(options.exclude)
+            streams = NamedSubjects(records_of(self._database, subjects, state.newest))
+            size = shortlist = len(streams.records)
         # The paper's values are no rates, so its eyes cannot be combined.
         eyes = (0,) * len(strips) if options.oracle else group_eyes(strips)
-        threshold = options.threshold_for(state.templates * len(templates))
-        trial = Trial(templates, eyes, state.newest, threshold, options)
-        try:
-            found = search(
-                QueryStreams(self._compute, query),
-                partial(self._compute.judge, trial),
-                options.shortlist_for(state.templates),
-                options.all,
-                measured=query.measured is not UNMEASURED,
-            )
-        finally:
-            self._compute.forget(query.id)
+        threshold = options.threshold_for(size * len(templates))
+        oracle = partial(
+            self._compute.judge, Trial(templates, eyes, state.newest, threshold, options)
+        )
+        with closing(streams):
+            found = search(streams, oracle, shortlist, options.all, streams.measured)
         ranked = sorted(found.matches, key=lambda m: (-options.merit(m.score), m.subject))
         return replace(found, matches=tuple(ranked))
 
+    def _audit(self, request: Request[Any], subjects: list[str]) -> None:
+        """No answer leaves without its audit entry."""
+        with self._database.noting() as connection:
+            audit.record(connection, request, subjects)
+
     def _status(self) -> Status:
         state = current_state(self._database)
-        names, noise = state.measures.names, state.measures.model.noise
         return Status(
-            state.subjects, state.templates, names, noise, self._compute.shards, state.format
-        )
-
-
-def _measured(state: State, request: Identify) -> Measured:
-    values = state.measures.vector(request.measurements)
-    if not np.isfinite(values).any():
-        return UNMEASURED
-    values = np.where(np.isfinite(values), values, np.nan)
-    return state.measures.model.measured(values, request.options.covariance)
-
-
-@dataclass(frozen=True)
-class QueryStreams:
-    compute: Compute
-    query: Query
-
-    @property
-    def count(self) -> int:
-        return self.compute.shards
-
-    def pages(self, cursors: Mapping[int, Key], size: int, measured: bool) -> list[Page]:
-        return self.compute.pages(
-            {shard: PageRequest(self.query, at, size, measured) for shard, at in cursors.items()}
+            state.subjects,
+            state.templates,
+            state.measures.names,
+            state.measures.model.noise,
+            self._compute.shards.count,
+            state.format,
+            state.newest,
+            self._compute.describe(state),
         )

@@ -10,7 +10,7 @@ from workers.arrays import Bytes, Floats, Integers
 from workers.scan import BLOCK, deinterleave, interleave
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Run:
     """Records without m_1 come last. A deleted record keeps its place, with the number 0."""
 
@@ -20,6 +20,7 @@ class Run:
     blocks: Bytes
     #: m_1 of the records that have it.
     keys: Floats
+    living_count: int
 
     @classmethod
     def of(cls, parts: Sequence[Rows]) -> "Run":
@@ -34,6 +35,7 @@ class Run:
             rows.measurements[order],
             interleave(rows.sketches[order]),
             first[order[: np.count_nonzero(~np.isnan(first))]],
+            len(order),
         )
 
     def __len__(self) -> int:
@@ -47,6 +49,7 @@ class Run:
     def erase(self, records: Integers) -> None:
         """Blank these records in place, so that searches under way drop them too."""
         rows = np.flatnonzero(np.isin(self.records, records))
+        self.living_count -= len(rows)
         self.records[rows] = self.subjects[rows] = 0
         self.measurements[rows] = np.nan
         self.blocks[rows // BLOCK, :, rows % BLOCK] = 0
@@ -58,7 +61,9 @@ class Run:
         """The blocks that hold every record with m_1 in this interval, or without m_1."""
         start, stop = self.keys.searchsorted(low), self.keys.searchsorted(high, "right")
         spans = [(int(start), int(stop)), (len(self.keys), len(self))]
-        return [range(a // BLOCK, -(-b // BLOCK)) for a, b in spans if a < b]
+        found = [range(a // BLOCK, -(-b // BLOCK)) for a, b in spans if a < b]
+        touching = len(found) == 2 and found[0].stop >= found[1].start
+        return [range(found[0].start, found[1].stop)] if touching else found
 
 
 def _widen(measurements: Floats, columns: int) -> Floats:

@@ -4,8 +4,6 @@ import threading
 from collections import OrderedDict
 from dataclasses import dataclass
 
-import numpy as np
-
 from cluster.run import Run
 from cluster.store import reads
 from cluster.store.database import Database
@@ -34,13 +32,13 @@ class Shard:
         self._database = database
         self._buckets = range(BUCKETS * index // count, BUCKETS * (index + 1) // count)
         self._lock = threading.Lock()
-        self._epoch, self._newest = "", 0
+        self._stamp, self.newest = "", 0
         self.runs: tuple[Run, ...] = ()
         self._streams: OrderedDict[str, Stream] = OrderedDict()
 
     def page(self, request: PageRequest) -> Page:
         query = request.query
-        self.catch_up(query.epoch, query.newest)
+        self.catch_up(query.stamp, query.newest)
         # A stream is taken out while in use, so that a repeated request never shares it.
         with self._lock:
             stream = self._streams.pop(query.id, None) or Stream(self.runs, query)
@@ -56,30 +54,39 @@ class Shard:
         with self._lock:
             self._streams.pop(query, None)
 
-    def catch_up(self, epoch: str, newest: int) -> None:
-        """Apply every write up to `newest`."""
+    @property
+    def templates(self) -> int:
+        return sum(run.living_count for run in self.runs)
+
+    def catch_up(self, stamp: str, newest: int) -> None:
+        """Apply every write up to the one with this stamp and number."""
         with self._lock:
-            if epoch != self._epoch:
-                self._epoch, self._newest, self.runs = epoch, 0, ()
-            if newest <= self._newest:
+            if stamp == self._stamp:
                 return
-            span = (self._database, self._buckets, self._newest, newest)
+            if self.newest and not reads.is_in_history(self._database, self._stamp):
+                self._stamp, self.newest, self.runs = "", 0, ()
+                self._streams.clear()
+            if newest < self.newest:
+                return
+            span = (self._database, self._buckets, self.newest, newest)
             runs = list(self.runs)
             if runs and len(deleted := reads.deleted_between(*span)):
                 runs = [kept for run in runs for kept in _without(run, deleted)]
-                self._streams.clear()
+                # A kept stream may hold a run that has since been merged, and was not erased.
+                self._streams = OrderedDict(
+                    (id, kept) for id, kept in self._streams.items() if kept.runs is self.runs
+                )
             for rows in reads.enrolled_between(*span, LARGEST_RUN):
                 _append(runs, rows)
-            self._newest, self.runs = newest, tuple(runs)
+            self._stamp, self.newest, self.runs = stamp, newest, tuple(runs)
 
 
 def _without(run: Run, deleted: Integers) -> list[Run]:
     """Erase records from a run, and rebuild it once half of it is gone."""
     run.erase(deleted)
-    living = np.count_nonzero(run.records)
-    if 2 * living > len(run):
+    if 2 * run.living_count > len(run):
         return [run]
-    return [Run.of([run.living()])] if living else []
+    return [Run.of([run.living()])] if run.living_count else []
 
 
 def _append(runs: list[Run], rows: reads.Rows) -> None:

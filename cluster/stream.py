@@ -21,7 +21,7 @@ class Query:
     """What a search fixes once, for every shard to rank by."""
 
     id: str
-    epoch: str
+    stamp: str
     newest: int
     probe: ScanProbe
     measured: Measured
@@ -33,8 +33,10 @@ class Stream:
     """Remembers the sketch scores found so far. A page depends on its arguments alone."""
 
     def __init__(self, runs: Sequence[Run], query: Query) -> None:
-        self._runs, self._query = runs, query
-        self._scores = [np.full((len(run.blocks), BLOCK), WORST, np.int16) for run in runs]
+        self.runs, self._query = runs, query
+        # The system lends memory only to the parts of these that a pruned search touches.
+        self._scores = [np.empty(len(run.blocks) * BLOCK, np.int16) for run in runs]
+        self._done: list[list[range]] = [[] for _ in runs]
         self._scanned = 0
 
     def page(self, after: Key, size: int, by_measurements: bool) -> Page:
@@ -42,35 +44,37 @@ class Stream:
         bound, low, high = _window(measured, after[0])
         before: Key = END if bound == math.inf else (bound, -WORST - 2, 0)
         found: list[tuple[float, int, int, int]] = []
-        for run, scores in zip(self._runs, self._scores, strict=True):
+        for run, scores, done in zip(self.runs, self._scores, self._done, strict=True):
             for blocks in run.blocks_within(low, high):
-                self._scan(run, scores, blocks)
-            found += lowest(
-                scores.ravel(),
-                run.records,
-                run.subjects,
-                run.measurements,
-                measured.values,
-                measured.covariance,
-                self._query.newest,
-                self._query.excluded,
-                after,
-                before,
-                size,
-            )
-            found = sorted(found)[:size]
-            if len(found) == size:
-                before = found[-1][:3]
+                self._scan(run, scores, done, blocks)
+                rows = slice(blocks.start * BLOCK, blocks.stop * BLOCK)
+                found += lowest(
+                    scores[rows],
+                    run.records[rows],
+                    run.subjects[rows],
+                    run.measurements[rows],
+                    measured.values,
+                    measured.covariance,
+                    self._query.newest,
+                    self._query.excluded,
+                    after,
+                    before,
+                    size,
+                )
+                found = sorted(found)[:size]
+                if len(found) == size:
+                    before = found[-1][:3]
         return Page([Candidate(*fields) for fields in found], before, self._scanned)
 
-    def _scan(self, run: Run, scores: Integers, blocks: range) -> None:
-        """Score the stretches of these blocks that are still unscored."""
-        unscored = np.zeros(len(blocks) + 2, bool)
-        unscored[1:-1] = scores[blocks.start : blocks.stop, 0] == WORST
-        edges = blocks.start + np.flatnonzero(unscored[1:] != unscored[:-1])
-        for start, stop in edges.reshape(-1, 2).tolist():
-            self._query.probe.score(run.blocks[start:stop], scores[start:stop].ravel())
-            self._scanned += min(stop * BLOCK, len(run)) - start * BLOCK
+    def _scan(self, run: Run, scores: Integers, done: list[range], blocks: range) -> None:
+        """Score the gaps that the stretches in `done` leave in these blocks."""
+        start = blocks.start
+        for scored in sorted([*done, range(blocks.stop, blocks.stop)], key=lambda r: r.start):
+            if start < (stop := min(scored.start, blocks.stop)):
+                self._query.probe.score(run.blocks[start:stop], scores[start * BLOCK :])
+                self._scanned += min(stop * BLOCK, len(run)) - start * BLOCK
+                done.append(range(start, stop))
+            start = max(start, scored.stop)
 
 
 def _window(measured: Measured, reached: float) -> tuple[float, float, float]:

@@ -13,12 +13,13 @@ from irisgrid.shadowing import refuse_shadowed_packages
 refuse_shadowed_packages()
 
 if TYPE_CHECKING:
+    from cluster.requests import Duplicate as Duplicate
     from cluster.requests import Status as Status
+    from irisgrid.extraction import extract as extract
     from irisgrid.gallery import Gallery as Gallery
     from irisgrid.gallery import open as open
     from irisgrid.matching import Comparison as Comparison
     from irisgrid.matching import compare as compare
-    from irisgrid.matching import extract as extract
     from irisgrid.results import Enrolment as Enrolment
     from irisgrid.results import Identification as Identification
     from irisgrid.samples import Probe as Probe
@@ -26,26 +27,29 @@ if TYPE_CHECKING:
     from irisgrid.sources import read_probes as read_probes
     from irisgrid.sources import read_samples as read_samples
     from scheduler.results import Match as Match
+    from workers.errors import Busy as Busy
     from workers.errors import ClusterError as ClusterError
     from workers.errors import GalleryError as GalleryError
     from workers.errors import InvalidRequest as InvalidRequest
     from workers.errors import IrisgridError as IrisgridError
     from workers.errors import RejectedImage as RejectedImage
+    from workers.errors import TimedOut as TimedOut
     from workers.errors import UnreadableInput as UnreadableInput
     from workers.oracles.settings import PaperOracle as PaperOracle
     from workers.template import Template as Template
 
 # Names load on first use, so that `irisgrid --help` does not wait for numba.
 _MODULES = {
-    "cluster.requests": "Status",
+    "cluster.requests": "Duplicate Status",
+    "irisgrid.extraction": "extract",
     "irisgrid.gallery": "Gallery open",
-    "irisgrid.matching": "Comparison compare extract",
+    "irisgrid.matching": "Comparison compare",
     "irisgrid.results": "Enrolment Identification",
     "irisgrid.samples": "Probe Sample",
     "irisgrid.sources": "read_probes read_samples",
     "scheduler.results": "Match",
-    "workers.errors": "ClusterError GalleryError InvalidRequest IrisgridError RejectedImage "
-    "UnreadableInput",
+    "workers.errors": "Busy ClusterError GalleryError InvalidRequest IrisgridError RejectedImage "
+    "TimedOut UnreadableInput",
     "workers.oracles.settings": "PaperOracle",
     "workers.template": "Template",
 }

@@ -1,48 +1,60 @@
 """A gallery, the same to its user in process and through a cluster's queue."""
 
+import copy
 import itertools
+import math
 import os
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, Self
 
-from cluster.local import open_local
-from cluster.requests import Backend, Delete, Describe, Enrol, Identify, Record, Status
-from cluster.store.database import FILE_NAME
-from irisgrid.matching import extract, try_extract
+from cluster.requests import (
+    STRETCH,
+    Answer,
+    Dedupe,
+    Delete,
+    Describe,
+    Duplicate,
+    Enrol,
+    Fetch,
+    Held,
+    Identify,
+    Record,
+    Request,
+    Status,
+)
+from irisgrid.extraction import Extracted, Extractor, usable
+from irisgrid.location import Location
+from irisgrid.progress import Progress, evenly, silently
 from irisgrid.results import Enrolment, Identification, failure_of
-from irisgrid.samples import Image, Probe, Sample
-from scheduler.options import SearchOptions
-from scheduler.results import Eye
+from irisgrid.samples import Image, Probe, Sample, as_numbers
+from irisgrid.searching import conclude, prepare, search_options
+from scheduler.options import DEFAULT_FALSE_PAIRS, DEFAULT_TIMEOUT, SearchOptions
 from workers.cores import core_count, map_in_order
-from workers.errors import GalleryError, InvalidRequest, IrisgridError
+from workers.errors import InvalidRequest, IrisgridError
+from workers.eyes import Eye
 from workers.template import Template
 
-QUEUE_SCHEMES = ("redis://", "rediss://", "unix://")
 #: Records committed together.
 ENROL_BATCH = 64
-#: Searches kept under way in a cluster, so that they can share its calls.
-QUEUED_SEARCHES = 24
+#: Requests kept under way in a cluster, so that they can share its calls.
+QUEUED = 30
 
 
-def open(location: str | os.PathLike[str]) -> "Gallery":
-    """A gallery in a directory, which the first enrolment creates, or at a cluster's queue URL."""
-    return Gallery(location)
+def open(location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> "Gallery":
+    """A gallery in a directory or in PostgreSQL, or at a cluster's queue URL.
+
+    The first enrolment creates it. `timeout` is how many seconds to wait for a cluster's answer.
+    """
+    return Gallery(location, timeout)
 
 
 class Gallery:
     """Safe to share between threads."""
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self._location = os.fspath(location)
-        self._remote = self._location.startswith(QUEUE_SCHEMES)
-        if "://" in self._location and not self._remote:
-            raise GalleryError(f"a gallery is a directory or a {', '.join(QUEUE_SCHEMES)} URL")
-        self._directory = Path(location).absolute()
-        self._opened: Backend | None = None
-        self._lock = threading.Lock()
+    def __init__(self, location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> None:
+        self.location, self.extractor = Location(location, timeout), Extractor()
+        self._envelope: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -51,19 +63,24 @@ class Gallery:
         self.close()
 
     def close(self) -> None:
-        with self._lock:
-            if self._opened:
-                self._opened.close()
-            self._opened = None
+        self.location.close()
 
     def exists(self) -> bool:
-        """False for a directory in which nothing has been enrolled yet."""
-        return self._remote or (self._directory / FILE_NAME).exists()
+        """False until something has been enrolled there."""
+        return self.location.exists()
+
+    def on_behalf_of(self, caller: str, request_id: str | None = None) -> Self:
+        """The same gallery, with `caller` in the audit record.
+
+        With a `request_id`, use it for one enrolment or deletion, which a repeat will not redo.
+        """
+        view = copy.copy(self)
+        view._envelope = {"caller": caller, **({"id": request_id} if request_id else {})}
+        return view
 
     def measure(self, names: Sequence[str], noise: Sequence[float] = ()) -> None:
         """Keep these measurements from now on. `noise` gives their within-person deviations."""
-        request = Enrol((), tuple(names), tuple(map(float, noise)))
-        self._backend(create=True).run(request)
+        self.run(Enrol((), tuple(names), tuple(map(float, noise))))
 
     def enroll(
         self,
@@ -73,21 +90,39 @@ class Gallery:
         eye: Eye | None = None,
         measurements: Mapping[str, float] | None = None,
     ) -> bool:
-        """Add one image, or raise RejectedImage. False if the subject already has this picture."""
-        record = Record(subject, extract(image), eye, _numbers(measurements))
-        return self._enrol([record])[0]
+        """Add an image, or a record's usable ones, or raise RejectedImage.
+
+        False if the subject already has the picture.
+        """
+        sample = Sample(image, subject, eye, measurements or {})
+        usable(found := self.extractor(sample))
+        results = self.enroll_extracted([(sample, one) for one in found], strict=True)
+        return any(result.status == "enrolled" for result in results)
 
     def enroll_many(self, samples: Iterable[Sample]) -> Iterator[Enrolment]:
         """Enrol on all cores as the results are read. Each is stored by the time it is yielded."""
-        prepared = map_in_order(lambda sample: (sample, _record(sample)), samples)
-        while batch := list(itertools.islice(prepared, ENROL_BATCH)):
-            new = iter(self._enrol([record for _, record in batch if isinstance(record, Record)]))
-            for sample, record in batch:
-                outcome = partial(Enrolment, sample.name, sample.subject)
-                if isinstance(record, Record):
-                    yield outcome("enrolled" if next(new) else "already_enrolled")
-                else:
-                    yield outcome(failure_of(record), str(record))
+
+        def extract(sample: Sample) -> list[tuple[Sample, Extracted]]:
+            return [(sample, one) for one in self.extractor(sample)]
+
+        pictures = itertools.chain.from_iterable(map_in_order(extract, samples, 2 * core_count()))
+        while batch := list(itertools.islice(pictures, ENROL_BATCH)):
+            yield from self.enroll_extracted(batch)
+
+    def enroll_extracted(
+        self, pictures: Sequence[tuple[Sample, Extracted]], strict: bool = False
+    ) -> list[Enrolment]:
+        """One write. If `strict`, a wrong name or measurement raises, and nothing is added."""
+        made = [_record(sample, one, strict) for sample, one in pictures]
+        records = tuple(record for record in made if isinstance(record, Record))
+        names = dict.fromkeys(name for record in records for name in record.measurements)
+        new = iter(self.run(Enrol(records, tuple(names))) if records else ())
+        return [
+            Enrolment(one.name, sample.subject, "enrolled" if next(new) else "already_enrolled")
+            if isinstance(record, Record)
+            else Enrolment(one.name, sample.subject, failure_of(record), str(record))
+            for (sample, one), record in zip(pictures, made, strict=True)
+        ]
 
     def identify(
         self, *images: Image, measurements: Mapping[str, float] | None = None, **options: Any
@@ -95,84 +130,82 @@ class Gallery:
         """Search for the person whose eye or eyes these are, or raise RejectedImage.
 
         The options are the fields of `SearchOptions`: `all`, `fpir`, `shortlist`, `exclude`,
-        `any_rotation`, `covariance`, `oracle` and `threshold`.
+        `among`, `any_rotation`, `covariance`, `oracle` and `threshold`.
         """
-        samples = tuple(Sample(image, measurements=_numbers(measurements)) for image in images)
+        self.location.backend()
+        samples = tuple(Sample(image, measurements=measurements or {}) for image in images)
         name = ", ".join(str(image) for image in images if isinstance(image, str | os.PathLike))
-        return _search(self._backend(), _options(options), Probe(name, samples))
+        return self.search(Probe(name, samples), search_options(options))
 
     def identify_many(self, probes: Iterable[Probe], **options: Any) -> Iterator[Identification]:
         """Search on all cores, and yield a result for each probe, in order, whatever goes wrong."""
-        backend, settings = self._backend(), _options(options)
+        self.location.backend()
+        settings = search_options(options)
 
         def answer(probe: Probe) -> Identification:
             try:
-                return _search(backend, settings, probe)
+                return self.search(probe, settings)
             except IrisgridError as error:
                 return Identification(probe.name, failure_of(error), str(error))
 
-        threads = core_count() + QUEUED_SEARCHES * self._remote
-        return map_in_order(answer, probes, threads)
+        return map_in_order(
+            answer, probes, core_count() + (QUEUED if self.location.is_queue else 1)
+        )
+
+    def dedupe(
+        self, false_pairs: float = DEFAULT_FALSE_PAIRS, progress: Progress = silently
+    ) -> list[Duplicate]:
+        """All pairs of subjects who are one person, best first.
+
+        `false_pairs` is how many wrong pairs to expect in the whole run. Work is saved as it is
+        done, so a later run compares only what is left or new.
+        """
+        if not 0 < false_pairs < math.inf:
+            raise InvalidRequest("the number of false pairs must be above 0")
+        status, best = self.status(), dict[tuple[str, str], Duplicate]()
+        threshold = 10 * math.log10(max(1, math.comb(status.templates, 2)) / false_pairs)
+        starts = evenly(range(0, status.newest, STRETCH))
+        requests = (Dedupe(n, min(n + STRETCH, status.newest), threshold) for n in starts)
+        threads = status.shards if self.location.is_queue else core_count()
+        for found in progress(map_in_order(self.run, requests, threads), len(starts), "Comparing"):
+            for pair in found:
+                best[pair.subjects] = max(
+                    pair, best.get(pair.subjects, pair), key=lambda d: d.score
+                )
+        return sorted(best.values(), key=lambda pair: (-pair.score, pair.subjects))
+
+    def templates(self, subject: str) -> tuple[Held, ...]:
+        """What is enrolled of a subject: each has `.eye` and `.template`."""
+        return self.run(Fetch(subject))
 
     def delete(self, *subjects: str) -> dict[str, int]:
         """Remove subjects, and say how many templates each had."""
         subjects = tuple(dict.fromkeys(subjects))
-        return dict(zip(subjects, self._backend().run(Delete(subjects)), strict=True))
+        return dict(zip(subjects, self.run(Delete(subjects)), strict=True))
 
     def status(self) -> Status:
-        return self._backend().run(Describe())
+        return self.run(Describe())
 
-    def _enrol(self, records: Sequence[Record]) -> tuple[bool, ...]:
-        names = dict.fromkeys(name for record in records for name in record.measurements)
-        return self._backend(create=True).run(Enrol(tuple(records), tuple(names)))
+    def reshard(self, count: int) -> None:
+        """Change the number of a running cluster's shards, and wait until the new ones serve."""
+        self.location.queue().reshard(count)
 
-    def _backend(self, create: bool = False) -> Backend:
-        with self._lock:
-            if self._opened:
-                return self._opened
-            if self._remote:
-                from cluster.remote.client import QueueClient
+    def search(self, probe: Probe, options: SearchOptions) -> Identification:
+        ready = prepare(probe, self.extractor)
+        found = self.run(Identify(ready.templates, ready.measurements, options))
+        return conclude(probe.name, ready.reason, found)
 
-                self._opened = QueueClient(self._location)
-            else:
-                self._opened = open_local(self._directory, create)
-            return self._opened
+    def run(self, request: Request[Answer]) -> Answer:
+        backend = self.location.backend(create=isinstance(request, Enrol))
+        return backend.run(replace(request, **self._envelope) if self._envelope else request)
 
 
-def _numbers(measurements: Mapping[str, float | None] | None) -> dict[str, float]:
-    return {name: float(value) for name, value in (measurements or {}).items() if value is not None}
-
-
-def _options(options: Mapping[str, Any]) -> SearchOptions:
-    exclude = options.get("exclude") or ()
-    exclude = (exclude,) if isinstance(exclude, str) else tuple(exclude)
-    return SearchOptions(**{**options, "exclude": exclude})
-
-
-def _record(sample: Sample) -> Record | IrisgridError:
-    template = try_extract(sample)
-    if not isinstance(template, Template):
-        return template
+def _record(sample: Sample, one: Extracted, strict: bool) -> Record | IrisgridError:
+    if not isinstance(one.outcome, Template):
+        return one.outcome
     try:
-        return Record(sample.subject or "", template, sample.eye, _numbers(sample.measurements))
+        return Record(sample.subject or "", one.outcome, one.eye, as_numbers(sample.measurements))
     except InvalidRequest as error:
+        if strict:
+            raise
         return error
-
-
-def _search(backend: Backend, options: SearchOptions, probe: Probe) -> Identification:
-    """Search with those of the probe's images that are usable."""
-    extracted = [try_extract(sample) for sample in probe.samples]
-    templates = tuple(found for found in extracted if isinstance(found, Template))
-    errors = {n: found for n, found in enumerate(extracted) if not isinstance(found, Template)}
-    if errors and not templates:
-        raise errors[0]
-    found = backend.run(Identify(templates, _numbers(probe.measurements), options))
-    reasons = [f"{probe.samples[n].name or f'image {n + 1}'}: {errors[n]}" for n in errors]
-    return Identification(
-        probe.name,
-        "match" if found.matches else "no_match",
-        "; ".join(reasons) or None,
-        found.matches,
-        found.oracle_calls,
-        found.scanned,
-    )

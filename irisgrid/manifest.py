@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from irisgrid.samples import Sample
-from scheduler.results import Eye
 from workers.errors import UnreadableInput
+from workers.eyes import EYES, Eye
 
-EYES: dict[str, Eye] = {"l": "left", "left": "left", "r": "right", "right": "right"}
 BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
 #: How far down the header may stand, below titles and empty rows.
 HEADER_ROWS = 20

@@ -1,6 +1,7 @@
 """Pictures of each stage of extraction, and of a comparison."""
 
-import os
+import base64
+import io
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from irisgrid.inspection import Alignment, align
+from irisgrid.private import private
 from workers.arrays import Array, Bytes
 from workers.errors import InvalidRequest
 from workers.extraction import Extraction
@@ -15,14 +18,8 @@ from workers.oracles import paper
 from workers.oracles.block_matching import BlockMatcher
 from workers.oracles.features import ROWS, features
 from workers.oracles.settings import PaperOracle
-from workers.oracles.smooth_field import SECTOR, SECTORS, estimate_fields
 from workers.segmentation.contour import View
 from workers.strip import COLUMNS, FINE_ROWS, sampling_grid, visible_samples
-
-
-def private(path: str, flags: int) -> int:
-    """An opener for files that show eyes or name people: they are their owner's alone."""
-    return os.open(path, flags, 0o600)
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -31,6 +28,25 @@ def save(figure: Figure, path: Path) -> None:
         raise InvalidRequest(f"cannot draw {path}: name a .png, .svg, .pdf or .jpg file")
     with open(path, "wb", opener=private) as file:
         figure.savefig(file, format=kind, dpi=110)
+
+
+def data_url(figure: Figure) -> str:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=90)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def segmentation_figure(eye: Extraction) -> Figure:
+    figure = Figure((3.4, 3.4), layout="constrained")
+    draw_segmentation(figure.subplots(), eye)
+    return figure
+
+
+def alignment_figure(first: Bytes, field: Alignment) -> Figure:
+    figure, axes = _mosaic([["first"], ["second"]], (10.5, 2.8), [1, 1])
+    _show(axes["first"], first, "")
+    _show(axes["second"], _draw_field(axes["first"], field), "")
+    return figure
 
 
 def draw_segmentation(axes: Axes, eye: Extraction) -> None:
@@ -68,7 +84,7 @@ def comparison_figure(
     _show(axes["first"], first, "First strip")
     _show(axes["second"], second, "Second strip")
     if not oracle:
-        second = np.roll(second, -_draw_field(axes["first"], first, second, any_rotation), axis=1)
+        second = _draw_field(axes["first"], align(first, second, any_rotation))
         _show(axes["second"], second, "Second strip, turned back by the mean rotation")
     setting = oracle or PaperOracle()
     dx, dy = BlockMatcher(second, setting.block, setting.search).vectors(first)
@@ -81,16 +97,13 @@ def comparison_figure(
     return figure
 
 
-def _draw_field(axes: Axes, first: Bytes, second: Bytes, any_rotation: bool) -> int:
-    """Draw each sector's motion about the mean rotation, and return that in columns."""
-    field = estimate_fields(features([second])[0], features([first]), any_rotation)
-    turn = round(-field.rotation_deg[0] * COLUMNS / 360)
-    dx = (2 * field.columns[0] - turn + COLUMNS // 2) % COLUMNS - COLUMNS // 2
-    x, y = (np.arange(SECTORS) + 0.5) * 2 * SECTOR, np.full(SECTORS, FINE_ROWS / 2)
+def _draw_field(axes: Axes, field: Alignment) -> Bytes:
     scaled: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 0.33, "width": 3e-3}
-    axes.quiver(x, y, dx, 2 * field.rows[0], color="red", **scaled)
+    axes.quiver(
+        field.x, np.full(len(field.x), FINE_ROWS / 2), field.dx, field.dy, color="red", **scaled
+    )
     axes.set_title("First strip, with the smooth field about the mean rotation (arrows x3)")
-    return int(turn)
+    return field.second
 
 
 def _mosaic(

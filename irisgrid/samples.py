@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from scheduler.results import Eye
-from workers.reading import ImageSource
+from workers.eyes import Eye
+from workers.reading.pictures import ImageSource
 from workers.template import Template
 
 Image = ImageSource | Template
@@ -34,3 +34,7 @@ class Probe:
     def measurements(self) -> dict[str, float]:
         """Each measurement from the first sample that has it."""
         return {k: v for sample in reversed(self.samples) for k, v in sample.measurements.items()}
+
+
+def as_numbers(measurements: Mapping[str, float | None] | None) -> dict[str, float]:
+    return {name: float(value) for name, value in (measurements or {}).items() if value is not None}

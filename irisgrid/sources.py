@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from irisgrid.manifest import EYES, Row, read_manifest
+from irisgrid.manifest import Row, read_manifest
 from irisgrid.samples import Probe, Sample
 from workers.errors import UnreadableInput
+from workers.eyes import EYES
+from workers.reading.pictures import is_record
 
 Source = str | os.PathLike[str]
 
@@ -86,7 +88,7 @@ def _walk(root: Path) -> Iterator[Row]:
         parts = here.relative_to(root).parts
         eye = next((EYES[part.lower()] for part in parts[1:] if part.lower() in EYES), None)
         for path in (here / name for name in sorted(files) if not name.startswith(".")):
-            if path.suffix.lower() in IMAGE_SUFFIXES:
+            if path.suffix.lower() in IMAGE_SUFFIXES or is_record(path):
                 yield Row(Sample(path, parts[0] if parts else None, eye, name=str(path)), "")
 
 

@@ -10,6 +10,11 @@ from workers.oracles.settings import PaperOracle, check_rotation
 Covariance = Literal["auto", "variances", "population", "within"]
 COVARIANCES: tuple[Covariance, ...] = get_args(Covariance)
 DEFAULT_FPIR = 1e-4
+DEFAULT_FMR = 1e-6
+DEFAULT_FALSE_PAIRS = 0.01
+#: Seconds to wait for a cluster's answer, and how many requests may wait in its queue.
+DEFAULT_TIMEOUT = 600.0
+DEFAULT_QUEUE_LIMIT = 2000
 #: The short list holds one template in this many, and at least SHORTLIST_FLOOR.
 SHORTLIST_SHARE = 10_000
 SHORTLIST_FLOOR = 48
@@ -23,6 +28,8 @@ class SearchOptions:
     fpir: float = DEFAULT_FPIR
     shortlist: int | Literal["all"] | None = None
     exclude: tuple[str, ...] = ()
+    #: Compare with all templates of these subjects, and with no one else.
+    among: tuple[str, ...] | None = None
     any_rotation: bool = False
     covariance: Covariance = "auto"
     #: The paper's oracle in place of the smooth field.

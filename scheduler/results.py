@@ -1,9 +1,8 @@
 """What a search finds."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-Eye = Literal["left", "right"]
+from workers.eyes import Eye
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ class Pace:
     """How much is asked for at a time. It changes a search's speed, and never its answer."""
 
     first_batch: int = 1
-    growth: int = 8
+    growth: int = 128
     largest_batch: int = 512
     largest_page: int = 4096
 

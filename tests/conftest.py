@@ -1,9 +1,38 @@
+import uuid
+
+import psycopg
 import pytest
 
 import irisgrid
+from tests.postgres import running_postgres
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as url:
+        yield url
 
 
 @pytest.fixture
-def gallery(tmp_path):
-    with irisgrid.open(tmp_path / "gallery") as opened:
+def new_database(postgres):
+    def create():
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(postgres, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return postgres.replace("/postgres?", f"/{name}?")
+
+    return create
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """Where a gallery can be made, in each kind of store."""
+    if request.param == "sqlite":
+        return tmp_path / "gallery"
+    return request.getfixturevalue("new_database")()
+
+
+@pytest.fixture
+def gallery(location):
+    with irisgrid.open(location) as opened:
         yield opened

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,23 @@ def need(*programs):
     """Skip on a user's machine, and fail in CI."""
     if missing := [program for program in programs if not shutil.which(program)]:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
+
+
+def until(condition, seconds=60):
+    """Wait for a true value, and return it."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def shared(name):
+    """Third-party samples lie beside the checkout, or nowhere."""
+    path = Path(os.environ.get("IRISGRID_SAMPLES", ROOT.parent / "shared" / "samples")) / name
+    if not path.exists():
+        pytest.skip(f"needs the third-party sample {name}")
+    return path
 
 
 @cache

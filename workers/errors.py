@@ -17,6 +17,10 @@ class UnreadableInput(IrisgridError):
     """A file is missing, damaged, too large, or not what its place calls for."""
 
 
+class NoIris(UnreadableInput):
+    """A well-formed record holds no iris image."""
+
+
 class InvalidRequest(IrisgridError, ValueError):
     """An argument is out of range, or contradicts another or the gallery."""
 
@@ -27,3 +31,11 @@ class GalleryError(IrisgridError):
 
 class ClusterError(IrisgridError):
     """The cluster cannot be reached, or could not finish a request."""
+
+
+class Busy(ClusterError):
+    """The queue is full, and did not accept the request."""
+
+
+class TimedOut(ClusterError):
+    """No answer came in the time allowed."""

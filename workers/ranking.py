@@ -7,9 +7,11 @@ import heapq
 from dataclasses import dataclass
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from workers.arrays import Floats, Integers
 from workers.kernels.jit import kernel
+from workers.kernels.vectors import lanes_below, load, splat
 from workers.scan import BLOCK, WORST
 from workers.sketch import STEPS
 
@@ -37,6 +39,13 @@ UNMEASURED = Measured(np.empty(0), np.empty((0, 0)))
 def texture_part(score: int | np.integer) -> float:
     lead = min(max(-score / STEPS, 0.0), CONVINCING)
     return CONVINCING**2 - lead * lead
+
+
+@kernel
+def _score_limit(t: float) -> np.int16:
+    """Every sketch score whose texture part is at most `t` lies below this."""
+    lead = CONVINCING**2 - t
+    return np.int16(2 - np.sqrt(lead) * STEPS if lead > 0 else WORST)
 
 
 @kernel
@@ -86,23 +95,21 @@ def lowest(
 ) -> list[tuple[float, int, int, int]]:
     """The `count` lowest (t_i, sketch score, record, subject) between two keys, in any order.
 
-    It passes over rows that are not scanned (their score is WORST), deleted (record 0), newer
-    than `newest`, or of a subject in the sorted array `excluded`.
+    It passes over rows that are deleted (record 0), newer than `newest`, or of a subject in the
+    sorted array `excluded`. `scores` fills whole blocks.
     """
     scratch = np.empty((len(values), len(values) + 2))
     # A heap of negated keys, whose top is the worst candidate kept.
     kept = [(0.0, 0, 0, 0) for _ in range(0)]
+    limit = _score_limit(before[0])
     for start in range(0, len(records), BLOCK):
-        block, least = scores[start:], np.int16(WORST)
-        for lane in range(BLOCK):
-            least = min(least, block[lane])
-        if least == WORST or texture_part(least) > before[0]:
-            continue
-        for row in range(start, min(start + BLOCK, len(records))):
+        hopeful = lanes_below(load(scores, start, BLOCK), splat(limit, BLOCK))
+        while hopeful:
+            row, hopeful = start + trailing_zeros(hopeful), hopeful & (hopeful - 1)
+            if row >= len(records) or not 0 < records[row] <= newest:
+                continue
             score, record = int(np.int64(scores[row])), records[row]
             t = texture_part(score)
-            if t > before[0] or score == WORST or not 0 < record <= newest:
-                continue
             t += measured_part(values, covariance, measurements[row], scratch)
             if not after < (t, score, record) < before or _among(excluded, subjects[row]):
                 continue
@@ -110,6 +117,7 @@ def lowest(
             if len(kept) > count:
                 worst = heapq.heappop(kept)
                 before = (-worst[0], -worst[1], -worst[2])
+                limit = _score_limit(before[0])
     return [(-t, -score, -record, subject) for t, score, record, subject in kept]
 
 

@@ -4,6 +4,7 @@ A sketch holds, at 64 columns, the signs of an odd and an even filter along the 
 Byte 2c has column c's odd signs and byte 2c + 1 its even ones, a bit a row.
 """
 
+import math
 import zlib
 from dataclasses import dataclass
 
@@ -43,6 +44,13 @@ class ProbeTables:
     tables: Bytes
     centre: int
     gain: int
+    #: What each position adds to the mean and to the variance of a random sketch's distance.
+    chance: Floats
+
+
+def chance_score(share: float) -> int:
+    """The sketch score that about this share of unrelated eyes reach. The tail is exponential."""
+    return round(STEPS * (1.05 * math.log10(share) - 0.4))
 
 
 def make_sketch(strip: Bytes) -> bytes:
@@ -61,10 +69,12 @@ def make_tables(strip: Bytes) -> ProbeTables:
     costs = np.maximum(weights, 0).sum(axis=1, keepdims=True) - weights @ _BITS.T
     tables = np.rint(costs).astype(np.uint8).reshape(POSITIONS, NIBBLES, 16)
     # One alignment meets every second position, and a random bit costs its weight or nothing.
-    mean = tables.sum() / 32
-    deviation = max(float(np.sqrt(np.square(weights).sum() / 8)), 4.0)
+    squares = np.square(weights).reshape(POSITIONS, -1)
+    chance = np.array([tables.sum(axis=(1, 2)) / 32, squares.sum(axis=1) / 8])
+    mean, variance = chance.sum(axis=1)
+    deviation = max(float(np.sqrt(variance)), 4.0)
     gain = round(256 * STEPS / (CHANCE_SPREAD * deviation))
-    return ProbeTables(tables, round(mean - CHANCE_MEAN * deviation), gain)
+    return ProbeTables(tables, round(mean - CHANCE_MEAN * deviation), gain, chance)
 
 
 def _respond(strip: Bytes, stride: int) -> tuple[Floats, Mask]:

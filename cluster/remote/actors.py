@@ -1,15 +1,21 @@
 """What runs on Ray's workers: thin shells round a shard and the oracle."""
 
+import threading
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from typing import NamedTuple
 
+import ray
 import redis
 
+from cluster.duplicates import find_duplicates
 from cluster.judge import Trial, judge
 from cluster.remote import messages
 from cluster.remote.connection import connect
+from cluster.requests import Dedupe, Duplicate
 from cluster.shard import PageRequest, Shard
 from cluster.store.database import Database
 from cluster.store.reads import current_state
@@ -20,44 +26,83 @@ from workers.errors import IrisgridError
 OracleCall = tuple[Trial, Sequence[int]]
 
 
-class ShardActor:
-    """It loads before it answers, and a request says where it resumes, so Ray may restart it."""
+class Report(NamedTuple):
+    node: str
+    templates: int
+    #: None until the shard has loaded.
+    newest: int | None
 
-    def __init__(self, directory: Path, index: int, count: int) -> None:
-        database = Database(directory)
-        state = current_state(database)
-        self._shard = Shard(database, index, count)
-        self._shard.catch_up(state.epoch, state.newest)
+
+class ShardActor:
+    """Each request says what to catch up to and where to resume, so Ray may restart it empty."""
+
+    def __init__(self, location: str, index: int, count: int) -> None:
+        self._location, self._place = location, (index, count)
+        self._opening, self._opened = threading.Lock(), list[Shard]()
+        self._loaded = False
+        threading.Thread(target=self._follow, daemon=True).start()
 
     def pages(self, requests: list[PageRequest], ended: list[str]) -> list[Page]:
+        shard = self._shard()
         for query in ended:
-            self._shard.forget(query)
-        return [self._shard.page(request) for request in requests]
+            shard.forget(query)
+        return [shard.page(request) for request in requests]
+
+    def report(self) -> Report:
+        """It waits for nothing, so a shard that does not report has stalled."""
+        node = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+        if not self._loaded:
+            return Report(node, 0, None)
+        return Report(node, self._opened[0].templates, self._opened[0].newest)
+
+    def _shard(self) -> Shard:
+        """Opened late, as an actor whose start fails is never started again."""
+        with self._opening:
+            if not self._opened:
+                self._opened.append(Shard(_database(self._location), *self._place))
+            return self._opened[0]
+
+    def _follow(self) -> None:
+        """Keep up with the store, so that deleted records leave memory without a search."""
+        while True:
+            with suppress(IrisgridError):
+                state = current_state(_database(self._location))
+                self._shard().catch_up(state.stamp, state.newest)
+                self._loaded = True
+            time.sleep(1)
 
 
 @dataclass(frozen=True)
 class Route:
     """Where an oracle task finds strips, and where its verdicts go."""
 
-    directory: Path
+    location: str
     redis_url: str
     channel: str
 
 
 def oracle_task(route: Route, ticket: str, calls: list[OracleCall]) -> None:
     """Verdicts are published, not stored: they need a deadline and a retry, and no disk."""
-    database, client = _connections(route)
-    verdicts = [_verdict(database, call) for call in calls]
-    client.publish(route.channel, messages.encode_verdicts((ticket, verdicts)))
+    verdicts = [_verdict(route, call) for call in calls]
+    _redis(route.redis_url).publish(route.channel, messages.encode_verdicts((ticket, verdicts)))
 
 
-def _verdict(database: Database, call: OracleCall) -> list[tuple[int, Match]] | str:
+def dedupe_task(location: str, request: Dedupe) -> tuple[Duplicate, ...]:
+    return find_duplicates(_database(location), request)
+
+
+def _verdict(route: Route, call: OracleCall) -> list[tuple[int, Match]] | str:
     try:
-        return list(judge(database, *call).items())
+        return list(judge(_database(route.location), *call).items())
     except IrisgridError as error:
         return str(error)
 
 
 @cache
-def _connections(route: Route) -> tuple[Database, redis.Redis]:
-    return Database(route.directory), connect(route.redis_url)
+def _database(location: str) -> Database:
+    return Database(location)
+
+
+@cache
+def _redis(url: str) -> redis.Redis:
+    return connect(url)

@@ -3,37 +3,67 @@
 import time
 from typing import Any, cast
 
-from cluster.remote import messages
-from cluster.remote.connection import as_cluster_errors, connect
-from cluster.requests import Answer, Request
-from workers.errors import ClusterError
+import redis
 
-#: How long an accepted request waits for a scheduler to come back, in seconds.
+from cluster.remote import messages, queue, roster
+from cluster.remote.connection import as_cluster_errors, connect
+from cluster.requests import Answer, Describe, Request
+from workers.errors import ClusterError, TimedOut
+
+#: How long a request waits for Redis or a scheduler to come back, in seconds.
 PATIENCE = 30
 
 
 class QueueClient:
-    def __init__(self, url: str) -> None:
-        self._redis = connect(url)
+    """`timeout` is how long to wait for an answer. A search not begun by then is dropped."""
+
+    def __init__(self, url: str, timeout: float) -> None:
+        self.redis, self._timeout = connect(url), timeout
         with as_cluster_errors():
-            if not self._is_served():
+            if not roster.alive(self.redis):
                 raise ClusterError("no cluster is reading this queue; `irisgrid serve` starts one")
 
     def run(self, request: Request[Answer]) -> Answer:
-        entry = {"id": request.id, "message": messages.encode_request(request)}
-        with as_cluster_errors():
-            self._redis.xadd(messages.REQUESTS, cast(Any, entry))
-            served = time.monotonic()
-            while not (reply := self._redis.blpop([messages.answer_key(request.id)], timeout=1)):
-                if self._is_served():
+        """A request or an answer that a broken connection swallowed is asked for again."""
+        entry, trouble = None, "no scheduler is running"
+        began = served = time.monotonic()
+        while (left := began + self._timeout - time.monotonic()) > 0:
+            try:
+                entry = entry or self.submit(request, left)
+                # A timeout that rounds to zero would wait for ever.
+                wait = max(0.01, min(1, left))
+                if reply := self.redis.blpop([queue.answer_key(request.id)], wait):
+                    return messages.decode_answer(request, cast(bytes, reply[1]))
+                if not any(queue.look_up(self.redis, entry, request.id)):
+                    entry = None
+                if roster.alive(self.redis):
                     served = time.monotonic()
-                elif time.monotonic() - served > PATIENCE:
-                    raise ClusterError("the cluster has stopped; the request waits in its queue")
-        return messages.decode_answer(request, cast(bytes, reply[1]))
+            except redis.RedisError as error:
+                trouble = str(error)
+                time.sleep(0.2)
+            if time.monotonic() - served > PATIENCE:
+                raise ClusterError(f"the cluster has stopped ({trouble}){_FATE}")
+        raise TimedOut(f"no answer came within {self._timeout:g} s{_FATE}")
+
+    def submit(self, request: Request[Any], deadline: float) -> bytes:
+        """Once this returns, the request is accepted."""
+        message, exempt = messages.encode_request(request), isinstance(request, Describe)
+        return queue.submit(self.redis, request.id, message, deadline, exempt)
+
+    def reshard(self, count: int) -> None:
+        """Return once every scheduler searches the new shards."""
+        deadline = time.monotonic() + self._timeout
+        with as_cluster_errors():
+            roster.want_shards(self.redis, count)
+            while {counts[0] for counts in roster.alive(self.redis).values()} != {count}:
+                if time.monotonic() > deadline:
+                    raise TimedOut(
+                        "the new shards are still loading; `status` shows when they serve"
+                    )
+                time.sleep(0.2)
 
     def close(self) -> None:
-        self._redis.close()
+        self.redis.close()
 
-    def _is_served(self) -> bool:
-        channel = messages.presence_channel(self._redis.get(messages.GALLERY))
-        return bool(self._redis.pubsub_numsub(channel)[0][1])
+
+_FATE = "; an accepted enrolment or deletion waits in the queue, and is still carried out"

@@ -1,110 +1,102 @@
-"""Shards as Ray actors, and the oracle as Ray tasks whose verdicts come back through Redis."""
+"""A scheduler's hold on the cluster: its shards, its oracle, and changing the number of shards."""
 
-import uuid
-from collections import deque
+import logging
+import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+import redis
 
+from cluster.addresses import POSTGRES_SCHEMES
 from cluster.judge import Trial
-from cluster.remote import messages
-from cluster.remote.actors import OracleCall, Route, ShardActor, oracle_task
-from cluster.remote.batching import Batcher
-from cluster.remote.connection import connect
-from cluster.shard import KEPT_STREAMS, PageRequest
-from scheduler.protocols import Page
+from cluster.remote import queue, roster
+from cluster.remote.actors import dedupe_task
+from cluster.remote.connection import as_cluster_errors, connect
+from cluster.remote.oracle import RayOracle
+from cluster.remote.placement import Placement, blaming
+from cluster.remote.shards import RayShards, stop_shards
+from cluster.requests import ClusterStatus, Dedupe, Duplicate
+from cluster.store.reads import State
 from scheduler.results import Match
-from workers.errors import ClusterError
 
-#: Seconds to wait for a shard's pages, and for each of ATTEMPTS oracle tasks.
-SHARD_DEADLINE, ORACLE_DEADLINE = 300, 60
-ATTEMPTS = 3
-LARGEST_BATCH = 16
+#: Replaced shards stay this many seconds for searches under way. A longer one starts again.
+GRACE = 10
 
-# Actors reserve no CPU, or there could be none left for the tasks.
-_ShardActor: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=ATTEMPTS)(ShardActor)
-_oracle_task: Any = ray.remote(num_cpus=1, max_retries=ATTEMPTS)(oracle_task)
-
-Verdict = list[tuple[int, Match]] | str
+log = logging.getLogger("irisgrid")
 
 
 class RayCompute:
-    def __init__(self, directory: Path, redis_url: str, shards: int) -> None:
-        self.shards = shards
-        self._actors = [_ShardActor.remote(directory, index, shards) for index in range(shards)]
-        self._ended: list[deque[str]] = [deque(maxlen=KEPT_STREAMS) for _ in range(shards)]
-        self._pagers = [
-            Batcher(partial(self._send_pages, shard), 1, LARGEST_BATCH) for shard in range(shards)
-        ]
-        self._route = Route(directory, redis_url, f"irisgrid:verdicts:{uuid.uuid4().hex}")
-        self._arrivals: dict[str, Future[list[Verdict]]] = {}
-        subscription: Any = connect(redis_url).pubsub(ignore_subscribe_messages=True)
-        subscription.subscribe(**{self._route.channel: self._arrive})
-        self._listener = subscription.run_in_thread(sleep_time=0.2, daemon=True)
-        self.cores = max(1, int(ray.cluster_resources().get("CPU", 1)))
-        self._judges = Batcher(self._send_oracle_calls, self.cores, LARGEST_BATCH)
-
-    def pages(self, requests: Mapping[int, PageRequest]) -> list[Page]:
-        futures = [self._pagers[shard].submit(request) for shard, request in requests.items()]
-        return [future.result() for future in futures]
-
-    def forget(self, query: str) -> None:
-        """The news goes with each shard's next call."""
-        for ended in self._ended:
-            ended.append(query)
+    def __init__(self, location: str, epoch: str, redis_url: str, name: str) -> None:
+        self._location, self._epoch, self._name = location, epoch, name
+        self._redis = connect(redis_url)
+        shared = location.startswith(POSTGRES_SCHEMES) and not redis_url.startswith("unix://")
+        self._where = Placement(here_only=not shared)
+        self._oracle = RayOracle(location, redis_url, self._where)
+        self._dedupe: Any = ray.remote(**self._where.of_tasks())(dedupe_task)
+        self._count_nodes()
+        self.shards = self._divide(roster.wanted_shards(self._redis, max(2, self.cores)))
+        self._loading: RayShards | None = None
+        self._retired: dict[RayShards, float] = {}
+        self.loaded = False
 
     def judge(self, trial: Trial, records: Sequence[int]) -> Mapping[int, Match]:
-        verdict = self._judges.submit((trial, records)).result()
-        if isinstance(verdict, str):
-            raise ClusterError(f"the oracle failed: {verdict}")
-        return dict(verdict)
+        return self._oracle.judge(trial, records)
+
+    def find_duplicates(self, request: Dedupe) -> tuple[Duplicate, ...]:
+        with blaming("a dedupe task"):
+            return tuple(ray.get(self._dedupe.remote(self._location, request)))
+
+    def describe(self, state: State) -> ClusterStatus:
+        with as_cluster_errors():
+            schedulers = len(roster.alive(self._redis))
+            depth, dead = map(self._redis.xlen, (queue.REQUESTS, queue.DEAD_LETTERS))
+        return ClusterStatus(self._nodes, schedulers, self.shards.describe(state), depth, dead)
+
+    def tend(self) -> None:
+        """Call this about once a second."""
+        self.loaded = self.shards.check()
+        self._count_nodes()
+        wanted = roster.wanted_shards(self._redis, self.shards.count)
+        self._move_to(wanted)
+        held = [self.shards, *self._retired]
+        roster.report(self._redis, self._name, [shards.count for shards in held])
+        needed = [count for counts in roster.alive(self._redis).values() for count in counts]
+        stop_shards(self._epoch, keep={wanted, *needed})
 
     def close(self) -> None:
-        for pager in self._pagers:
-            pager.close()
-        self._judges.close()
-        self._listener.stop()
-        self._listener.join()
+        """The last scheduler to leave stops the shards."""
+        for shards in filter(None, (self.shards, self._loading, *self._retired)):
+            shards.close()
+        self._oracle.close()
+        with suppress(redis.RedisError):
+            roster.leave(self._redis, self._name)
+            if not roster.alive(self._redis):
+                stop_shards(self._epoch, keep=())
+        self._redis.close()
 
-    def _send_pages(self, shard: int, requests: list[PageRequest]) -> list[Page]:
-        ended = [self._ended[shard].popleft() for _ in range(len(self._ended[shard]))]
-        try:
-            call = self._actors[shard].pages.remote(requests, ended)
-            return list(ray.get(call, timeout=SHARD_DEADLINE))
-        except RayError as error:
-            raise ClusterError(f"shard {shard} did not answer: {_cause(error)}") from None
+    def _move_to(self, wanted: int) -> None:
+        """New shards load beside the old, which serve until then."""
+        if self._loading and self._loading.count != wanted:
+            self._loading.close()
+            self._loading = None
+        if wanted != self.shards.count:
+            self._loading = self._loading or self._divide(wanted)
+            if self._loading.check():
+                self._retired[self.shards] = time.monotonic()
+                self.shards, self._loading = self._loading, None
+                log.info("resharded", extra={"shards": wanted})
+        for shards, since in list(self._retired.items()):
+            if time.monotonic() - since > GRACE:
+                shards.close()
+                del self._retired[shards]
 
-    def _send_oracle_calls(self, calls: list[OracleCall]) -> list[Verdict]:
-        ticket = uuid.uuid4().hex
-        arrival = self._arrivals[ticket] = Future()
-        try:
-            for _ in range(ATTEMPTS):
-                task = _oracle_task.remote(self._route, ticket, calls)
-                task.future().add_done_callback(partial(_pass_on_failure, arrival))
-                with suppress(TimeoutError):
-                    return arrival.result(ORACLE_DEADLINE)
-            raise ClusterError("no oracle task answered in time")
-        finally:
-            del self._arrivals[ticket]
+    def _divide(self, count: int) -> RayShards:
+        return RayShards(self._location, self._epoch, count, self._where)
 
-    def _arrive(self, message: dict[str, Any]) -> None:
-        ticket, verdicts = messages.decode_verdicts(message["data"])
-        with suppress(KeyError, InvalidStateError):
-            self._arrivals[ticket].set_result(verdicts)
-
-
-def _pass_on_failure(arrival: Future[list[Verdict]], task: Future[None]) -> None:
-    if error := task.exception():
-        with suppress(InvalidStateError):
-            arrival.set_exception(ClusterError(f"an oracle task failed: {_cause(error)}"))
-
-
-def _cause(error: BaseException) -> str:
-    """The last line of Ray's report, which ends in the worker's own error."""
-    return (str(error).strip() or type(error).__name__).splitlines()[-1]
+    def _count_nodes(self) -> None:
+        nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        self._nodes = tuple(sorted(node["NodeManagerAddress"] for node in nodes))
+        self.cores = max(1, int(sum(node["Resources"].get("CPU", 0) for node in nodes)))
+        self._oracle.fit(self.cores)

@@ -16,16 +16,39 @@ from pathlib import Path
 
 import psutil
 
+from cluster.addresses import is_loopback
 from workers.cores import core_count
-from workers.errors import ClusterError
+from workers.errors import ClusterError, InvalidRequest
 
-_QUIET = {
+QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Otherwise, under `uv run`, Ray uploads the working directory.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # A head from `ray start` reports even that statistics are off. Nothing listens on this port.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
 }
 #: Ray's messages are small, and shards keep their sketches outside its object store.
 OBJECT_STORE_BYTES = 256 * 2**20
+
+
+def check_address(address: str | None) -> None:
+    if address and not is_loopback(address.rpartition(":")[0]):
+        require_token()
+
+
+def require_token() -> None:
+    """Whoever reaches an open Ray can run code on it."""
+    if not (os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH")):
+        raise InvalidRequest("Ray beyond loopback needs a token: set RAY_AUTH_TOKEN[_PATH]")
+    os.environ["RAY_AUTH_MODE"] = "token"
+
+
+def keep_from_cloud(home: Path) -> None:
+    """With a bootstrap file in its home, Ray does not ask which cloud it is on."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    # Ray's workers get that home too, and must still find PostgreSQL's password and certificates.
+    for name in (".pgpass", ".pg_service.conf", ".postgresql"):
+        (home / name).symlink_to(Path.home() / name)
 
 
 @contextlib.contextmanager
@@ -34,7 +57,7 @@ def running_ray(address: str | None) -> Iterator[None]:
     # Under /tmp, since the paths of Ray's sockets must be short.
     with tempfile.TemporaryDirectory(prefix="irisgrid-", dir="/tmp") as folder:
         home = Path(folder)
-        os.environ.update(_QUIET)
+        os.environ.update(QUIET)
         if not address:
             _confine(home)
         import ray
@@ -59,10 +82,10 @@ def _confine(home: Path) -> None:
     loopback = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
     if "ray" in sys.modules and os.environ.get(loopback) != "0":
         raise ClusterError("Ray is already imported, so it cannot be kept to this machine")
-    # With a bootstrap file in its home, Ray does not ask which cloud it is on.
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    keep_from_cloud(home)
     token = home / "token"
     token.write_text(secrets.token_hex(32))
+    os.environ.pop("RAY_AUTH_TOKEN", None)
     os.environ.update({loopback: "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)})
 
 
@@ -71,7 +94,9 @@ def _initialize(address: str | None, home: Path) -> None:
 
     if address:
         try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            ray.init(
+                address, namespace="irisgrid", logging_level=logging.ERROR, log_to_driver=False
+            )
         except (ConnectionError, ValueError) as error:
             raise ClusterError(f"cannot join Ray at {address}: {error}") from None
         return
@@ -80,6 +105,7 @@ def _initialize(address: str | None, home: Path) -> None:
     try:
         ray.init(
             "local",
+            namespace="irisgrid",
             num_cpus=core_count(),
             num_gpus=0,
             include_dashboard=False,

@@ -28,6 +28,7 @@ _PR_SET_PDEATHSIG = 1
 def running_redis(gallery: Path) -> Iterator[str]:
     """Yield the queue's URL, which is the same each time for one gallery."""
     data = gallery / "queue"
+    gallery.mkdir(mode=0o700, parents=True, exist_ok=True)
     data.mkdir(mode=0o700, exist_ok=True)
     socket = _socket_path(gallery)
     with (data / "lock").open("w") as lock:
@@ -39,10 +40,18 @@ def running_redis(gallery: Path) -> Iterator[str]:
             try:
                 with connect(f"unix://{socket}") as client:
                     _await_ready(client, server, data)
-                    yield f"unix://{socket}"
-                    _compact(client)
+                    try:
+                        yield f"unix://{socket}"
+                    finally:
+                        _compact(client)
             finally:
                 server.terminate()
+
+
+def state_directory(epoch: str) -> Path:
+    """Where a gallery without a directory keeps its embedded queue and its HTTP tokens."""
+    root = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(root) / "irisgrid" / epoch
 
 
 def _socket_path(gallery: Path) -> Path:

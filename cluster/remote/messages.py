@@ -1,4 +1,4 @@
-"""What travels through Redis: its keys, and versioned msgpack messages."""
+"""What travels through Redis: versioned msgpack messages."""
 
 from functools import cache
 from typing import Annotated, Any, cast, get_args
@@ -6,29 +6,17 @@ from typing import Annotated, Any, cast, get_args
 import msgpack
 from pydantic import Field, TypeAdapter, ValidationError
 
-from cluster.requests import Answer, Delete, Describe, Enrol, Identify, Request
-from scheduler.results import Match
+from cluster.requests import Answer, Dedupe, Delete, Describe, Enrol, Fetch, Identify, Request
+from scheduler.results import Found, Match
 from workers.errors import ClusterError, InvalidRequest, IrisgridError
 
 VERSION = 1
 
-REQUESTS = "irisgrid:requests"
-GROUP = "schedulers"
-#: Names the gallery that this Redis database serves.
-GALLERY = "irisgrid:gallery"
-
-AnyRequest = Annotated[Enrol | Identify | Delete | Describe, Field(discriminator="kind")]
+AnyRequest = Annotated[
+    Enrol | Identify | Delete | Fetch | Dedupe | Describe, Field(discriminator="kind")
+]
 #: An oracle task's ticket, and for each of its calls the confirmed records or an error's message.
 Verdicts = tuple[str, list[list[tuple[int, Match]] | str]]
-
-
-def presence_channel(gallery: bytes | str | None) -> str:
-    """The gallery's running schedulers subscribe here, so that clients can count them."""
-    return f"irisgrid:present:{gallery.decode() if isinstance(gallery, bytes) else gallery}"
-
-
-def answer_key(request: str) -> str:
-    return f"irisgrid:answer:{request}"
 
 
 @cache
@@ -55,7 +43,8 @@ def _decode(shape: Any, data: bytes) -> Any:
             "give the client and the cluster the same release"
         )
     if "error" in message:
-        kinds = {kind.__name__: kind for kind in IrisgridError.__subclasses__()}
+        known = (*IrisgridError.__subclasses__(), *ClusterError.__subclasses__())
+        kinds = {kind.__name__: kind for kind in known}
         raise kinds.get(str(message["error"]), ClusterError)(message.get("reason"))
     try:
         return _adapter(shape).validate_python(message.get("body"))
@@ -90,6 +79,10 @@ def encode_error(error: IrisgridError) -> bytes:
 def decode_answer(request: Request[Answer], data: bytes) -> Answer:
     """The answer, or else raise the error that was sent in its place."""
     return cast(Answer, _decode(_answer_shape(request), data))
+
+
+def decode_found(data: bytes) -> Found:
+    return cast(Found, _decode(Found, data))
 
 
 def encode_verdicts(verdicts: Verdicts) -> bytes:

@@ -1,102 +1,112 @@
-"""Opening and creating the database behind a gallery."""
+"""Opening and creating the database behind a gallery, and its transactions."""
 
-import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sql
-from sqlalchemy.exc import DBAPIError
 
 from cluster.store import schema
+from cluster.store.dialects import Dialect, Fill, dialect_for
 from cluster.store.measures import Measures
 from workers.errors import GalleryError
 
-FILE_NAME = "gallery.sqlite"
-#: How long a write waits for another, in seconds.
-LOCK_TIMEOUT = 60
-
 
 class Database:
-    def __init__(self, directory: Path, create: bool = False) -> None:
-        self.directory = directory.absolute()
-        path = self.directory / FILE_NAME
-        try:
-            if not path.exists():
+    """`location` is a directory or a PostgreSQL URL."""
+
+    def __init__(self, location: str | Path, create: bool = False) -> None:
+        self.dialect = dialect_for(location)
+        self.location, name = self.dialect.location, self.dialect.name
+        with _failures(self.dialect):
+            if not self.dialect.exists():
                 if not create:
-                    raise GalleryError(f"there is no gallery at {directory}; `enroll` makes one")
-                _create(path)
-        except (OSError, DBAPIError) as error:
-            raise GalleryError(f"cannot open a gallery at {directory}: {error}") from None
-        self._engine = _connect(path)
+                    raise GalleryError(f"there is no gallery at {name}; `enroll` makes one")
+                self.dialect.create(_empty)
         with self.reading() as connection:
             version = connection.execute(sql.select(schema.gallery.c.format)).scalar_one()
         if version > schema.FORMAT:
             self.close()
             raise GalleryError(
-                f"the gallery at {directory} has format {version}, from a newer irisgrid; this one "
+                f"the gallery at {name} has format {version}, from a newer irisgrid; this one "
                 f"reads formats up to {schema.FORMAT}. Upgrade irisgrid to open it"
             )
 
     @contextmanager
     def reading(self) -> Iterator[sql.Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except DBAPIError as error:
-            raise GalleryError(f"the gallery at {self.directory} failed: {error.orig}") from None
+        with _failures(self.dialect), self.dialect.engine.connect() as connection:
+            yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sql.Connection]:
-        """A transaction that holds the gallery's row, and so excludes other writes."""
-        with self.reading() as connection, connection.begin():
+        """A durable transaction that holds the gallery's row, and so excludes other writes."""
+        with self.dialect.turn, self._transaction(self.dialect.WRITE) as connection:
             connection.execute(sql.update(schema.gallery).values(newest=schema.gallery.c.newest))
             yield connection
 
-    def purge_log(self) -> None:
-        """Empty the write-ahead log, which keeps copies of deleted rows."""
-        with self.reading() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    @contextmanager
+    def noting(self) -> Iterator[sql.Connection]:
+        """A quick transaction for what is no part of the record. It survives `kill -9`."""
+        with self.dialect.turn, self._transaction(self.dialect.NOTE) as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sql.Connection]:
+        with self._transaction(self.dialect.SNAPSHOT) as connection:
+            yield connection
+
+    def purge(self) -> None:
+        with self.dialect.turn, self.reading() as connection:
+            for statement in self.dialect.PURGE:
+                connection.exec_driver_sql(statement).all()
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.dialect.engine.dispose()
+
+    @contextmanager
+    def _transaction(self, begin: tuple[str, ...]) -> Iterator[sql.Connection]:
+        """After an error, the connection rolls back as it returns to its pool."""
+        with self.reading() as connection:
+            for statement in begin:
+                connection.exec_driver_sql(statement)
+            yield connection
+            connection.exec_driver_sql("COMMIT")
 
 
-def _connect(path: Path) -> sql.Engine:
-    engine = sql.create_engine(
-        sql.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": LOCK_TIMEOUT},
-        pool_size=0,
-        hide_parameters=True,
-    )
-
-    @sql.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA secure_delete = ON")
-
-    return engine
+def gallery_exists(location: str | Path) -> bool:
+    with _briefly(location) as dialect:
+        return dialect.exists()
 
 
-def _create(path: Path) -> None:
-    """Build the file aside and link it into place, so that no one ever opens half a gallery."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    epoch = uuid.uuid4().hex
-    draft = path.with_name(f"{epoch}.new")
-    draft.touch(mode=0o600)
-    engine = _connect(draft)
+def create_gallery(location: str | Path, fill: Fill) -> None:
+    with _briefly(location) as dialect:
+        if dialect.exists() or not dialect.create(fill):
+            raise GalleryError(f"there is a gallery at {dialect.name} already")
+
+
+@contextmanager
+def _briefly(location: str | Path) -> Iterator[Dialect]:
+    dialect = dialect_for(location)
     try:
-        with engine.begin() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            schema.metadata.create_all(connection)
-            empty = {"newest": 0, "subjects": 0, "templates": 0, "measures": Measures().to_json()}
-            connection.execute(
-                sql.insert(schema.gallery).values(format=schema.FORMAT, epoch=epoch, **empty)
-            )
-        engine.dispose()
-        with suppress(FileExistsError):
-            os.link(draft, path)
+        with _failures(dialect):
+            yield dialect
     finally:
-        draft.unlink()
+        dialect.engine.dispose()
+
+
+@contextmanager
+def _failures(dialect: Dialect) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sql.exc.DBAPIError, sql.exc.TimeoutError) as error:
+        # Later lines of PostgreSQL's message can quote a row.
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise GalleryError(f"the gallery at {dialect.name} failed: {cause}") from None
+
+
+def _empty(connection: sql.Connection) -> None:
+    schema.metadata.create_all(connection, checkfirst=False)
+    counts = {"newest": 0, "subjects": 0, "templates": 0, "measures": Measures().to_json()}
+    row = {"format": schema.FORMAT, "epoch": uuid.uuid4().hex, "stamp": "", **counts}
+    connection.execute(sql.insert(schema.gallery), row)

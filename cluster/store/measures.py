@@ -1,6 +1,6 @@
 """The measurements that a gallery keeps: their names, and what it has learnt of their noise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from cluster.requests import MAX_MEASURES
 from scheduler.covariance import Moments, NoiseModel
-from workers.arrays import Floats
+from workers.arrays import Floats, Integers
 from workers.errors import InvalidRequest
 
 _STORED = np.dtype("<f8")
@@ -46,8 +46,10 @@ class Measures:
             )
         return np.array([measurements.get(name, np.nan) for name in self.names], _STORED)
 
-    def replacing(self, old: Sequence[bytes], new: Sequence[bytes]) -> "Measures":
-        """The model once one subject's stored measurements change from `old` to `new`."""
+    def replacing(
+        self, old: Iterable[Sequence[bytes]], new: Iterable[Sequence[bytes]]
+    ) -> "Measures":
+        """The model once some subjects' stored measurements change from `old` to `new`."""
         if not self.names:
             return self
         (old_people, old_repeats), (people, repeats) = self._moments(old), self._moments(new)
@@ -58,12 +60,18 @@ class Measures:
         )
         return Measures(self.names, model)
 
-    def _moments(self, stored: Sequence[bytes]) -> tuple[Moments, Moments]:
+    def _moments(self, subjects: Iterable[Sequence[bytes]]) -> tuple[Moments, Moments]:
         """A subject counts once in the population. Values copied on each row are no repeats."""
-        rows = unpack([row for row in stored if row], len(self.names))
-        rows = rows[~np.isnan(rows).all(axis=1)]
-        distinct = unpack(list(dict.fromkeys(row.tobytes() for row in rows)), len(self.names))
-        return Moments.of(distinct[:1]), Moments.of(distinct[1:] - distinct[:1])
+        stored = [(subject, row) for subject, rows in enumerate(subjects) for row in rows]
+        rows = _unpack([row for _, row in stored], len(self.names))
+        firsts: dict[int, int] = {}
+        distinct: dict[tuple[int, bytes], tuple[int, int]] = {}
+        for at in np.flatnonzero(~np.isnan(rows).all(axis=1)).tolist():
+            subject = stored[at][0]
+            distinct.setdefault((subject, rows[at].tobytes()), (at, firsts.setdefault(subject, at)))
+        later, first = np.array(list(distinct.values()), int).reshape(-1, 2).T
+        repeats = (rows[later] - rows[first])[later != first]
+        return Moments.of(rows[list(firsts.values())]), Moments.of(repeats)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -80,9 +88,13 @@ class Measures:
         return cls(tuple(saved["names"]), NoiseModel(next(sums), next(sums), tuple(saved["noise"])))
 
 
-def unpack(stored: Sequence[bytes], columns: int) -> Floats:
-    """Stored vectors as rows. Those from before a measurement was added lack it."""
-    size = columns * _STORED.itemsize
-    missing = np.full(columns, np.nan, _STORED).tobytes()
-    joined = b"".join(row if len(row) == size else (row + missing)[:size] for row in stored)
-    return np.frombuffer(joined, _STORED).reshape(len(stored), columns)
+def spread(joined: bytes, counts: Integers, columns: int = 0) -> Floats:
+    """Vectors stored end to end, as rows. Those from before a measurement was added lack it."""
+    rows = np.full((len(counts), max(columns, counts.max(initial=0))), np.nan)
+    rows[np.arange(rows.shape[1]) < counts[:, None]] = np.frombuffer(joined, _STORED)
+    return rows
+
+
+def _unpack(stored: Sequence[bytes], columns: int) -> Floats:
+    counts = np.array([len(row) // _STORED.itemsize for row in stored], int)
+    return spread(b"".join(stored), counts, columns)

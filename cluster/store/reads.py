@@ -1,6 +1,6 @@
 """What searches and shards read from the store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,17 +8,16 @@ import numpy as np
 import sqlalchemy as sql
 
 from cluster.store.database import Database
-from cluster.store.measures import Measures, unpack
-from cluster.store.schema import gallery, records, strips, tombstones
-from scheduler.results import Eye
+from cluster.store.measures import Measures, spread
+from cluster.store.schema import BUCKETS, ENTRY, gallery, records, strips, tombstones, writes
 from workers.arrays import Bytes, Floats, Integers
-from workers.sketch import SKETCH_BYTES
+from workers.eyes import Eye
 from workers.template import as_strip
 
 _STATE = sql.select(gallery)
-_ENROLLED = sql.select(records.c.number, records.c.subject, records.c.eye, strips.c.pixels).join(
-    strips, strips.c.number == records.c.number
-)
+_ENROLLED = sql.select(
+    records.c.number, records.c.subject, records.c.eye, records.c.digest, strips.c.pixels
+).join(strips, strips.c.number == records.c.number)
 _OF_SUBJECT = _ENROLLED.where(
     records.c.subject == sql.bindparam("subject"), records.c.number <= sql.bindparam("newest")
 ).order_by(records.c.number)
@@ -32,6 +31,7 @@ class State:
     format: int
     epoch: str
     newest: int
+    stamp: str
     subjects: int
     templates: int
     measures: Measures
@@ -41,6 +41,7 @@ class Enrolled(NamedTuple):
     number: int
     subject: str
     eye: Eye | None
+    digest: bytes
     strip: Bytes
 
 
@@ -65,7 +66,30 @@ def current_state(database: Database) -> State:
 
 def numbered(database: Database, numbers: Sequence[int]) -> list[Enrolled]:
     """Those of the records that have not been deleted."""
-    return _enrolled(database, _NUMBERED, {"numbers": numbers})
+    return _enrolled(database, _NUMBERED, {"numbers": list(numbers)})
+
+
+def subjects_of(database: Database, numbers: Collection[int]) -> dict[int, str]:
+    names: dict[int, str] = {}
+    listed, query = list(numbers), sql.select(records.c.number, records.c.subject)
+    with database.reading() as connection:
+        for start in range(0, len(listed), 1000):
+            some = records.c.number.in_(listed[start : start + 1000])
+            names.update((number, name) for number, name in connection.execute(query.where(some)))
+    return names
+
+
+def records_of(database: Database, subjects: Collection[str], newest: int) -> list[tuple[int, str]]:
+    """The subjects' record numbers in order, each with its subject."""
+    query = sql.select(records.c.number, records.c.subject).order_by(records.c.number)
+    with database.reading() as connection:
+        rows = connection.execute(query.where(records.c.subject.in_(subjects)))
+        return [(number, subject) for number, subject in rows if number <= newest]
+
+
+def is_in_history(database: Database, stamp: str) -> bool:
+    with database.reading() as connection:
+        return bool(connection.scalar(sql.select(writes.c.stamp).where(writes.c.stamp == stamp)))
 
 
 def of_subject(database: Database, subject: str, newest: int) -> list[Enrolled]:
@@ -77,24 +101,24 @@ def _enrolled(
 ) -> list[Enrolled]:
     with database.reading() as connection:
         rows = connection.execute(query, values).all()
-    return [Enrolled(number, who, eye, as_strip(pixels)) for number, who, eye, pixels in rows]
+    return [Enrolled(n, who, eye, digest, as_strip(pixels)) for n, who, eye, digest, pixels in rows]
 
 
 def enrolled_between(
     database: Database, buckets: range, after: int, newest: int, chunk: int
 ) -> Iterator[Rows]:
-    """The buckets' records numbered above `after` and up to `newest`, `chunk` at a time."""
-    columns = (records.c.number, records.c.subject_key, records.c.measurements, records.c.sketch)
-    query = sql.select(*columns).where(_changes(records, buckets, after, newest))
-    with database.reading() as connection:
-        for rows in connection.execute(query).partitions(chunk):
-            numbers, subjects, measurements, sketches = zip(*rows, strict=True)
-            yield Rows(
-                np.array(numbers),
-                np.array(subjects),
-                unpack(measurements, max(map(len, measurements)) // 8),
-                np.frombuffer(b"".join(sketches), np.uint8).reshape(-1, SKETCH_BYTES),
-            )
+    """The buckets' records numbered above `after` and up to `newest`, about `chunk` at a time."""
+    joined = database.dialect.joined
+    query = sql.select(joined(records.c.entry), joined(records.c.measurements))
+    step = chunk * BUCKETS // len(buckets)
+    for start in range(after, newest, step):
+        stretch = _changes(records, buckets, start, min(start + step, newest))
+        with database.reading() as connection:
+            packed, values = connection.execute(query.where(stretch)).one()
+        if packed:
+            entries = np.frombuffer(packed, ENTRY)
+            measurements = spread(values or b"", entries["measurements"])
+            yield Rows(entries["record"], entries["subject"], measurements, entries["sketch"])
 
 
 def deleted_between(database: Database, buckets: range, after: int, newest: int) -> Integers:

@@ -1,17 +1,19 @@
 """Enrolling and deleting. Each request is one transaction, which also records its id."""
 
+import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sql
 
-from cluster.requests import Delete, Enrol
-from cluster.store import schema
+from cluster.requests import Delete, Enrol, Request
+from cluster.store import audit, schema
 from cluster.store.database import Database
 from cluster.store.reads import State, read_state
-from cluster.store.schema import BUCKETS, records, strips, subject_key, tombstones, writes
+from cluster.store.schema import BUCKETS, ENTRY, records, strips, subject_key, tombstones, writes
 from workers.sketch import make_sketch
 
 Change = Callable[[sql.Connection, State], tuple[State, list[Any]]]
@@ -25,35 +27,37 @@ def enrol(database: Database, request: Enrol) -> tuple[bool, ...]:
         held: dict[str, dict[bytes, bytes]] = defaultdict(dict)
         for row in _records_of(connection, {record.subject for record in request.records}):
             held[row.subject][row.digest] = row.measurements
-        subjects = state.subjects - len(held)
+        before = [list(known.values()) for known in held.values()]
+        closed = set(held) if request.only_new else set()
         rows: list[dict[str, Any]] = []
         answer = []
         for record, sketch in zip(request.records, sketches, strict=True):
             vector, known = measures.vector(record.measurements).tobytes(), held[record.subject]
-            answer.append(record.template.digest not in known)
+            answer.append(record.template.digest not in known and record.subject not in closed)
             if not answer[-1]:
                 continue
-            measures = measures.replacing([*known.values()], [*known.values(), vector])
             known[record.template.digest] = vector
-            key = subject_key(record.subject)
+            number, key = state.newest + len(rows) + 1, subject_key(record.subject)
+            entry = (number, key, len(measures.names), np.frombuffer(sketch, np.uint8))
             rows.append(
                 {
-                    "number": state.newest + len(rows) + 1,
+                    "number": number,
                     "bucket": key % BUCKETS,
-                    "subject_key": key,
                     "subject": record.subject,
                     "eye": record.eye,
                     "digest": record.template.digest,
                     "measurements": vector,
-                    "sketch": sketch,
+                    "entry": np.array(entry, ENTRY).tobytes(),
                     "pixels": record.template.pixels,
                 }
             )
         for table in (records, strips) if rows else ():
             connection.execute(sql.insert(table), rows)
-        return _after(state, len(rows), subjects=subjects + len(held), measures=measures), answer
+        measures = measures.replacing(before, [list(known.values()) for known in held.values()])
+        subjects = state.subjects + len(held) - len(before)
+        return _after(state, len(rows), subjects=subjects, measures=measures), answer
 
-    return _once(database, request.id, change)
+    return _once(database, request, change, [record.subject for record in request.records])
 
 
 def delete(database: Database, request: Delete) -> tuple[int, ...]:
@@ -74,12 +78,12 @@ def delete(database: Database, request: Delete) -> tuple[int, ...]:
                     for number, row in enumerate(rows, state.newest + 1)
                 ],
             )
-            measures = state.measures.replacing([row.measurements for row in rows], [])
+            measures = state.measures.replacing([[row.measurements for row in rows]], [])
             state = _after(state, -len(rows), subjects=state.subjects - 1, measures=measures)
         return state, answer
 
-    answer = _once(database, request.id, change)
-    database.purge_log()
+    answer = _once(database, request, change, request.subjects)
+    database.purge()
     return answer
 
 
@@ -94,19 +98,25 @@ def _records_of(connection: sql.Connection, subjects: Iterable[str]) -> list[sql
     return list(connection.execute(query))
 
 
-def _once(database: Database, request: str, change: Change) -> tuple[Any, ...]:
+def _once(
+    database: Database, request: Request[Any], change: Change, subjects: Iterable[str]
+) -> tuple[Any, ...]:
+    earlier = sql.select(writes.c.answer).where(writes.c.request == request.id)
     with database.writing() as connection:
-        answer = connection.scalar(sql.select(writes.c.answer).where(writes.c.request == request))
-        if answer is None:
+        if (answer := connection.scalar(earlier)) is None:
             state, answer = change(connection, read_state(connection))
-            connection.execute(sql.insert(writes), {"request": request, "answer": answer})
+            stamp = secrets.token_hex(8)
+            done = {"request": request.id, "stamp": stamp, "answer": answer}
+            connection.execute(sql.insert(writes), done)
             connection.execute(
                 sql.update(schema.gallery),
                 {
                     "newest": state.newest,
+                    "stamp": stamp,
                     "subjects": state.subjects,
                     "templates": state.templates,
                     "measures": state.measures.to_json(),
                 },
             )
+            audit.record(connection, request, subjects)
     return tuple(answer)

@@ -4,13 +4,15 @@ from typing import Any
 
 import click
 
+from irisgrid.cli.admin import audit, copy, reshard, status, token
+from irisgrid.cli.dedupe import dedupe
 from irisgrid.cli.demo import demo
-from irisgrid.cli.enroll import delete, enroll, status
+from irisgrid.cli.enroll import delete, enroll
 from irisgrid.cli.evaluate import evaluate
 from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
 from irisgrid.cli.options import example
-from irisgrid.cli.serve import serve
+from irisgrid.cli.serve import node, serve
 from workers.errors import InvalidRequest, IrisgridError
 
 
@@ -28,7 +30,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, enroll, identify, verify, inspect, delete, status, evaluate, serve],
+    commands=[
+        *(demo, enroll, identify, verify, inspect, dedupe, delete, evaluate),
+        *(serve, node, status, reshard, copy, audit, token),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("enroll gallery people/", "identify gallery unknown.png"),
 )
@@ -36,8 +41,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Find out whose eye an image shows.
 
-    A GALLERY is a directory, or the queue URL that `serve` prints. A SOURCE is an image, a folder
-    laid out as subject/**/image, or a CSV manifest.
+    A GALLERY is a directory, a postgresql:// URL, or the queue URL that `serve` prints. A SOURCE is
+    an image, an ISO or CBEFF record, a folder laid out as subject/**/image, or a CSV manifest.
 
     The exit status is 0 if every input got an answer, 1 if some were rejected or failed, and 2 for
     a mistake in the command.

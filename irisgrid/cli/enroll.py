@@ -1,7 +1,6 @@
-"""Commands that keep a gallery: `enroll`, `delete` and `status`."""
+"""Commands that keep a gallery: `enroll` and `delete`."""
 
 from collections import Counter
-from dataclasses import asdict
 
 import click
 
@@ -48,7 +47,7 @@ def enroll(
             *sources, measures=(*kept, *names), required=names, subject=subject
         )
         gallery.measure(names, deviations)
-        for result in output.progress(gallery.enroll_many(samples), len(samples), "Enrolling"):
+        for result in gallery.enroll_many(output.progress(samples, len(samples), "Enrolling")):
             counts[result.status] += 1
             if as_json:
                 output.print_json(result)
@@ -73,17 +72,3 @@ def delete(location: str, subjects: tuple[str, ...], as_json: bool) -> None:
     else:
         rows = [(subject, count or "none: not enrolled") for subject, count in deleted.items()]
         output.print_table(("Subject", "Templates deleted"), rows)
-
-
-@click.command(epilog=example("status gallery --json"))
-@gallery_argument
-@json_option
-def status(location: str, as_json: bool) -> None:
-    """Count a gallery's subjects and templates."""
-    with irisgrid.open(location) as gallery:
-        facts = asdict(gallery.status())
-    if as_json:
-        return output.print_json(facts)
-    for name in ("measures", "noise"):
-        facts[name] = ", ".join(map(str, facts[name])) or "none"
-    return output.print_table((), facts.items())

@@ -18,7 +18,7 @@ from irisgrid.cli.options import (
     sources_argument,
 )
 from irisgrid.results import Identification
-from scheduler.options import COVARIANCES, DEFAULT_FPIR
+from scheduler.options import COVARIANCES, DEFAULT_FPIR, DEFAULT_TIMEOUT
 
 
 @click.command(
@@ -40,6 +40,7 @@ from scheduler.options import COVARIANCES, DEFAULT_FPIR
     help="Candidates to try before answering 'no match' [1 in 10,000, and at least 48].",
 )
 @click.option("--exclude", metavar="SUBJECT", multiple=True, help="Ignore a subject; repeatable.")
+@click.option("--among", metavar="SUBJECT", multiple=True, help="Search only these; repeatable.")
 @rotation_option
 @click.option("--measure", metavar="NAMES", help="Use only these of the gallery's measurements.")
 @click.option(
@@ -49,6 +50,9 @@ from scheduler.options import COVARIANCES, DEFAULT_FPIR
     help="Rank by equation 1, equation 2 or the within-person covariance [within, if known].",
 )
 @click.option("--threshold", type=float, help="A score or paper's value, in place of --fpir.")
+@click.option(
+    "--timeout", default=DEFAULT_TIMEOUT, show_default=True, help="Seconds to wait for a cluster."
+)
 @oracle_options
 @json_option
 def identify(
@@ -56,7 +60,8 @@ def identify(
 ) -> None:
     """Search a gallery for each image, or each `probe` of a manifest."""
     oracle = pop_oracle(options)
-    with irisgrid.open(location) as gallery:
+    options["among"] = options["among"] or None
+    with irisgrid.open(location, options.pop("timeout")) as gallery:
         kept = gallery.status().measures
         names = kept if measure is None else comma_separated(measure)
         if unknown := set(names) - set(kept):

@@ -3,7 +3,8 @@
 import dataclasses
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import click
@@ -15,6 +16,16 @@ Item = TypeVar("Item")
 
 
 def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    with progress_bar(label) as advance:
+        advance(0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            advance(done, total)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes how much is done, and of how much."""
     console = Console(stderr=True)
     with Progress(
         *Progress.get_default_columns(),
@@ -25,7 +36,8 @@ def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
         # On a terminal, results print above the bar; in a pipe, they must stay in the pipe.
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
-        yield from bar.track(items, total=total, description=label)
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def print_json(result: Any) -> None:

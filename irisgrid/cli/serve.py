@@ -1,51 +1,77 @@
-"""The `serve` command."""
+"""The commands that keep running: `serve` and `node`."""
 
-import signal
-from pathlib import Path
-from typing import NoReturn
+from contextlib import ExitStack
+from typing import Any
 
 import click
 
 from irisgrid.cli.options import example, gallery_argument
+from irisgrid.cli.service import exit_on_signals, log_as_json, log_option
+from scheduler.options import DEFAULT_QUEUE_LIMIT
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-
-@click.command(epilog=example("serve gallery --shards 4", "identify unix:///tmp/... unknown.png"))
+@click.command(
+    epilog=example("serve gallery --http 127.0.0.1:8080", "identify unix:///tmp/... unknown.png")
+)
 @gallery_argument
-@click.option("--shards", type=int, help="How many shards [one a core, and at least 2].")
+@click.option("--shards", type=int, help="How many shards [as before, or one a core, at least 2].")
 @click.option("--ray", "ray_address", metavar="ADDRESS", help="Join this Ray cluster.")
 @click.option(
     "--redis", "redis_url", metavar="URL", envvar="IRISGRID_REDIS", help="Use this Redis."
 )
+@click.option(
+    "--queue-limit",
+    type=click.IntRange(1),
+    default=DEFAULT_QUEUE_LIMIT,
+    show_default=True,
+    help="Answer 'busy' when this many requests wait.",
+)
+@click.option("--http", metavar="HOST:PORT", help="Also serve HTTP and the review page.")
+@click.option("--tls-cert", type=click.Path(exists=True), help="HTTPS: the certificate chain.")
+@click.option("--tls-key", type=click.Path(exists=True), help="HTTPS: its private key.")
+@log_option
 def serve(
-    location: str, shards: int | None, ray_address: str | None, redis_url: str | None
+    location: str,
+    http: str | None,
+    tls_cert: str | None,
+    tls_key: str | None,
+    log_level: str,
+    **settings: Any,
 ) -> None:
-    """Serve a gallery directory through a queue, until interrupted.
+    """Serve a gallery through a queue, until interrupted.
 
-    It starts its own Ray and Redis unless given addresses, and prints `ready <queue URL>`. Other
-    commands take that URL as their GALLERY.
+    GALLERY is a directory or a postgresql:// URL. It starts its own Ray and Redis unless given
+    addresses, and prints `ready <queue URL>`. Other commands take that URL as their GALLERY.
     """
-    from cluster.remote.connection import without_password
+    from cluster.addresses import without_password
     from cluster.remote.server import serving
 
-    if "://" in location:
-        raise click.UsageError("`serve` takes the gallery's directory")
+    log_as_json(log_level)
     exit_on_signals()
-    with serving(Path(location), shards, ray_address, redis_url) as server:
+    with ExitStack() as stack:
+        if http:
+            from irisgrid.http.listening import bind, listening
+
+            socket = stack.enter_context(bind(http))
+        server = stack.enter_context(serving(location, **settings))
+        if http:
+            stack.enter_context(listening(server, socket, tls_cert, tls_key))
         # Starting Ray has replaced the handlers.
         exit_on_signals()
         click.echo(f"ready {without_password(server.url)}")
-        server.consuming.result()
+        server.wait()
 
 
-def exit_on_signals() -> None:
-    """Unwind at the first signal to stop, and let no second one cut the clean-up short."""
+@click.command(
+    epilog=example("node 10.0.0.1 --head 10.0.0.1:6380", "node 10.0.0.2 --head 10.0.0.1:6380")
+)
+@click.argument("ip")
+@click.option("--head", metavar="IP:PORT", required=True, help="Where Ray's head is, or is to be.")
+@click.option("--cores", type=click.IntRange(0), help="Cores to offer [all].")
+@click.option("--oracle-only", is_flag=True, help="Hold no shards, so as to leave at any time.")
+def node(ip: str, head: str, cores: int | None, oracle_only: bool) -> None:
+    """Run the machine whose address is IP as a node of a Ray cluster, until interrupted."""
+    from cluster.remote.node import run_node
 
-    def stop(*_: object) -> NoReturn:
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
-        raise SystemExit(0)
-
-    for number in STOP_SIGNALS:
-        signal.signal(number, stop)
+    exit_on_signals()
+    raise click.exceptions.Exit(run_node(ip, head, cores, holds_shards=not oracle_only))

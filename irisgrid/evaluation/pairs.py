@@ -1,16 +1,17 @@
 """Scoring every pair of a set of labelled images."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from irisgrid.matching import try_extract
+from irisgrid.extraction import Extractor
+from irisgrid.progress import Progress, evenly, silently
 from irisgrid.samples import Sample
 from workers.arrays import Floats, Integers, Mask
-from workers.cores import map_in_order
+from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError
 from workers.oracles import calibration
 from workers.oracles.features import features
@@ -21,13 +22,6 @@ from workers.template import Template
 MAX_IMAGES = 15_000
 #: The score of a pair with an unusable image, which fails at every threshold.
 UNUSABLE = -1.0
-
-#: Wraps a long loop to show its progress: the items, their number and a label.
-Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
-
-
-def silently(items: Iterable[Any], total: int, label: str) -> Iterable[Any]:
-    return items
 
 
 @dataclass(frozen=True)
@@ -75,6 +69,16 @@ def _numbered(labels: Iterable[object]) -> Integers:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
+def extract_each(
+    samples: Sequence[Sample], progress: Progress = silently
+) -> tuple[list[Sample], list[Any]]:
+    """A sample for each picture, as a record may hold several, and its template or error."""
+    extracted = map_in_order(Extractor(), samples, 2 * core_count())
+    found = zip(samples, progress(extracted, len(samples), "Extracting"), strict=True)
+    rows = [(replace(s, name=o.name, eye=o.eye), o.outcome) for s, some in found for o in some]
+    return [sample for sample, _ in rows], [outcome for _, outcome in rows]
+
+
 def score_pairs(
     samples: Sequence[Sample],
     progress: Progress = silently,
@@ -83,7 +87,7 @@ def score_pairs(
     """`scale` turns the oracle's net evidence into scores."""
     if len(samples) > MAX_IMAGES:
         raise InvalidRequest(f"{len(samples):,} images are too many; the limit is {MAX_IMAGES:,}")
-    templates = list(progress(map_in_order(try_extract, samples), len(samples), "Extracting"))
+    samples, templates = extract_each(samples, progress)
     usable = np.flatnonzero([isinstance(template, Template) for template in templates])
     planes = features([templates[n].strip for n in usable])
     scores = np.full((len(samples), len(samples)), UNUSABLE, np.float32)
@@ -92,8 +96,7 @@ def score_pairs(
         row = scale(calibration.net_evidence(estimate_fields(planes[n], planes[:n])))
         scores[usable[n], usable[:n]] = scores[usable[:n], usable[n]] = row
 
-    # Long and short rows are mixed, so that progress is even.
-    rows = np.random.default_rng(0).permutation(len(usable))
+    rows = evenly(range(len(usable)))
     for _ in progress(map_in_order(score_row, rows), len(rows), "Comparing"):
         pass
     return Pairs(samples, templates, scores)

@@ -1,9 +1,7 @@
 """The report of an evaluation: one self-contained page, and the scores as CSV."""
 
-import base64
 import csv
 import html
-import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
@@ -14,9 +12,11 @@ from matplotlib.figure import Figure
 from irisgrid.evaluation.pairs import Pairs
 from irisgrid.evaluation.rates import Searches, verification
 from irisgrid.evaluation.summary import Summary
-from irisgrid.plots import draw_segmentation, private
+from irisgrid.extraction import suffixes
+from irisgrid.plots import data_url, draw_segmentation
+from irisgrid.private import private
 from workers.extraction import analyse
-from workers.reading import read_image
+from workers.reading.pictures import read_pictures
 from workers.template import Template
 
 WORST_PAIRS = 12
@@ -59,10 +59,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _picture(figure: Figure, description: str) -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=100)
-    data = base64.b64encode(png.getvalue()).decode()
-    return f'<img alt="{description}" src="data:image/png;base64,{data}">'
+    return f'<img alt="{description}" src="{data_url(figure)}">'
 
 
 def _curves(pairs: Pairs) -> Figure:
@@ -100,7 +97,9 @@ def _worst_pairs(pairs: Pairs) -> Iterable[str]:
             figure = Figure((3.6, 1.8), layout="constrained")
             for axes, n in zip(figure.subplots(1, 2), pair, strict=True):
                 if not isinstance(image := pairs.samples[n].image, Template):
-                    draw_segmentation(axes, analyse(read_image(image)))
+                    pictures = read_pictures(image)
+                    at = [*map(pairs.samples[n].name.endswith, suffixes(pictures))].index(True)
+                    draw_segmentation(axes, analyse(pictures[at].pixels))
             names = html.escape(" and ".join(pairs.samples[n].name for n in pair))
             caption = f"<figcaption>Score {pairs.scores[*pair]:.0f}: {names}</figcaption>"
             yield f"<figure>{_picture(figure, 'Two eyes, segmented')}{caption}</figure>"

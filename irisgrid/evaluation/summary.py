@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from irisgrid.evaluation.labels import Suspect, suspect_labels
-from irisgrid.evaluation.pairs import Pairs, Progress, silently
+from irisgrid.evaluation.pairs import Pairs
 from irisgrid.evaluation.rates import Searches, verification
 from irisgrid.gallery import Gallery
+from irisgrid.progress import Progress, silently
 from irisgrid.results import Identification
 from irisgrid.samples import Probe, Sample
 from workers.errors import InvalidRequest

@@ -1,10 +1,11 @@
 import uuid
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from cluster import shard as shard_module
-from cluster.engine import QueryStreams
+from cluster.candidates import ShardStreams
 from cluster.local import LocalCompute
 from cluster.requests import Delete, Enrol, Record
 from cluster.shard import PageRequest, Shard
@@ -18,7 +19,7 @@ from scheduler.protocols import START
 from tests.support import quick_template
 from tests.workers.test_scan import sketches_of, stated_scores
 from workers.ranking import CAP, UNMEASURED, Measured
-from workers.scan import ScanProbe
+from workers.scan import ScanProbe, deinterleave
 from workers.sketch import STEPS, make_tables
 
 NAMES = ("a", "b", "c")
@@ -26,8 +27,8 @@ PROBE = make_tables(quick_template(0, visit=9).strip)
 
 
 @pytest.fixture
-def database(tmp_path):
-    database = Database(tmp_path, create=True)
+def database(location):
+    database = Database(location, create=True)
     yield database
     database.close()
 
@@ -45,7 +46,7 @@ def enrol(database, people):
 def query(database, measured=UNMEASURED, excluded=()):
     state = current_state(database)
     keys = np.array(sorted(map(subject_key, excluded)), np.int64)
-    return Query(uuid.uuid4().hex, state.epoch, state.newest, ScanProbe.of([PROBE]), measured, keys)
+    return Query(uuid.uuid4().hex, state.stamp, state.newest, ScanProbe.of([PROBE]), measured, keys)
 
 
 def stated_t(score, values, measured):
@@ -70,7 +71,7 @@ def test_merged_order_equals_a_brute_force_sort(seed, database, monkeypatch):
     names, deleted = list(people), set()
     for part in np.split(names, np.sort(random.integers(1, 600, 4))):
         enrol(database, {name: people[name] for name in part})
-        MergedStream(QueryStreams(compute, query(database)), 1, False).take(1)
+        MergedStream(ShardStreams(compute, query(database)), 1, False).take(1)
         gone = tuple(name for name in part.tolist() if random.random() < 0.1)
         writes.delete(database, Delete(gone))
         deleted.update(gone)
@@ -78,9 +79,9 @@ def test_merged_order_equals_a_brute_force_sort(seed, database, monkeypatch):
     measured, excluded = Measured(measurements(), root @ root.T), set(names[::17])
     asked = query(database, measured, excluded)
     enrol(database, {"too late": (0, measured.values)})
-    MergedStream(QueryStreams(compute, query(database)), 1, False).take(1)
+    MergedStream(ShardStreams(compute, query(database)), 1, False).take(1)
 
-    queue = MergedStream(QueryStreams(compute, asked), int(random.choice([1, 5, 64, 999])), True)
+    queue = MergedStream(ShardStreams(compute, asked), int(random.choice([1, 5, 64, 999])), True)
     merged = []
     while batch := queue.take(int(random.integers(1, 50))):
         merged += batch
@@ -105,7 +106,7 @@ def test_pruning_scans_less_when_the_first_measurement_is_informative(database):
     compute, scanned = LocalCompute(database, 2), {}
     for name, year, noise in (("good", 1976, 1), ("vague", 1976, 40), ("absent", np.nan, 1)):
         measured = Measured(np.array([year], float), np.array([[noise**2]], float))
-        queue = MergedStream(QueryStreams(compute, query(database, measured)), 10, True)
+        queue = MergedStream(ShardStreams(compute, query(database, measured)), 10, True)
         assert queue.take(1)[0].subject == subject_key("mate")
         scanned[name] = queue.scanned
     compute.close()
@@ -122,5 +123,22 @@ def test_writes_leave_the_bulk_of_a_shard_as_it_is_and_deletion_blanks_memory(da
         writes.delete(database, Delete((f"p{n}",)))
         shard.page(PageRequest(query(database), START, 1, False))
     assert shard.runs[0] is bulk and len(shard.runs) <= 7
-    assert not bulk.blocks[0, :, :60].any() and bulk.blocks[0, :, 60].any()
+    sketches = deinterleave(bulk.blocks, len(bulk))
+    assert not sketches[:60].any() and sketches[60].any()
     assert np.isnan(bulk.measurements[:60]).all() and not np.isin(bulk.keys, range(1, 59)).any()
+
+
+def test_a_shard_reloads_when_the_store_goes_back_in_time(tmp_path):
+    """As after a restore by the database's own tools, which keeps the epoch."""
+    with closing(Database(tmp_path, create=True)) as database:
+        enrol(database, {"before": (1, [])})
+        database.purge()
+        backup = (tmp_path / "gallery.sqlite").read_bytes()
+        enrol(database, {"undone": (2, []), "also undone": (3, [])})
+        shard = Shard(database, 0, 1)
+        shard.page(PageRequest(query(database), START, 9, False))
+        database.close()
+        (tmp_path / "gallery.sqlite").write_bytes(backup)
+        enrol(database, {"after": (0, [])})
+        page = shard.page(PageRequest(query(database), START, 9, False))
+    assert [c.subject for c in page.candidates] == [subject_key("after"), subject_key("before")]

@@ -97,8 +97,8 @@ def test_names_stay_text_in_tables():
     "line, status, cause",
     [
         ("identify nowhere again.png", 1, "no gallery"),
-        ("status postgresql://localhost/db", 1, "a gallery is a directory"),
-        ("enroll again.png people", 1, "cannot open a gallery"),
+        ("status ftp://gallery", 1, "a gallery is a directory"),
+        ("enroll again.png people", 1, "File exists"),
         ("enroll new people --noise fast", 2, "not a valid float"),
         ("identify gallery again.png --fpir 2", 2, "between 0 and 1"),
         ("identify gallery again.png --shortlist few", 2, "shortlist"),

@@ -32,10 +32,10 @@ def test_only_enrolment_creates_a_gallery(gallery, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_search_sees_what_another_process_wrote(gallery, tmp_path):
+def test_a_search_sees_what_another_process_wrote(gallery, location):
     gallery.enroll("old", template(0))
     assert subjects(gallery.identify(template(0, 1))) == ["old"]
-    with irisgrid.open(tmp_path / "gallery") as other:
+    with irisgrid.open(location) as other:
         other.enroll("new", template(0))
         other.delete("old")
     assert subjects(gallery.identify(template(0, 1), all=True)) == ["new"]
@@ -122,13 +122,43 @@ def test_mistakes_are_refused_before_anything_changes(gallery):
     assert (gallery.status().templates, gallery.status().measures) == (1, ())
 
 
-def test_searching_in_process_imports_neither_ray_nor_redis(gallery, tmp_path):
+def test_searching_in_process_imports_neither_ray_nor_redis(gallery, location, tmp_path):
     gallery.enroll("a", template(0))
     np.save(tmp_path / "probe.npy", eye(0, 1))
     script = (
         "import sys, numpy, irisgrid\n"
-        "print(irisgrid.open('gallery').identify(numpy.load('probe.npy')).status)\n"
+        "print(irisgrid.open(sys.argv[1]).identify(numpy.load('probe.npy')).status)\n"
         "print({'ray', 'redis'} & set(sys.modules))"
     )
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, location], cwd=tmp_path, text=True
+    )
     assert printed.split() == ["match", "set()"]
+
+
+def test_among_compares_with_the_named_subjects_alone(gallery):
+    for name in ("a", "b", "c"):
+        gallery.enroll(name, quick_template(0, ord(name)))
+    found = gallery.identify(quick_template(0), among=["a", "c", "nobody"], all=True)
+    assert sorted(subjects(found)) == ["a", "c"] and (found.oracle_calls, found.scanned) == (2, 0)
+    assert gallery.identify(quick_template(0), among="a", exclude="a").status == "no_match"
+    assert gallery.identify(quick_template(0), among=[]).status == "no_match"
+
+
+def test_a_refined_search_gives_the_answers_of_a_full_one(gallery, monkeypatch):
+    list(gallery.enroll_many(irisgrid.Sample(quick_template(n), str(n)) for n in range(200)))
+    probes = [quick_template(n, 1, 1.0) for n in range(180, 210)]
+    full = [gallery.identify(probe).candidates for probe in probes]
+    monkeypatch.setattr("cluster.candidates.REFINED_FROM", 100)
+    assert [gallery.identify(probe).candidates for probe in probes] == full
+    assert sum(map(len, full)) == 20
+
+
+def test_worker_processes_give_the_results_of_threads(tmp_path, monkeypatch):
+    monkeypatch.setattr("irisgrid.extraction.PROCESSES_AFTER", 0)
+    monkeypatch.setattr("irisgrid.extraction.core_count", lambda: 2)
+    images = [eye(0), np.zeros((99, 99), np.uint8), tmp_path / "missing.png"]
+    with irisgrid.open(tmp_path) as gallery:
+        results = gallery.enroll_many(irisgrid.Sample(image, "a") for image in images)
+        assert [result.status for result in results] == ["enrolled", "rejected", "error"]
+        assert gallery.templates("a")[0].template == template(0)

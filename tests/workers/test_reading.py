@@ -6,7 +6,7 @@ from PIL import Image
 
 from tests.support import eye
 from workers.errors import UnreadableInput
-from workers.reading import read_image
+from workers.reading.pictures import read_pictures
 
 
 def saved(image, kind="PNG", **options):
@@ -41,7 +41,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_each_lossless_form_gives_the_same_pixels(form):
-    assert np.array_equal(read_image(FORMS[form](eye(0))), eye(0))
+    assert np.array_equal(read_pictures(FORMS[form](eye(0)))[0].pixels, eye(0))
 
 
 @pytest.mark.parametrize(
@@ -58,4 +58,4 @@ def test_each_lossless_form_gives_the_same_pixels(form):
 )
 def test_bad_input_is_refused_with_its_cause(source, cause):
     with pytest.raises(UnreadableInput, match=cause):
-        read_image(source)
+        read_pictures(source)

@@ -28,7 +28,9 @@ _NEON = "+neon" in _FEATURES
 
 #: Bytes in a register. A longer vector takes several.
 WIDTH = 64 if _AVX512 else 32 if _AVX2 else 16
-REGISTERS = 32 if _AVX512 or _NEON else 16
+#: Bytes that a lookup table takes. On some AVX2 processors, repeating 16 bytes across a register
+#: occupies the unit that does the lookups, so tables are kept repeated in memory.
+TABLE = 32 if WIDTH == 32 else 16
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
@@ -143,6 +145,51 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @_primitive
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+    """The same bytes as lanes of another type."""
+    element = dtype.instance_type
+    result = Vector(element, vector.lanes * vector.dtype.bitwidth // element.bitwidth)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(result))
+
+    return result(vector, dtype), lower
+
+
+@_primitive
+def alternate(_: Any, even: Any, odd: Any) -> Any:
+    """One vector of twice the lanes, taken from each of two in turn."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = [lane // 2 + lane % 2 * even.lanes for lane in range(2 * even.lanes)]
+        return _pick(builder, args[0], order, args[1])
+
+    return Vector(even.dtype, 2 * even.lanes)(even, odd), lower
+
+
+@_primitive
+def lanes_below(_: Any, a: Any, b: Any) -> Any:
+    """A word whose bit i says that signed lane i is less in `a` than in `b`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_signed("<", *args), ir.IntType(a.lanes))
+        return builder.zext(bits, _I64)
+
+    return types.int64(a, b), lower
+
+
+@_primitive
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element into the second-level cache. Any offset is safe."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, _I8)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+
+    return types.void(array, offset), lower
+
+
+@_primitive
 def registers(_: Any, count: Any, vector: Any) -> Any:
     """Make `count` copies of a vector, which stay in registers if loops over them unroll."""
     if not isinstance(count, types.IntegerLiteral):
@@ -203,11 +250,11 @@ for _function, _instruction in (
 
 @_primitive
 def lookup(_: Any, tables: Any, offset: Any, indices: Any) -> Any:
-    """Look each byte lane, 0 to 15, up in the table of 16 bytes at `offset`."""
+    """Look each byte lane, 0 to 15, up in the table of TABLE bytes at `offset`."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, ir.VectorType(_I8, 16))
-        table = _pick(builder, builder.load(address, align=1), [i % 16 for i in range(WIDTH)])
+        address = _address(context, builder, signature, args, ir.VectorType(_I8, TABLE))
+        table = _pick(builder, builder.load(address, align=1), [i % TABLE for i in range(WIDTH)])
 
         def register(part: Any) -> Any:
             if _AVX2:

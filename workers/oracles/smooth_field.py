@@ -12,7 +12,7 @@ import numpy as np
 
 from workers.arrays import Array, Floats, Integers
 from workers.kernels.jit import kernel
-from workers.kernels.vectors import count_bits, load, maximum, splat, store
+from workers.kernels.vectors import count_bits, load, maximum, registers, reinterpret, splat, store
 from workers.oracles.features import CHANNELS, ROWS, WIDTH
 
 SECTORS = 16
@@ -32,6 +32,7 @@ ECHO = 3
 PRIOR_VARIANCE, PRIOR_AREA = 3.0, 4000.0
 #: Added to the variance of the total, so that a sliver of overlap proves nothing.
 VARIANCE_FLOOR = 300.0
+_PLANES, _BYTES = 1 + CHANNELS, 4 * LANES
 _NEVER = -(2**29)
 
 
@@ -100,16 +101,29 @@ def measure_agreement(probe: Array, planes: Array, agreement: Integers, area: In
             store(moved_words, at, load(words, at, LANES) << splat(up, LANES) >> splat(down, LANES))
         for sector in range(SECTORS):
             for shift in range(0, span, LANES):
-                shared = unequal = splat(np.uint32(0), LANES)
+                counts = registers(_PLANES, splat(np.uint8(0), _BYTES))
                 for column in range(sector * SECTOR, (sector + 1) * SECTOR):
                     both = load(probe, column + shift, LANES) & splat(moved[0, column], LANES)
-                    shared += count_bits(both)
-                    for plane in range(1, 1 + CHANNELS):
+                    counts[0] += count_bits(reinterpret(both, np.uint8))
+                    for plane in range(1, _PLANES):
                         signs = load(probe, plane * stride + column + shift, LANES)
-                        unequal += count_bits((signs ^ splat(moved[plane, column], LANES)) & both)
+                        differing = (signs ^ splat(moved[plane, column], LANES)) & both
+                        counts[plane] += count_bits(reinterpret(differing, np.uint8))
+                shared, unequal = _add_bytes(counts[0]), _add_bytes(counts[1])
+                for plane in range(2, _PLANES):
+                    unequal += _add_bytes(counts[plane])
                 at = (sector * RISES + rise) * span + shift
                 store(area, at, shared)
                 store(agreement, at, shared * splat(np.uint32(CHANNELS // 2), LANES) - unequal)
+
+
+@kernel
+def _add_bytes(counts: Array) -> Array:
+    """Bits are counted by the byte, which is quickest, and added up to words once a sector."""
+    words, low = reinterpret(counts, np.uint32), splat(np.uint32(0x00FF00FF), LANES)
+    pairs = (words & low) + (words >> splat(np.uint32(8), LANES) & low)
+    total: Array = pairs + (pairs >> splat(np.uint32(16), LANES)) & splat(np.uint32(0xFFFF), LANES)
+    return total
 
 
 @kernel

@@ -1,8 +1,8 @@
 import msgpack
 import pytest
 
+from cluster.addresses import without_password
 from cluster.remote import messages
-from cluster.remote.connection import without_password
 from cluster.requests import Delete, Describe, Enrol, Identify, Record, Status
 from scheduler.options import SearchOptions
 from scheduler.results import Found, Match
@@ -15,7 +15,7 @@ EXCHANGES = [
     (Enrol((Record("Zoë", quick_template(0), "left", {"h": 1.5}),), ("h",), (2.0,)), (True,)),
     (Identify((quick_template(0),), {}, OPTIONS), Found((Match("a", None, 70.5, -1.0),), 3, 9)),
     (Delete(("007",)), (2,)),
-    (Describe(), Status(1, 2, ("h",), (), 2, 1)),
+    (Describe(), Status(1, 2, ("h",), (), 2, 1, 2)),
 ]
 
 

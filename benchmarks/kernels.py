@@ -1,0 +1,102 @@
+"""The scan, the oracles and extraction, each beside its peer on one core."""
+
+import io
+from contextlib import closing
+
+import cv2
+import numpy as np
+from PIL import Image
+
+import irisgrid
+from benchmarks import peers
+from benchmarks.timing import median_time, race
+from cluster.judge import Trial, judge
+from cluster.store import reads
+from cluster.store.database import Database
+from cluster.store.schema import BUCKETS
+from scheduler.options import SearchOptions
+from workers.kernels.jit import kernel
+from workers.kernels.vectors import TABLE, WIDTH, load, lookup, registers, splat, store
+from workers.oracles.compare import compare_strips
+from workers.scan import BLOCK, SHIFTS, ScanProbe, interleave
+from workers.sketch import SKETCH_BYTES, make_tables
+from workers.synthetic import Capture, render_eye
+
+CANDIDATES = 100
+
+
+def stored_sketches(location):
+    with closing(Database(location)) as database:
+        newest = reads.current_state(database).newest
+        parts = reads.enrolled_between(database, range(BUCKETS), 0, newest, 2**17)
+        return np.concatenate([rows.sketches for rows in parts])
+
+
+def scan(sketches, probes):
+    """The rows for this many sketches, and the seconds that the full scan takes an eye."""
+    peer, blocks, taken = peers.faiss_scan(sketches), interleave(sketches), []
+    scores = np.empty(len(blocks) * BLOCK, np.int16)
+    for refined in (False, True):
+        scans = [ScanProbe.of([make_tables(probe.strip)], refined=refined) for probe in probes]
+        taken.append(median_time(lambda probe: probe.score(blocks, scores), scans))
+    what = f"Scan of {len(sketches):,} sketches"
+    rows = [race(what, taken[0], *peer, 2.5), race(f"{what}, refined", taken[1], *peer, 4)]
+    return rows, taken[0] / len(sketches)
+
+
+@kernel
+def _lookups(tables, rounds):
+    """Nothing but lookups and their sums, from registers and the first-level cache."""
+    totals = registers(8, splat(np.uint8(0), WIDTH))
+    for at in range(rounds):
+        a, b = load(tables, (at & 31) * WIDTH, WIDTH), load(tables, (at + 1 & 31) * WIDTH, WIDTH)
+        for k in range(8):
+            table = ((at & 15) + k) * TABLE
+            totals[k] += lookup(tables, table, a) + lookup(tables, table, b)
+    for k in range(8):
+        store(tables, 4096 + k * WIDTH, totals[k])
+
+
+def limits(sketches):
+    """Seconds an eye if lookups, or memory, were all that a scan needed."""
+    tables, rounds = interleave(np.full((64, SKETCH_BYTES), 3, np.uint8)).ravel(), 10**7
+    a_lookup = median_time(lambda n: _lookups(tables, n), [rounds] * 6) / (16 * rounds * WIDTH)
+    reading = median_time(np.bitwise_or.reduce, [sketches.view(np.uint64).ravel()] * 6)
+    return a_lookup * 2 * SKETCH_BYTES * SHIFTS, reading / len(sketches)
+
+
+def oracles(location, probes, theirs):
+    strips, paper = [probe.strip for probe in probes], irisgrid.PaperOracle()
+    others = (strips * CANDIDATES)[:CANDIDATES]
+    ours = median_time(lambda strip: compare_strips([strip], others, paper), strips) / CANDIDATES
+    opencv = median_time(lambda strip: peers.match_template(strip, strips[0]), strips)
+    rows = [race("The paper's oracle", ours, "`cv2.matchTemplate` per block", opencv, 100)]
+    matcher = ("open-iris's matcher", theirs["matcher"])
+    for what, circle, target in (("", False, 50), (", any rotation", True, None)):
+        taken = median_time(lambda s, c=circle: compare_strips([s], others, None, c), strips)
+        rows.append(
+            race(f"Default oracle, from strips{what}", taken / CANDIDATES, *matcher, target)
+        )
+    with closing(Database(location)) as database:
+        newest, random = reads.current_state(database).newest, np.random.default_rng()
+        trial = Trial((probes[0],), (0,), newest, 1000.0, SearchOptions())
+        lists = random.integers(1, newest, (30, CANDIDATES)).tolist()
+        for what in ("fetched at random", "fetched again, from the system's cache"):
+            taken = median_time(lambda records: judge(database, trial, records), lists)
+            rows.append(race(f"Default oracle, {what}", taken / CANDIDATES, *matcher, None))
+    return rows
+
+
+def extraction(manifests, theirs):
+    """From a file's bytes: of the first set with 640x480 images, or else of rendered eyes."""
+    listed = ([s.image for s in irisgrid.read_samples(path)[:400:8]] for path in manifests)
+    paths = next((paths for paths in listed if Image.open(paths[0]).size == (640, 480)), [])
+    files = [path.read_bytes() for path in paths]
+    for n in range(0 if files else 50):
+        picture = cv2.resize(render_eye(n, Capture()), (640, 480))
+        Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=95)
+        files.append(file.getvalue())
+    ours = median_time(irisgrid.extract, files)
+    return race(
+        "Image to template, 640x480", ours, "open-iris's filter bank", theirs["filter bank"], 15
+    )

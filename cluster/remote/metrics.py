@@ -1,0 +1,49 @@
+"""A scheduler's figures, in Prometheus's text format."""
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+
+from cluster.requests import Status
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        labels = ["kind", "outcome"]
+        self._count = Counter(
+            "irisgrid_requests", "Attempts at requests", labels, registry=registry
+        )
+        self._seconds = Histogram(
+            "irisgrid_request_seconds", "Time spent on each", ["kind"], registry=registry
+        )
+
+    def count(self, kind: str, outcome: str, seconds: float) -> None:
+        self._count.labels(kind, outcome).inc()
+        self._seconds.labels(kind).observe(seconds)
+
+    def render(self, status: Status | None) -> bytes:
+        """`status` is None while the store or the queue cannot be reached."""
+        figures = {"up": int(status is not None)}
+        if status and (cluster := status.cluster):
+            figures |= {
+                "subjects": status.subjects,
+                "templates": status.templates,
+                "queue_depth": cluster.queue_depth,
+                "dead_letters": cluster.dead_letters,
+                "nodes": len(cluster.nodes),
+                "schedulers": cluster.schedulers,
+                "shards": status.shards,
+                "shards_silent": sum(shard.node is None for shard in cluster.shards),
+                "shard_lag": max(shard.lag for shard in cluster.shards),
+            }
+        gauges = CollectorRegistry()
+        for name, value in figures.items():
+            Gauge(f"irisgrid_{name}", name.replace("_", " "), registry=gauges).set(value)
+        return generate_latest(self._registry) + generate_latest(gauges)

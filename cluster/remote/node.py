@@ -1,0 +1,51 @@
+"""One machine's part of a Ray cluster, started with the settings that irisgrid relies on."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from cluster.remote.embedded_ray import OBJECT_STORE_BYTES, QUIET, keep_from_cloud, require_token
+from workers.cores import core_count
+
+#: A node is given up after about four seconds of silence, where Ray's default takes up to a minute.
+HEALTH_CHECKS = {
+    "health_check_initial_delay_ms": 1000,
+    "health_check_period_ms": 500,
+    "health_check_timeout_ms": 1000,
+    "health_check_failure_threshold": 3,
+}
+
+
+def run_node(ip: str, head: str, cores: int | None, holds_shards: bool) -> int:
+    """Run until Ray ends, and return its status. The node at the address `head` is the head."""
+    require_token()
+    host, _, port = head.rpartition(":")
+    with tempfile.TemporaryDirectory(prefix="irisgrid-", dir="/tmp") as home:
+        keep_from_cloud(Path(home))
+        options = {
+            "node-ip-address": ip,
+            "num-cpus": core_count() if cores is None else cores,
+            "num-gpus": 0,
+            "object-store-memory": OBJECT_STORE_BYTES,
+            "resources": json.dumps({"shards": 1} if holds_shards else {}),
+        }
+        if host == ip:
+            options |= {"port": port, "include-dashboard": "false"}
+            options["system-config"] = json.dumps(HEALTH_CHECKS)
+        else:
+            options["address"] = head
+        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block"]
+        command += ["--head"] * (host == ip) + [f"--{k}={v}" for k, v in options.items()]
+        environment = {**os.environ, **QUIET, "HOME": home}
+        ray = subprocess.Popen(command, cwd=home, env=environment, stdin=subprocess.DEVNULL)
+        try:
+            return ray.wait()
+        finally:
+            with suppress(ProcessLookupError):
+                ray.send_signal(signal.SIGTERM)
+            ray.wait()

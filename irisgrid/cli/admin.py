@@ -1,0 +1,92 @@
+"""An operator's commands: `status`, `reshard`, `copy`, `audit` and `token`."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+import click
+
+import irisgrid
+from irisgrid.cli import output
+from irisgrid.cli.options import comma_separated, example, gallery_argument, json_option
+
+
+@click.command(epilog=example("status gallery --json"))
+@gallery_argument
+@json_option
+def status(location: str, as_json: bool) -> None:
+    """Count a gallery's subjects and templates, and show a cluster's health."""
+    with irisgrid.open(location) as gallery:
+        facts = asdict(gallery.status())
+    if as_json:
+        return output.print_json(facts)
+    cluster = facts.pop("cluster") or {}
+    shards = cluster.pop("shards", ())
+    rows = [
+        (name.replace("_", " "), ", ".join(map(str, v)) or "none" if isinstance(v, tuple) else v)
+        for name, v in {**facts, **cluster}.items()
+    ]
+    output.print_table((), rows)
+    if shards:
+        click.echo()
+        lines = [(n, s["node"] or "silent", s["templates"], s["lag"]) for n, s in enumerate(shards)]
+        output.print_table(("Shard", "Node", "Templates", "Lag"), lines)
+    return None
+
+
+@click.command(epilog=example("reshard redis://queue.example:6379 16"))
+@click.argument("url")
+@click.argument("count", type=int)
+def reshard(url: str, count: int) -> None:
+    """Change the number of shards of the cluster at URL, while it serves."""
+    with irisgrid.open(url) as gallery:
+        gallery.reshard(count)
+    click.echo(f"Serving from {count} shards.")
+
+
+@click.command(epilog=example("copy gallery backup", "copy backup postgresql://db.example/iris"))
+@click.argument("source")
+@click.argument("target")
+def copy(source: str, target: str) -> None:
+    """Copy a gallery to a new directory or PostgreSQL database: to move, back up or restore it."""
+    from cluster.store.copying import copy_gallery
+
+    with output.progress_bar("Copying") as advance:
+        click.echo(f"Copied {copy_gallery(source, target, advance)} templates.")
+
+
+@click.command(epilog=example("audit gallery --since 2027-01-01 --json"))
+@gallery_argument
+@click.option("--since", type=click.DateTime(), help="Begin at this time, in UTC.")
+@json_option
+def audit(location: str, since: datetime | None, as_json: bool) -> None:
+    """Show who enrolled, searched for or deleted whom, and when."""
+    from cluster.store.audit import read_audit
+
+    for entry in read_audit(location, since and since.replace(tzinfo=UTC)):
+        if as_json:
+            output.print_json(entry)
+        else:
+            cells = (entry.time, entry.caller, entry.action, ", ".join(entry.subjects))
+            click.echo("  ".join(map(output.printable, cells)))
+
+
+@click.command(epilog=example("token gallery kiosk-7 --rights search", "token gallery"))
+@gallery_argument
+@click.argument("name", required=False)
+@click.option("--rights", default="", help="Any of search, enroll, review and admin, with commas.")
+@click.option("--revoke", is_flag=True, help="Withdraw the token.")
+def token(location: str, name: str | None, rights: str, revoke: bool) -> None:
+    """Print a new HTTP token for NAME, in place of any it had, or list those issued."""
+    from contextlib import closing
+
+    from cluster.store import tokens
+    from cluster.store.database import Database
+
+    with closing(Database(location)) as database:
+        if name is None:
+            rows = [(holder.name, ",".join(holder.rights)) for holder in tokens.holders(database)]
+            output.print_table(("Name", "Rights"), rows)
+        elif revoke:
+            tokens.revoke(database, name)
+        else:
+            click.echo(tokens.issue(database, name, comma_separated(rights)))

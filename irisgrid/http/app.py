@@ -1,0 +1,72 @@
+"""The application: its routes, the page, and the checks that an orchestrator makes."""
+
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi.responses import FileResponse, PlainTextResponse
+
+from cluster.remote.jobs import Jobs
+from cluster.remote.server import Server
+from cluster.requests import Status
+from irisgrid.gallery import Gallery
+from irisgrid.http import api, problems, review
+from irisgrid.http.guard import GuardedRoute, needs
+from workers.errors import IrisgridError
+
+PAGE = Path(__file__).with_name("page")
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+unguarded, monitoring = APIRouter(), APIRouter(route_class=GuardedRoute)
+
+
+def make_app(server: Server, gallery: Gallery) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from outside.
+    app = FastAPI(title="irisgrid", version=version("irisgrid"), docs_url=None, redoc_url=None)
+    app.state.server, app.state.gallery, app.state.under_way = server, gallery, 0
+    app.state.jobs = Jobs(gallery.location.queue())
+    problems.answer_with_problems(app)
+    for router in (api.router, review.router, monitoring, unguarded):
+        app.include_router(router, responses=problems.RESPONSES)
+    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return app
+
+
+@unguarded.get("/healthz")
+async def alive() -> bool:
+    """The process runs."""
+    return True
+
+
+@unguarded.get("/readyz")
+def ready(request: Request) -> bool:
+    """The store and the queue answer, and every shard has loaded."""
+    if not (request.app.state.server.loaded() and _status(request)):
+        raise HTTPException(503, "the store, the queue or a shard does not answer")
+    return True
+
+
+@monitoring.get("/metrics", response_class=PlainTextResponse, **needs(None))
+def metrics(request: Request) -> Response:
+    """For Prometheus."""
+    return PlainTextResponse(request.app.state.server.metrics.render(_status(request)))
+
+
+@unguarded.get("/", include_in_schema=False)
+@unguarded.get("/review.js", include_in_schema=False)
+@unguarded.get("/review.css", include_in_schema=False)
+async def page(request: Request) -> Response:
+    return FileResponse(
+        PAGE / (Path(request.scope["path"]).name or "index.html"), 200, _PAGE_HEADERS
+    )
+
+
+def _status(request: Request) -> Status | None:
+    server: Server = request.app.state.server
+    with suppress(IrisgridError):
+        return server.status()
+    return None

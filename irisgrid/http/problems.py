@@ -1,0 +1,77 @@
+"""Errors as `application/problem+json` (RFC 9457)."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from workers import errors
+
+MEDIA_TYPE = "application/problem+json"
+#: The first that fits gives the status and the `code`.
+_KINDS = (
+    (errors.RejectedImage, 422, "rejected"),
+    (errors.UnreadableInput, 422, "unreadable"),
+    (errors.InvalidRequest, 422, "invalid"),
+    (errors.Busy, 503, "busy"),
+    (errors.TimedOut, 504, "timed_out"),
+    (errors.IrisgridError, 503, "unavailable"),
+)
+
+log = logging.getLogger("irisgrid")
+
+
+class Problem(BaseModel):
+    title: str
+    status: int
+    detail: str
+    #: For programs: rejected, unreadable, invalid, busy, timed_out, unavailable, or the title.
+    code: str
+
+
+#: For OpenAPI.
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    statuses: {
+        "description": what,
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+    for statuses, what in (("4XX", "The request is at fault"), ("5XX", "Busy or unavailable"))
+}
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    for kind in (HTTPException, RequestValidationError, errors.IrisgridError, Exception):
+        app.add_exception_handler(kind, _explain)
+
+
+async def _explain(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return _problem(error.status_code, error.detail, headers=error.headers)
+    if isinstance(error, RequestValidationError):
+        # The error's own text would quote the input.
+        faults = (f"{'.'.join(map(str, e['loc'][1:]))}: {e['msg']}" for e in error.errors()[:5])
+        return _problem(422, "; ".join(faults), "invalid")
+    for kind, status, code in _KINDS:
+        if isinstance(error, kind):
+            if code == "unavailable":
+                log.warning("an HTTP request failed", extra={"reason": str(error)})
+                return _problem(status, "the cluster cannot answer now; its log says why", code)
+            return _problem(status, str(error), code)
+    return _problem(500, "the service failed; its log says why")
+
+
+def _problem(
+    status: int, detail: str, code: str | None = None, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
+    title = HTTPStatus(status).phrase
+    code = code or title.lower().replace(" ", "_")
+    detail = detail.encode(errors="replace").decode()
+    body = Problem(title=title, status=status, detail=detail, code=code)
+    retry = {"Retry-After": "1"} if status == 503 else {}
+    return JSONResponse(body.model_dump(), status, {**retry, **(headers or {})}, MEDIA_TYPE)

@@ -1,0 +1,52 @@
+"""What can be shown of one eye, and of how two strips line up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workers.arrays import Bytes, Floats, Integers
+from workers.extraction import Extraction
+from workers.oracles.features import features
+from workers.oracles.smooth_field import SECTORS, estimate_fields
+from workers.quality import Quality, measure_quality
+from workers.strip import COLUMNS
+
+
+@dataclass(frozen=True)
+class Circle:
+    x: float
+    y: float
+    radius: float
+
+
+@dataclass(frozen=True)
+class Inspection:
+    width: int
+    height: int
+    pupil: Circle
+    limbus: Circle
+    quality: Quality
+
+
+def inspect_eye(eye: Extraction) -> Inspection:
+    height, width = eye.image.shape
+    pupil, limbus = (Circle(c.x, c.y, c.radius) for c in (eye.pupil, eye.limbus))
+    return Inspection(width, height, pupil, limbus, measure_quality(eye))
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The second strip turned back by the mean rotation, and each sector's motion about that."""
+
+    second: Bytes
+    x: Floats
+    dx: Integers
+    dy: Integers
+
+
+def align(first: Bytes, second: Bytes, any_rotation: bool = False) -> Alignment:
+    field = estimate_fields(features([second])[0], features([first]), any_rotation)
+    turn = round(-field.rotation_deg[0] * COLUMNS / 360)
+    dx = (2 * field.columns[0] - turn + COLUMNS // 2) % COLUMNS - COLUMNS // 2
+    centres = (np.arange(SECTORS) + 0.5) * COLUMNS / SECTORS
+    return Alignment(np.roll(second, -turn, axis=1), centres, dx, 2 * field.rows[0])

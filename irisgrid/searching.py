@@ -1,0 +1,45 @@
+"""From a probe to what a gallery is asked, and from its answer to a result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from irisgrid.extraction import Extractor, usable
+from irisgrid.results import Identification
+from irisgrid.samples import Probe, as_numbers
+from scheduler.options import SearchOptions
+from scheduler.results import Found
+from workers.template import Template
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A probe's usable images, and why the others are not."""
+
+    templates: tuple[Template, ...]
+    measurements: dict[str, float]
+    reason: str | None
+
+
+def search_options(options: Mapping[str, Any]) -> SearchOptions:
+    """One subject's name will do for a list of them."""
+    lists = {name: options.get(name) for name in ("exclude", "among")}
+    given = {k: (v,) if isinstance(v, str) else tuple(v) for k, v in lists.items() if v is not None}
+    return SearchOptions(**{**options, "exclude": (), **given})
+
+
+def prepare(probe: Probe, extractor: Extractor) -> Prepared:
+    found = extractor.of_all(probe.samples)
+    reasons = [
+        f"{one.name or f'image {number}'}: {one.outcome}"
+        for number, one in enumerate(found, 1)
+        if not isinstance(one.outcome, Template)
+    ]
+    return Prepared(
+        tuple(usable(found)), as_numbers(probe.measurements), "; ".join(reasons) or None
+    )
+
+
+def conclude(name: str, reason: str | None, found: Found) -> Identification:
+    status: Any = "match" if found.matches else "no_match"
+    return Identification(name, status, reason, found.matches, found.oracle_calls, found.scanned)

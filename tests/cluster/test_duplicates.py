@@ -1,0 +1,59 @@
+import pytest
+
+import irisgrid
+from cluster import duplicates
+from tests.support import quick_template
+
+TWINS = {("p10", "twin10"), ("p299", "twin299"), ("p10", "triplet"), ("triplet", "twin10")}
+
+
+@pytest.fixture
+def crowd(gallery):
+    people = [(f"p{n}", n, 0) for n in range(300)]
+    people += [
+        ("twin10", 10, 1),
+        ("twin299", 299, 1),
+        ("triplet", 10, 2),
+        ("p5", 5, 1),
+        ("p10", 10, 3),
+    ]
+    list(gallery.enroll_many(irisgrid.Sample(quick_template(*t), name) for name, *t in people))
+    return gallery
+
+
+@pytest.fixture
+def compared(monkeypatch):
+    """The stretches that are worked out, and not read back."""
+    stretches, compare = [], duplicates._compare
+
+    def noting(database, request, upto):
+        stretches.append(request.after)
+        return compare(database, request, upto)
+
+    monkeypatch.setattr(duplicates, "_compare", noting)
+    return stretches
+
+
+@pytest.mark.parametrize("refined_from", [1, 10**6])
+def test_each_pair_of_subjects_is_listed_once_best_first(crowd, monkeypatch, refined_from):
+    monkeypatch.setattr(duplicates, "REFINED_FROM", refined_from)
+    monkeypatch.setattr(duplicates, "CHUNK", 100)
+    pairs = crowd.dedupe()
+    assert sorted(pair.subjects for pair in pairs) == sorted(TWINS)
+    assert [pair.score for pair in pairs] == sorted((pair.score for pair in pairs), reverse=True)
+    score = irisgrid.compare(quick_template(299), quick_template(299, 1)).score
+    assert irisgrid.Duplicate(("p299", "twin299"), score) in pairs
+
+
+def test_a_later_run_compares_only_what_is_new_and_drops_the_deleted(crowd, compared):
+    assert crowd.dedupe() == crowd.dedupe() and sorted(compared) == [0, 256]
+    crowd.delete("triplet", "twin10")
+    crowd.enroll("late", quick_template(3, 1))
+    assert {pair.subjects for pair in crowd.dedupe()} == {("p299", "twin299"), ("late", "p3")}
+    assert compared[2:] == [256]
+
+
+def test_the_threshold_follows_the_false_pairs_allowed(crowd):
+    assert crowd.dedupe(1e-200) == []
+    assert {pair.subjects for pair in crowd.dedupe(3000)} > TWINS
+    assert {pair.subjects for pair in crowd.dedupe()} == TWINS

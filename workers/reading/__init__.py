@@ -1,0 +1,1 @@
+"""From the files that people bring to upright grey images."""

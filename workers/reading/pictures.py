@@ -1,0 +1,71 @@
+"""The eye images in a file: one, or those of an ISO record or a CBEFF document."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from workers.arrays import Array, GrayImage
+from workers.errors import NoIris, UnreadableInput
+from workers.eyes import Eye
+from workers.reading import iso
+from workers.reading.cbeff import is_xml, parse_cbeff
+from workers.reading.images import decode, to_grey
+from workers.reading.limits import MAX_BYTES, limit
+
+ImageSource = str | os.PathLike[str] | bytes | Array
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: GrayImage
+    #: The label that its record gives it.
+    eye: Eye | None
+
+
+def read_pictures(source: ImageSource) -> list[Picture]:
+    """At least one picture. If any is damaged, the whole file is refused."""
+    if isinstance(source, np.ndarray):
+        return [Picture(to_grey(source), None)]
+    data = source if isinstance(source, bytes) else _read(Path(source))
+    limit(len(data), MAX_BYTES, "bytes")
+    pictures: list[Picture] = []
+    for stored in _unpack(data):
+        before = sum(picture.pixels.size for picture in pictures)
+        grey = to_grey(
+            decode(stored.data, before) if isinstance(stored.data, bytes) else stored.data
+        )
+        upright = grey[:: -1 if stored.upside_down else 1, :: -1 if stored.mirrored else 1]
+        pictures.append(Picture(np.ascontiguousarray(upright), stored.eye))
+    if not pictures:
+        raise NoIris("the record holds no iris image")
+    return pictures
+
+
+def is_record(path: Path) -> bool:
+    """Records have no one extension, so the first bytes decide."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        head = file.read(4096)
+    return head.startswith(iso.MAGIC) or (is_xml(head) and b"BIR" in head.replace(b"\0", b""))
+
+
+def _unpack(data: bytes) -> list[iso.Stored]:
+    if data.startswith(iso.MAGIC):
+        return iso.parse_record(data)
+    return parse_cbeff(data) if is_xml(data) else [iso.Stored(data)]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        limit(status.st_size, MAX_BYTES, "bytes")
+        with path.open("rb") as file:
+            # A pipe has no size to check.
+            return file.read(-1 if stat.S_ISREG(status.st_mode) else MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UnreadableInput(f"cannot read the image: {cause}") from None
