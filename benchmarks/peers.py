@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from operator import methodcaller
 from pathlib import Path
 
 import cv2
@@ -50,7 +51,7 @@ def faiss_scan(sketches, threads=1):
         ) as pool:
 
             def search(query, indexes=indexes, pool=pool):
-                list(pool.map(lambda index: index.search(query, NEIGHBOURS), indexes))
+                list(pool.map(methodcaller("search", query, NEIGHBOURS), indexes))
 
             for batching in (0, 0x333, 0x3333, 0x2233) if make is _fast_scan else [None]:
                 for index in indexes if batching is not None else ():

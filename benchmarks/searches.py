@@ -92,7 +92,7 @@ def short_list(location, probes):
 
 
 def tails(sets):
-    """Whether distractors are as hard as real strangers: the scores that 1 pair in 1,000 reaches."""
+    """Whether distractors are as hard as real strangers: the scores of 1 pair in 1,000."""
     splicer = Splicer([data.half(0) for data in sets])
     spliced, rows = [splicer.strip(number) for number in range(1000)], []
     for data in sets:

@@ -18,6 +18,8 @@ from cluster.requests import (
     Fetch,
     Held,
     Identify,
+    Known,
+    Lookup,
     Request,
     Status,
 )
@@ -28,6 +30,9 @@ from scheduler.fusion import group_eyes
 from scheduler.results import Found, Match
 from scheduler.search import search
 from workers.template import Template
+
+#: Above the number of every write.
+LATEST = 2**62
 
 
 class Compute(Protocol):
@@ -61,9 +66,15 @@ class Engine:
                 answer = writes.delete(self._database, request)
                 self._compute.shards.drop_deleted(current_state(self._database))
             case Fetch():
-                held = of_subject(self._database, request.subject, 2**62)
+                held = of_subject(self._database, request.subject, LATEST)
                 answer = tuple(Held(h.eye, Template(h.strip.tobytes(), h.digest)) for h in held)
                 self._audit(request, [request.subject])
+            case Lookup():
+                # In this order, a subject that the write has just added comes with its answer.
+                names = {name for _, name in records_of(self._database, request.subjects, LATEST)}
+                with self._database.reading() as connection:
+                    done = writes.answer_to(connection, request.write or "")
+                answer = Known(tuple(sorted(names)), done and tuple(map(int, done)))
             case Dedupe():
                 answer = self._compute.find_duplicates(request)
                 if answer or not request.after:

@@ -42,8 +42,16 @@ def check_subject(subject: str, what: str = "subject") -> None:
         raise InvalidRequest(f"the {what} {subject!r} has control characters or invalid Unicode")
 
 
+def _check_subjects(subjects: tuple[str, ...]) -> None:
+    if len(subjects) > MAX_NAMED:
+        raise InvalidRequest(f"a request names at most {MAX_NAMED:,} subjects")
+    for subject in subjects:
+        check_subject(subject)
+
+
 def _check_measurements(measurements: dict[str, float]) -> None:
     for name, value in measurements.items():
+        check_subject(name, "measurement's name")
         if abs(value) > MAX_MEASUREMENT:
             raise InvalidRequest(f"{name} is {value:g}; the limit is {MAX_MEASUREMENT:g}")
 
@@ -157,11 +165,7 @@ class Identify(Request[Found]):
         super().__post_init__()
         if not 0 < len(self.templates) <= MAX_IMAGES:
             raise InvalidRequest(f"a probe has 1 to {MAX_IMAGES} images")
-        named = (*self.options.exclude, *(self.options.among or ()))
-        if len(named) > MAX_NAMED:
-            raise InvalidRequest(f"a search names at most {MAX_NAMED:,} subjects")
-        for subject in named:
-            check_subject(subject)
+        _check_subjects((*self.options.exclude, *(self.options.among or ())))
 
 
 @dataclass(frozen=True)
@@ -173,8 +177,7 @@ class Delete(Request[tuple[int, ...]]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for subject in self.subjects:
-            check_subject(subject)
+        _check_subjects(self.subjects)
 
 
 @dataclass(frozen=True)
@@ -187,6 +190,26 @@ class Fetch(Request[tuple[Held, ...]]):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_subject(self.subject)
+
+
+@dataclass(frozen=True)
+class Known:
+    enrolled: tuple[str, ...]
+    #: The write's answer, if it has been carried out.
+    answer: tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Lookup(Request[Known]):
+    """Which of these subjects are enrolled, and what became of the write with this request id."""
+
+    subjects: tuple[str, ...]
+    write: str | None = None
+    kind: Literal["lookup"] = "lookup"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_subjects((*self.subjects, *filter(None, [self.write])))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -24,7 +25,11 @@ IRISGRID = str(Path(sys.executable).with_name("irisgrid"))
 
 def need(*programs):
     """Skip on a user's machine, and fail in CI."""
-    if missing := [program for program in programs if not shutil.which(program)]:
+    if missing := [
+        program
+        for program in programs
+        if not (shutil.which(program) or (program[0] == "/" and Path(program).exists()))
+    ]:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
 
 
@@ -35,6 +40,11 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def shared(name):

@@ -6,14 +6,24 @@ from typing import Annotated, Any, cast, get_args
 import msgpack
 from pydantic import Field, TypeAdapter, ValidationError
 
-from cluster.requests import Answer, Dedupe, Delete, Describe, Enrol, Fetch, Identify, Request
+from cluster.requests import (
+    Answer,
+    Dedupe,
+    Delete,
+    Describe,
+    Enrol,
+    Fetch,
+    Identify,
+    Lookup,
+    Request,
+)
 from scheduler.results import Found, Match
 from workers.errors import ClusterError, InvalidRequest, IrisgridError
 
 VERSION = 1
 
 AnyRequest = Annotated[
-    Enrol | Identify | Delete | Fetch | Dedupe | Describe, Field(discriminator="kind")
+    Enrol | Identify | Delete | Fetch | Lookup | Dedupe | Describe, Field(discriminator="kind")
 ]
 #: An oracle task's ticket, and for each of its calls the confirmed records or an error's message.
 Verdicts = tuple[str, list[list[tuple[int, Match]] | str]]

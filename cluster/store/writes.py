@@ -98,12 +98,16 @@ def _records_of(connection: sql.Connection, subjects: Iterable[str]) -> list[sql
     return list(connection.execute(query))
 
 
+def answer_to(connection: sql.Connection, request: str) -> Any:
+    """None unless the write with this id has been carried out."""
+    return connection.scalar(sql.select(writes.c.answer).where(writes.c.request == request))
+
+
 def _once(
     database: Database, request: Request[Any], change: Change, subjects: Iterable[str]
 ) -> tuple[Any, ...]:
-    earlier = sql.select(writes.c.answer).where(writes.c.request == request.id)
     with database.writing() as connection:
-        if (answer := connection.scalar(earlier)) is None:
+        if (answer := answer_to(connection, request.id)) is None:
             state, answer = change(connection, read_state(connection))
             stamp = secrets.token_hex(8)
             done = {"request": request.id, "stamp": stamp, "answer": answer}

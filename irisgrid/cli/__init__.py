@@ -11,6 +11,7 @@ from irisgrid.cli.enroll import delete, enroll
 from irisgrid.cli.evaluate import evaluate
 from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
+from irisgrid.cli.mosip import mosip
 from irisgrid.cli.options import example
 from irisgrid.cli.serve import node, serve
 from workers.errors import InvalidRequest, IrisgridError
@@ -32,7 +33,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(demo, enroll, identify, verify, inspect, dedupe, delete, evaluate),
-        *(serve, node, status, reshard, copy, audit, token),
+        *(serve, node, status, reshard, copy, audit, token, mosip),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("enroll gallery people/", "identify gallery unknown.png"),

@@ -10,6 +10,9 @@ from workers.eyes import EYES
 from workers.reading.iso import Stored, parse_record
 from workers.reading.limits import MAX_IMAGES, MAX_XML_BYTES, MAX_XML_TAGS, limit
 
+#: The format type of an ISO/IEC 19794-6 record.
+IRIS_IMAGE = "9"
+
 
 def is_xml(data: bytes) -> bool:
     """Byte-order marks, and the zeros of UTF-16, may come before the first tag."""
@@ -25,11 +28,15 @@ def parse_cbeff(data: bytes) -> list[Stored]:
         raise UnreadableInput(f"cannot read the XML: {error}") from None
     if root.tag.rpartition("}")[2] != "BIR":
         raise UnreadableInput("the XML is not CBEFF: its root is not a BIR")
+    if root.find(".//{*}BDBInfo") is None:
+        raise UnreadableInput("the CBEFF describes no biometric sample")
     images: list[Stored] = []
     for sample in (root, *root.iterfind(".//{*}BIR")):
         kinds = sample.findtext("{*}BDBInfo/{*}Type", "").lower().split()
+        layout = sample.findtext("{*}BDBInfo/{*}Format/{*}Type", IRIS_IMAGE).strip()
         # A missing eye has no data.
-        if "iris" in kinds and (text := sample.findtext("{*}BDB", "").strip()):
+        text = sample.findtext("{*}BDB", "").strip()
+        if "iris" in kinds and layout == IRIS_IMAGE and text:
             eye = EYES.get(sample.findtext("{*}BDBInfo/{*}Subtype", "").strip().lower())
             images += [replace(one, eye=eye or one.eye) for one in parse_record(from_base64(text))]
             limit(len(images), MAX_IMAGES, "images")

@@ -1,0 +1,1 @@
+"""An adapter that makes a gallery the iris ABIS of a MOSIP platform."""

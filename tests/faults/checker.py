@@ -1,0 +1,44 @@
+"""What a history must not show."""
+
+from collections import defaultdict
+
+
+def violations(history, is_enrolled):
+    """`is_enrolled` says whether the store holds a subject at the end."""
+    people = defaultdict(list)
+    for event in history:
+        people[event.person].append(event)
+        if event.outcome == "unanswered":
+            yield f"request unanswered: {event}"
+    for events in people.values():
+        enrolments = {event.subject: event for event in events if event.action == "enrol"}
+        deletions = {event.subject: event for event in events if event.action == "delete"}
+        searches = [e for e in events if e.action == "search" and e.outcome == "done"]
+        for search in searches:
+            if search.found - enrolments.keys() or search.subject in search.found:
+                yield f"wrong person returned: {search}"
+        for name, enrolment in enrolments.items():
+            yield from _life(name, enrolment, deletions.get(name), searches, is_enrolled)
+        twins = [search for search in searches if search.subject]
+        enrolled = all(enrolment.outcome == "done" for enrolment in enrolments.values())
+        if len(twins) == 2 and enrolled and not (twins[0].found or twins[1].found):
+            yield f"neither of two enrolments saw the other: {twins}"
+
+
+def _life(name, enrolment, deletion, searches, is_enrolled):
+    """An enrolment that ended in an error may have taken effect, or may not."""
+    if enrolment.outcome != "done":
+        return
+    deleted = deletion and deletion.outcome == "done"
+    for search in searches:
+        present = enrolment.ended < search.began and not (
+            deletion and deletion.began < search.ended
+        )
+        if present and name not in search.found and name != search.subject:
+            yield f"false no match for {name}: {search}"
+        if deleted and deletion.ended < search.began and name in search.found:
+            yield f"deleted person returned: {search}"
+    if not deletion and not is_enrolled(name):
+        yield f"acknowledged write lost: {enrolment}"
+    if deleted and is_enrolled(name):
+        yield f"acknowledged write lost: {deletion}"

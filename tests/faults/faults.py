@@ -1,0 +1,153 @@
+"""The faults. Each yields once it has struck. Resumed, it undoes what would not mend by itself."""
+
+import time
+from contextlib import suppress
+
+import psutil
+
+from cluster.remote import queue
+from tests.support import until
+
+FAULTS = {}
+
+
+def fault(function):
+    FAULTS[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def _ray_process(bed, title):
+    def find():
+        for host in (3, 2, 4):
+            for process in (
+                bed.services[f"node{host}"].family() if f"node{host}" in bed.services else ()
+            ):
+                with suppress(psutil.Error):
+                    if "".join(process.cmdline()).startswith(title):
+                        return process
+        return None
+
+    return until(find)
+
+
+def _host_with_shards(gallery, without_scheduler):
+    hosts = {int(shard.node.split(".")[-1]) for shard in gallery.status().cluster.shards}
+    return max(hosts) if without_scheduler else min(hosts)
+
+
+@fault
+def kill_shard(bed, gallery):
+    _ray_process(bed, "ray::ShardActor").kill()
+    yield
+
+
+@fault
+def kill_oracle_worker(bed, gallery):
+    _ray_process(bed, "ray::oracle_task").kill()
+    yield
+
+
+@fault
+def kill_scheduler(bed, gallery):
+    """It is stopped first, so that it dies holding requests."""
+
+    def holding():
+        process.resume()
+        time.sleep(0.1)
+        process.suspend()
+        return client.xpending_range(queue.REQUESTS, queue.GROUP, "-", "+", 1, idle=0) and (
+            time.sleep(1)
+            or client.xpending_range(queue.REQUESTS, queue.GROUP, "-", "+", 1, idle=900)
+        )
+
+    process, client = bed.services["scheduler2"].family()[0], gallery.location.queue().redis
+    until(holding)
+    process.kill()
+    yield
+
+
+@fault
+def kill_node(bed, gallery):
+    """The node stays away until searches have resumed without it."""
+    node = bed.services[f"node{_host_with_shards(gallery, True)}"]
+    node.wanted.clear()
+    node.kill()
+    yield
+    node.wanted.set()
+
+
+@fault
+def kill_head(bed, gallery):
+    """Every other node and scheduler must start again, so the time counts until all have."""
+    starts = {name: s.starts for name, s in bed.services.items() if name[-1].isdigit()}
+    bed.services["node1"].kill()
+    until(lambda: all(bed.services[name].starts > count for name, count in starts.items()), 180)
+    yield
+
+
+@fault
+def kill_redis(bed, gallery):
+    bed.services["redis"].kill()
+    yield
+
+
+@fault
+def kill_postgres(bed, gallery):
+    bed.services["postgres"].kill()
+    yield
+
+
+@fault
+def partition(bed, gallery):
+    host = _host_with_shards(gallery, True)
+    bed.link(host, False)
+    yield
+    time.sleep(5)
+    bed.link(host, True)
+
+
+@fault
+def stall_shard(bed, gallery):
+    process = _ray_process(bed, "ray::ShardActor")
+    process.suspend()
+    yield
+    with suppress(psutil.Error):
+        process.resume()
+
+
+def _full_disk(bed, name):
+    bed.fill_disk(name, True)
+    time.sleep(10)
+    bed.fill_disk(name, False)
+    assert b"No space left" in bed.services[name].log.read_bytes()
+    yield
+
+
+@fault
+def fill_postgres_disk(bed, gallery):
+    """For ten seconds, which count towards the time."""
+    yield from _full_disk(bed, "postgres")
+
+
+@fault
+def fill_redis_disk(bed, gallery):
+    yield from _full_disk(bed, "redis")
+
+
+@fault
+def bad_messages(bed, gallery):
+    client = gallery.location.queue().redis
+    before = client.xlen(queue.DEAD_LETTERS)
+    for message in (b"\xc1 malformed", bytes(queue.MAX_MESSAGE_BYTES + 1)):
+        client.xadd(queue.REQUESTS, {"id": "bad", "message": message})
+    yield
+    until(lambda: client.xlen(queue.DEAD_LETTERS) >= before + 2)
+
+
+@fault
+def add_node_and_reshard(bed, gallery):
+    bed.start_node(4)
+    yield
+    until(lambda: len(gallery.status().cluster.nodes) == 4, 120)
+    gallery.reshard(3)
+    assert gallery.status().shards == 3

@@ -1,0 +1,132 @@
+"""Strike a three-node cluster with faults under load, and check the history. It needs root."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import numpy as np
+import psutil
+
+import irisgrid
+from benchmarks.distractors import load_sets
+from benchmarks.large_gallery import build
+from benchmarks.tables import print_table
+from tests.faults.checker import violations
+from tests.faults.faults import FAULTS
+from tests.faults.load import Load, over_the_queue
+from tests.faults.testbed import ISOLATED, Testbed
+from tests.support import until
+
+#: In a soak, a process may grow by this many megabytes from the middle third to the last.
+GROWTH = 10
+
+
+@click.command(help=__doc__)
+@click.argument("faults", nargs=-1, type=click.Choice([*FAULTS, "none"]))
+@click.option("--eyes", default=100_000, show_default=True)
+@click.option("--soak", default=0, help="Then watch memory for this many seconds.")
+@click.option("--logs", type=Path, help="Keep the services' logs here.")
+@click.option("--isolated", is_flag=True, hidden=True)
+def main(faults, eyes, soak, logs, isolated):
+    if not isolated:
+        command = [sys.executable, "-m", "tests.faults.suite", *sys.argv[1:], "--isolated"]
+        sys.exit(subprocess.call([*ISOLATED, *command]))
+    # The paths of Ray's sockets must be short.
+    with tempfile.TemporaryDirectory(prefix="f", dir="/tmp") as folder:
+        bed = Testbed(Path(folder))
+        try:
+            build(bed.gallery, load_sets(()), eyes)
+            problems = exercise(bed, [name for name in faults or FAULTS if name != "none"], soak)
+        finally:
+            bed.end()
+            if logs:
+                shutil.copytree(
+                    folder,
+                    logs,
+                    ignore=shutil.ignore_patterns("sockets", "etc", "session_latest"),
+                    dirs_exist_ok=True,
+                )
+    print(f"{len(problems)} violations", *problems[:20], sep="\n")
+    sys.exit(bool(problems))
+
+
+def exercise(bed, faults, soak):
+    for host in (1, 2, 3):
+        bed.start_node(host)
+    bed.start_scheduler(1)
+    gallery = healthy(bed)
+    bed.start_scheduler(2)
+    healthy(bed)
+    load, rows = Load(over_the_queue(gallery.location.queue())), []
+    try:
+        for name in faults:
+            time.sleep(3)
+            steps, began = FAULTS[name](bed, gallery), time.monotonic()
+            next(steps)
+            # One search might be lucky in its scheduler.
+            for _ in range(3):
+                until(lambda: load.search(0).outcome == "done", 300)
+            rows.append([name, f"{time.monotonic() - began:.1f} s"])
+            print(*rows[-1], file=sys.stderr, flush=True)
+            next(steps, None)
+            healthy(bed)
+        growth = watch_memory(bed, soak) if soak else []
+    finally:
+        history = load.stop()
+    print_table(["Fault", "Until three new searches are answered"], rows)
+    counts = Counter((event.action, event.outcome) for event in history)
+    print_table(["Request", "Outcome", "Count"], [[*key, n] for key, n in sorted(counts.items())])
+    with irisgrid.open(bed.gallery) as store:
+        return [*violations(history, store.templates), *growth, *bed.leaked_secrets()]
+
+
+def healthy(bed):
+    """Wait until every node, scheduler and shard is back, and return the gallery."""
+    nodes, schedulers = (sum(kind in name for name in bed.services) for kind in ("node", "sched"))
+
+    def whole():
+        time.sleep(0.5)
+        logs = [
+            s.log.read_text().rpartition('"serving"')
+            for n, s in bed.services.items()
+            if "sched" in n
+        ]
+        with suppress(irisgrid.IrisgridError), irisgrid.open(bed.queue, timeout=5) as gallery:
+            cluster = gallery.status().cluster
+            present = (len(set(cluster.nodes)), len(cluster.nodes), cluster.schedulers)
+            shards = all(shard.node and shard.templates for shard in cluster.shards)
+            return present == (nodes, nodes, schedulers) and shards and all(log[1] for log in logs)
+        return False
+
+    until(whole, 300)
+    return irisgrid.open(bed.queue)
+
+
+def watch_memory(bed, seconds):
+    """Private memory, since pages of PostgreSQL's buffers and Ray's store count once touched."""
+    samples, ends = defaultdict(list), time.monotonic() + seconds
+    while time.monotonic() < ends:
+        for name, service in bed.services.items():
+            for process in service.family():
+                with suppress(psutil.Error):
+                    memory = process.memory_info()
+                    title = process.name().split(".")[0].replace("oracle_task", "IDLE")
+                    samples[name, process.pid].append((title, (memory.rss - memory.shared) / 1e6))
+        time.sleep(seconds / 90)
+    rows = []
+    for (name, _), series in samples.items():
+        if len(series) > 45:
+            _, middle, last = map(np.median, np.array_split([size for _, size in series], 3))
+            rows.append([name, series[-1][0], round(middle, 1), round(last - middle, 1)])
+    print_table(["Service", "Process", "MB", "Growth"], sorted(rows, key=lambda row: -row[3]))
+    return [f"memory grew: {row}" for row in rows if row[3] > GROWTH]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from cluster.local import open_local
+from cluster.requests import Fetch
+from cluster.shard import Shard
+from cluster.store import writes
+from tests.faults.checker import violations
+from tests.faults.load import Load, Unanswered
+from tests.support import ROOT, need, until
+
+SHORT_FORM = ("kill-shard", "kill-scheduler", "kill-redis", "kill-postgres", "kill-node")
+
+
+def test_a_cluster_of_three_nodes_keeps_its_guarantees_through_faults():
+    need("unshare", "ip", "openssl", "redis-server")
+    if os.geteuid() and not os.environ.get("CI"):
+        pytest.skip("needs root, for network namespaces")
+    command = [sys.executable, "-m", "tests.faults.suite", "--eyes", "1000", *SHORT_FORM]
+    report = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, timeout=600)
+    assert report.returncode == 0 and "\n0 violations" in report.stdout, report.stdout
+
+
+def stale_shards(patch, engine):
+    catch_up = Shard.catch_up
+    patch.setattr(Shard, "catch_up", lambda shard, *at: shard.newest or catch_up(shard, *at))
+    return engine.run
+
+
+def forgotten_request_ids(patch, engine):
+    return lambda request: engine.run(replace(request, id=uuid.uuid4().hex))
+
+
+def lost_writes(patch, engine):
+    enrol = writes.enrol
+    patch.setattr(writes, "enrol", lambda db, r: (True,) if r.id[0] < "8" else enrol(db, r))
+    return engine.run
+
+
+def dropped_requests(patch, engine):
+    def send(request):
+        if request.id[0] < "4":
+            raise Unanswered
+        return engine.run(request)
+
+    return send
+
+
+@pytest.mark.parametrize(
+    "breakage, expected",
+    [
+        (lambda patch, engine: engine.run, set()),
+        (stale_shards, {"false no match", "neither of two"}),
+        (forgotten_request_ids, {"deleted person returned"}),
+        (lost_writes, {"acknowledged write lost"}),
+        (dropped_requests, {"request unanswered"}),
+    ],
+)
+def test_the_checker_finds_a_guarantee_that_is_broken(tmp_path, monkeypatch, breakage, expected):
+    with closing(open_local(tmp_path, create=True)) as engine:
+        load = Load(breakage(monkeypatch, engine), pause=0)
+        until(lambda: len(load.history) > 400, 120)
+        found = list(violations(load.stop(), lambda name: engine.run(Fetch(name))))
+    assert {kind for kind in expected if any(line.startswith(kind) for line in found)} == expected
+    assert bool(found) == bool(expected)
