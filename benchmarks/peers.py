@@ -16,7 +16,7 @@ from benchmarks.timing import median_time
 from workers.scan import SHIFTS
 from workers.strip import COLUMNS, FINE_ROWS
 
-NEIGHBOURS = 100
+NEIGHBOURS = 50
 
 
 def _fast_scan(sketches):

@@ -50,7 +50,7 @@ def visits(sets):
 
 
 def in_process(location, sketches, probes, cores):
-    """A stranger is a probe whose mate is excluded. No probe is used twice, to keep caches cold."""
+    """A stranger is a probe whose mate is excluded. Each figure has probes of its own."""
     with on_cores(cores), irisgrid.open(location) as gallery:
 
         def with_year(visit):
@@ -58,12 +58,16 @@ def in_process(location, sketches, probes, cores):
             gallery.identify(visit.template, measurements={"birth_year": year})
 
         peer = peers.faiss_scan(sketches, cores)
-        stranger = median_time(lambda v: gallery.identify(v.template, exclude=v.name), probes[::3])
+        cold, cached = (
+            median_time(lambda v: gallery.identify(v.template, exclude=v.name), probes[::3])
+            for _ in range(2)
+        )
         mated = median_time(lambda visit: gallery.identify(visit.template), probes[1::3])
         measured = median_time(with_year, probes[2::3])
     where = f"{cores} core{'s' * (cores > 1)}"
     return [
-        race(f"Whole search for a stranger, {where}", stranger, *peer, 2),
+        race(f"Whole search for a stranger, {where}", cold, *peer, 2),
+        race("The same again, with its strips in the system's cache", cached, *peer, 2),
         race(f"Mated search with a birth year, {where}", measured, "without", mated, 5),
     ]
 

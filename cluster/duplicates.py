@@ -72,8 +72,8 @@ def _compare(database: Database, request: Dedupe, upto: int) -> Iterator[Pair]:
 def _confirm(
     database: Database, record: reads.Enrolled, numbers: Sequence[int], request: Dedupe
 ) -> Iterator[Pair]:
-    earlier = reads.numbered(database, numbers)
-    scores = compare_strips([record.strip], [other.strip for other in earlier]).scores[0]
-    for other, score in zip(earlier, scores.tolist(), strict=True):
+    earlier = reads.strips_of(database, numbers)
+    scores = compare_strips([record.strip], list(earlier.values())).scores[0]
+    for number, score in zip(earlier, scores.tolist(), strict=True):
         if score >= request.threshold:
-            yield record.number, other.number, score
+            yield record.number, number, score

@@ -28,7 +28,8 @@ from cluster.store.database import Database
 from cluster.store.reads import State, current_state, of_subject, records_of
 from scheduler.fusion import group_eyes
 from scheduler.results import Found, Match
-from scheduler.search import search
+from scheduler.search import Pace, search
+from workers.sketch import chance_score
 from workers.template import Template
 
 #: Above the number of every write.
@@ -105,8 +106,9 @@ class Engine:
         oracle = partial(
             self._compute.judge, Trial(templates, eyes, state.newest, threshold, options)
         )
+        pace = Pace(hopeful=chance_score(0.2 / max(size, 1)))
         with closing(streams):
-            found = search(streams, oracle, shortlist, options.all, streams.measured)
+            found = search(streams, oracle, shortlist, options.all, streams.measured, pace)
         ranked = sorted(found.matches, key=lambda m: (-options.merit(m.score), m.subject))
         return replace(found, matches=tuple(ranked))
 

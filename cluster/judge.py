@@ -10,6 +10,7 @@ from cluster.store.database import Database
 from scheduler.fusion import fuse, least_useful
 from scheduler.options import SearchOptions
 from scheduler.results import Match
+from workers.arrays import Bytes
 from workers.oracles.compare import Comparisons, compare_strips
 from workers.template import Template
 
@@ -25,8 +26,8 @@ class Trial:
     threshold: float
     options: SearchOptions
 
-    def compare(self, enrolled: Sequence[reads.Enrolled]) -> Comparisons:
-        probes, strips = [t.strip for t in self.templates], [e.strip for e in enrolled]
+    def compare(self, strips: Sequence[Bytes]) -> Comparisons:
+        probes = [template.strip for template in self.templates]
         return compare_strips(probes, strips, self.options.oracle, self.options.any_rotation)
 
     def reaches(self, score: float, threshold: float) -> bool:
@@ -35,24 +36,24 @@ class Trial:
 
 def judge(database: Database, trial: Trial, records: Sequence[int]) -> dict[int, Match]:
     """Confirm those records that are promising, and whose subject as a whole is a match."""
-    candidates = reads.numbered(database, records)
+    strips = reads.strips_of(database, records)
     gate = least_useful(trial.threshold, trial.eyes)
+    columns = trial.compare(list(strips.values())).scores.T.tolist()
     promising = [
-        candidate
-        for candidate, scores in zip(
-            candidates, trial.compare(candidates).scores.T.tolist(), strict=True
-        )
+        record
+        for record, scores in zip(strips, columns, strict=True)
         if any(trial.reaches(score, gate) for score in scores)
     ]
-    subjects = {name: _match(database, trial, name) for name in {c.subject for c in promising}}
-    return {c.number: match for c in promising if (match := subjects[c.subject])}
+    names = reads.subjects_of(database, promising)
+    subjects = {name: _match(database, trial, name) for name in set(names.values())}
+    return {record: match for record, name in names.items() if (match := subjects[name])}
 
 
 def _match(database: Database, trial: Trial, subject: str) -> Match | None:
     """The same answer whichever of the subject's templates led here."""
     if not (enrolled := reads.of_subject(database, subject, trial.newest)):
         return None
-    found = trial.compare(enrolled)
+    found = trial.compare([record.strip for record in enrolled])
     merits = found.scores * trial.options.merit(1)
     image, best = np.unravel_index(merits.argmax(), merits.shape)
     score = trial.options.merit(fuse(merits, trial.eyes))

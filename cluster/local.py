@@ -19,7 +19,9 @@ from scheduler.results import Match
 from workers.cores import core_count
 
 #: Work is handed to another thread only if it has this many sketches or oracle calls.
-SKETCHES_A_THREAD, CALLS_A_THREAD = 20_000, 12
+SKETCHES_A_THREAD, CALLS_A_THREAD = 20_000, 11
+#: A large gallery's strips come from disk, and reads that wait side by side end sooner.
+READERS = 4
 
 Result = TypeVar("Result")
 
@@ -31,7 +33,7 @@ class LocalCompute:
         self.count, self.shards = count, self
         self._database = database
         self._shards = [Shard(database, index, count) for index in range(count)]
-        self._threads = ThreadPoolExecutor(count, "shard")
+        self._threads = ThreadPoolExecutor(max(count, READERS), "search")
 
     def pages(self, requests: Mapping[int, PageRequest]) -> list[Page]:
         calls = [partial(self._shards[shard].page, request) for shard, request in requests.items()]
@@ -49,7 +51,8 @@ class LocalCompute:
                 shard.catch_up(state.stamp, state.newest)
 
     def judge(self, trial: Trial, records: Sequence[int]) -> Mapping[int, Match]:
-        parts = max(1, min(self.count, len(records) // CALLS_A_THREAD))
+        threads = max(self.count, READERS if trial.newest >= SKETCHES_A_THREAD else 1)
+        parts = max(1, min(threads, len(records) // CALLS_A_THREAD))
         calls = [partial(judge, self._database, trial, records[n::parts]) for n in range(parts)]
         return dict(ChainMap(*self._side_by_side(calls)))
 

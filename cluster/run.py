@@ -26,14 +26,14 @@ class Run:
     def of(cls, parts: Sequence[Rows]) -> "Run":
         columns = max(part.measurements.shape[1] for part in parts)
         widened = [part._replace(measurements=_widen(part.measurements, columns)) for part in parts]
-        rows = Rows(*map(np.concatenate, zip(*widened, strict=True)))
+        rows = Rows(*map(np.concatenate, zip(*widened, strict=True))) if parts[1:] else parts[0]
         first = rows.measurements[:, 0] if columns else np.full(len(rows.records), np.nan)
         order = np.argsort(first, kind="stable")
         return cls(
             rows.records[order],
             rows.subjects[order],
             rows.measurements[order],
-            interleave(rows.sketches[order]),
+            interleave(rows.sketches, order),
             first[order[: np.count_nonzero(~np.isnan(first))]],
             len(order),
         )

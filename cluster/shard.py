@@ -68,17 +68,19 @@ class Shard:
                 self._streams.clear()
             if newest < self.newest:
                 return
-            span = (self._database, self._buckets, self.newest, newest)
-            runs = list(self.runs)
-            if runs and len(deleted := reads.deleted_between(*span)):
-                runs = [kept for run in runs for kept in _without(run, deleted)]
-                # A kept stream may hold a run that has since been merged, and was not erased.
-                self._streams = OrderedDict(
-                    (id, kept) for id, kept in self._streams.items() if kept.runs is self.runs
-                )
-            for rows in reads.enrolled_between(*span, LARGEST_RUN):
-                _append(runs, rows)
-            self._stamp, self.newest, self.runs = stamp, newest, tuple(runs)
+            self.runs, self._stamp, self.newest = self._runs_up_to(newest), stamp, newest
+
+    def _runs_up_to(self, newest: int) -> tuple[Run, ...]:
+        span, runs = (self._database, self._buckets, self.newest, newest), list(self.runs)
+        if runs and len(deleted := reads.deleted_between(*span)):
+            runs = [kept for run in runs for kept in _without(run, deleted)]
+            # A kept stream may hold a run that has since been merged, and was not erased.
+            self._streams = OrderedDict(
+                (query, kept) for query, kept in self._streams.items() if kept.runs is self.runs
+            )
+        for rows in reads.enrolled_between(*span, LARGEST_RUN):
+            _append(runs, rows)
+        return tuple(runs)
 
 
 def _without(run: Run, deleted: Integers) -> list[Run]:

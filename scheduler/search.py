@@ -1,5 +1,6 @@
 """The search loop of Naccache and Riha: ask the oracle about candidates in increasing t_i."""
 
+import math
 from dataclasses import dataclass
 
 from scheduler.merge import MergedStream
@@ -15,6 +16,9 @@ class Pace:
     growth: int = 128
     largest_batch: int = 512
     largest_page: int = 4096
+    #: A first candidate with a sketch score above this is no better than chance, so the search is
+    #: probably a stranger's, and a small batch would be a wasted round.
+    hopeful: float = math.inf
 
 
 DEFAULT_PACE = Pace()
@@ -40,6 +44,8 @@ def search(
         queue = MergedStream(streams, page_size, by_measurements)
         tried, batch_size = 0, pace.first_batch
         while batch := queue.take(min(batch_size, shortlist * (1 + len(matches)) - tried)):
+            if not tried and batch[0].sketch_score > pace.hopeful:
+                batch += queue.take(min(batch_size * pace.growth, shortlist) - len(batch))
             new = [c.record for c in batch if c.record not in verdicts and c.subject not in matches]
             verdicts |= dict.fromkeys(new) | dict(oracle(new) if new else {})
             for candidate in batch:

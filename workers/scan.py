@@ -100,16 +100,21 @@ def _view(image: ProbeTables, turn: int, refined: bool) -> View:
     return View(image.tables[at], image.centre, image.gain, first, cut)
 
 
-def interleave(sketches: Bytes) -> Bytes:
+def interleave(sketches: Bytes, order: Integers | None = None) -> Bytes:
     """Lay rows of sketches out in blocks that start on a cache line, the last padded with zeros."""
     count = -(-len(sketches) // BLOCK)
-    blocks = aligned(count * SKETCH_BYTES * BLOCK, np.uint8).reshape(count, SKETCH_BYTES, BLOCK)
+    blocks = aligned(count * _BLOCK_BYTES, np.uint8).reshape(count, SKETCH_BYTES, BLOCK)
     blocks[-1:] = 0
-    whole, rest = divmod(len(sketches), BLOCK)
-    eyes = blocks.transpose(0, 2, 1)
-    eyes[:whole] = sketches[: whole * BLOCK].reshape(whole, BLOCK, SKETCH_BYTES)
-    eyes[whole:, :rest] = sketches[whole * BLOCK :]
+    _lay_out(sketches, np.arange(len(sketches)) if order is None else order, blocks)
     return blocks
+
+
+@kernel
+def _lay_out(sketches: Bytes, order: Integers, blocks: Bytes) -> None:
+    for at in range(len(order)):
+        sketch, block = sketches[order[at]], blocks[at // BLOCK]
+        for byte in range(SKETCH_BYTES):
+            block[byte, at % BLOCK] = sketch[byte]
 
 
 def deinterleave(blocks: Bytes, count: int) -> Bytes:

@@ -1,5 +1,7 @@
 """What searches and shards read from the store."""
 
+import itertools
+import mmap
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,8 +13,12 @@ from cluster.store.database import Database
 from cluster.store.measures import Measures, spread
 from cluster.store.schema import BUCKETS, ENTRY, gallery, records, strips, tombstones, writes
 from workers.arrays import Bytes, Floats, Integers
+from workers.cores import map_in_order
 from workers.eyes import Eye
 from workers.template import as_strip
+
+#: A load reads this many records a query, on this many threads, which hides the disk's delay.
+_READ_AT_ONCE, _READERS = 2**13, 2
 
 _STATE = sql.select(gallery)
 _ENROLLED = sql.select(
@@ -21,7 +27,10 @@ _ENROLLED = sql.select(
 _OF_SUBJECT = _ENROLLED.where(
     records.c.subject == sql.bindparam("subject"), records.c.number <= sql.bindparam("newest")
 ).order_by(records.c.number)
-_NUMBERED = _ENROLLED.where(records.c.number.in_(sql.bindparam("numbers", expanding=True)))
+_NUMBERS = sql.bindparam("numbers", expanding=True, type_=records.c.number.type)
+_NUMBERED = _ENROLLED.where(records.c.number.in_(_NUMBERS))
+_STRIPS = sql.select(strips).where(strips.c.number.in_(_NUMBERS))
+_SUBJECTS = sql.select(records.c.number, records.c.subject).where(records.c.number.in_(_NUMBERS))
 
 
 @dataclass(frozen=True)
@@ -69,13 +78,20 @@ def numbered(database: Database, numbers: Sequence[int]) -> list[Enrolled]:
     return _enrolled(database, _NUMBERED, {"numbers": list(numbers)})
 
 
+def strips_of(database: Database, numbers: Sequence[int]) -> dict[int, Bytes]:
+    """All that the oracle needs of most candidates."""
+    with database.reading() as connection:
+        rows = connection.execute(_STRIPS, {"numbers": list(numbers)}).all()
+    return {number: as_strip(pixels) for number, pixels in rows}
+
+
 def subjects_of(database: Database, numbers: Collection[int]) -> dict[int, str]:
     names: dict[int, str] = {}
-    listed, query = list(numbers), sql.select(records.c.number, records.c.subject)
-    with database.reading() as connection:
-        for start in range(0, len(listed), 1000):
-            some = records.c.number.in_(listed[start : start + 1000])
-            names.update((number, name) for number, name in connection.execute(query.where(some)))
+    listed = list(numbers)
+    for start in range(0, len(listed), 1000):
+        with database.reading() as connection:
+            rows = connection.execute(_SUBJECTS, {"numbers": listed[start : start + 1000]})
+            names.update((number, name) for number, name in rows)
     return names
 
 
@@ -110,14 +126,24 @@ def enrolled_between(
     """The buckets' records numbered above `after` and up to `newest`, about `chunk` at a time."""
     joined = database.dialect.joined
     query = sql.select(joined(records.c.entry), joined(records.c.measurements))
-    step = chunk * BUCKETS // len(buckets)
-    for start in range(after, newest, step):
+    step = min(chunk, _READ_AT_ONCE) * BUCKETS // len(buckets)
+
+    def read(start: int) -> tuple[bytes, bytes]:
         stretch = _changes(records, buckets, start, min(start + step, newest))
         with database.reading() as connection:
             packed, values = connection.execute(query.where(stretch)).one()
-        if packed:
-            entries = np.frombuffer(packed, ENTRY)
-            measurements = spread(values or b"", entries["measurements"])
+        return packed or b"", values or b""
+
+    starts = range(after, newest, step)
+    parts = map_in_order(read, starts, _READERS) if len(starts) > 1 else map(read, starts)
+    while some := list(itertools.islice(parts, max(1, chunk // _READ_AT_ONCE))):
+        if size := sum(len(packed) for packed, _ in some):
+            # Mapped memory goes back to the system, where malloc would keep it for this thread.
+            memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+            for packed, _ in some:
+                memory.write(packed)
+            entries = np.frombuffer(memory, ENTRY)
+            measurements = spread(b"".join(values for _, values in some), entries["measurements"])
             yield Rows(entries["record"], entries["subject"], measurements, entries["sketch"])
 
 

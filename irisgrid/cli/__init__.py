@@ -1,5 +1,7 @@
 """The `irisgrid` command. Its modules import the engine only inside commands, to start quickly."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -48,3 +50,6 @@ def main() -> None:
     The exit status is 0 if every input got an answer, 1 if some were rejected or failed, and 2 for
     a mistake in the command.
     """
+    # Looking for cycles among the libraries' objects would add half a second to every command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -37,7 +37,7 @@ from scheduler.options import COVARIANCES, DEFAULT_FPIR, DEFAULT_TIMEOUT
     "--shortlist",
     metavar="N|all",
     type=lambda text: text if text == "all" else int(text),
-    help="Candidates to try before answering 'no match' [1 in 10,000, and at least 48].",
+    help="Candidates to try before answering 'no match' [1 in 20,000, and at least 48].",
 )
 @click.option("--exclude", metavar="SUBJECT", multiple=True, help="Ignore a subject; repeatable.")
 @click.option("--among", metavar="SUBJECT", multiple=True, help="Search only these; repeatable.")

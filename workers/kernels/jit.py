@@ -17,3 +17,8 @@ def fast_kernel(function: Function) -> Function:
     """Compile a function of finite numbers, whose sums LLVM may reorder to vectorize them."""
     compiled = numba.njit(function, nogil=True, cache=True, error_model="numpy", fastmath=True)
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a part of other kernels, whose vectors then stay in registers."""
+    return cast(Function, numba.njit(function, forceinline=True, error_model="numpy"))

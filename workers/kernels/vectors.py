@@ -168,6 +168,39 @@ def alternate(_: Any, even: Any, odd: Any) -> Any:
 
 
 @_primitive
+def pack(_: Any, a: Any, b: Any) -> Any:
+    """Halve 32-bit lanes below 2^16. Each 16 bytes get four lanes of `a`, then four of `b`."""
+    lanes = WIDTH // 4
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        x, y = (builder.bitcast(arg, ir.VectorType(_I32, lanes)) for arg in args)
+        halves = ir.VectorType(_I16, 2 * lanes)
+        if _AVX2:
+            name = "llvm.x86.avx512.packusdw.512" if _AVX512 else "llvm.x86.avx2.packusdw"
+            return _call(builder, name, halves, x, y)
+        return builder.trunc(_pick(builder, x, range(2 * lanes), y), halves)
+
+    return Vector(types.uint16, 2 * lanes)(a, b), lower
+
+
+@_primitive
+def unpack(_: Any, low: Any, high: Any, half: Any) -> Any:
+    """Join 16-bit lanes into 32-bit ones: the first or second four of each 16 bytes."""
+    if not isinstance(half, types.IntegerLiteral):
+        return None
+    result = Vector(types.uint32, low.lanes // 2)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = [lane for lane in range(low.lanes) if lane // 4 % 2 == half.literal_value]
+        order = [lane + source for lane in chosen for source in (0, low.lanes)]
+        return builder.bitcast(
+            _pick(builder, args[0], order, args[1]), context.get_value_type(result)
+        )
+
+    return result(low, high, half), lower
+
+
+@_primitive
 def lanes_below(_: Any, a: Any, b: Any) -> Any:
     """A word whose bit i says that signed lane i is less in `a` than in `b`."""
 

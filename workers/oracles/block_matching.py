@@ -1,8 +1,9 @@
 """Monro and Rakshit's motion estimation: each block's best displacement, found exhaustively.
 
 Blocks overlap by half, so each is four square cells, and a cell's sum of absolute differences
-serves four blocks. A 64-bit word holds one column of a cell, and a register holds that word for
-8 neighbouring cells: `words[row, phase, cell]` starts at `row`, in column `cell * size + phase`.
+serves four blocks. A 64-bit word holds one column of a cell. The strip is cut into as many panels
+as a register has words, and `words[row, x]` is the register of the words that start at `row`, in
+column x of each panel.
 """
 
 from collections.abc import Callable
@@ -12,23 +13,29 @@ from typing import Any
 import numpy as np
 
 from workers.arrays import Bytes, Integers, Mask
-from workers.kernels.jit import kernel
+from workers.kernels.jit import inlined, kernel
 from workers.kernels.vectors import (
+    WIDTH,
     absolute_differences,
     aligned,
     load,
     maximum,
     minimum,
+    pack,
     registers,
     splat,
     store,
+    unpack,
 )
 from workers.strip import COLUMNS, FINE_ROWS, MASKED
 
-CELLS = 8
-#: A block's sum and the number of its displacement share 32 bits, so one minimum finds both.
-INDEX_BITS = 11
-_NONE = 2**30
+PANELS = WIDTH // 8
+#: A register's 16-bit lanes hold each panel's sums for four neighbouring x displacements.
+_SUMS, _KEYS = 4 * PANELS, 2 * PANELS
+#: Which of the four each lane has, in the order that packing leaves.
+_DISPLACEMENTS = (np.arange(_SUMS) // 2 % 4).astype(np.uint16)
+#: This fills the last four. It is more than any cell sums to, and four of it fit in a lane.
+_NO_CELL = 2**14 - 1
 
 
 class BlockMatcher:
@@ -57,97 +64,118 @@ class BlockMatcher:
 
 @cache
 def _word_maker(size: int) -> Callable[[Bytes, int], Integers]:
+    blocks = _blocks_a_panel(size)
+
     def make_words(strip: Bytes, search: int) -> Integers:
-        """The words at every row, with the columns starting at `-search`."""
-        cells = (-(-(COLUMNS // size) // CELLS) - (-2 * search // size // CELLS)) * CELLS
-        rows, pitch = FINE_ROWS - size + 1, size * cells
+        """The words at every row, with each panel's columns starting at `-search`."""
+        columns = (blocks + 1) * size + 2 * search
+        pitch = columns * PANELS
         words = aligned((FINE_ROWS + 1) * pitch, np.uint64).reshape(FINE_ROWS + 1, pitch)
         words[0] = 0
-        line, phases = np.zeros(pitch + COLUMNS, np.uint8), np.empty(pitch, np.uint8)
+        line, mixed = np.zeros(pitch + COLUMNS, np.uint8), np.empty(pitch, np.uint8)
         for row in range(FINE_ROWS):
             middle, pixels = line[search:], strip[row]
             for column in range(COLUMNS):
                 middle[column] = pixels[column]
             for column in range(search):
                 line[column], middle[COLUMNS + column] = pixels[column - search], pixels[column]
-            for phase in range(size):
-                source, target = line[phase:], phases[phase * cells :]
-                for cell in range(cells):
-                    target[cell] = source[cell * size]
+            for column in range(columns):
+                for panel in range(PANELS):
+                    mixed[column * PANELS + panel] = line[panel * blocks * size + column]
             above, word = words[row], words[row + 1]
             for at in range(pitch):
-                word[at] = above[at] >> 8 | np.uint64(phases[at]) << 8 * (size - 1)
-        return words[size:].reshape(rows, size, cells)
+                word[at] = above[at] >> 8 | np.uint64(mixed[at]) << 8 * (size - 1)
+        return words[size:].reshape(FINE_ROWS - size + 1, columns, PANELS)
 
     return kernel(make_words)
 
 
+def _blocks_a_panel(size: int) -> int:
+    return -(-(COLUMNS // size - 1) // PANELS)
+
+
 @cache
 def _matcher(size: int) -> Callable[[Integers, Integers, int], Integers]:
+    rows, blocks = FINE_ROWS // size, _blocks_a_panel(size)
+
     def match(probe: Integers, strip: Integers, search: int) -> Integers:
-        """Sums for two neighbouring x displacements share a word, as its 32-bit halves."""
-        rows, _, cells = probe.shape
-        pairs, pitch = search + 1, 2 * (cells + CELLS)
-        keys = np.full((rows - 1, pitch), _NONE, np.int32)
-        sums = aligned(2 * pairs * pitch, np.int32).reshape(2, pairs, pitch)
-        sums[:] = 0
-        columns = np.arange(2 * pairs + size)
-        offsets = columns % size * strip.shape[2] + columns // size
-        zero, high = splat(np.uint64(0), CELLS), splat(np.uint64(32), CELLS)
+        """A key is a block's sum above its displacement's number, so one minimum finds both.
+
+        `keys[row, cell]` is for the block that ends in that cell, so row 0 and cell 0 are spare.
+        """
+        keys = aligned(rows * (blocks + 1) * _KEYS, np.uint32).reshape(rows, blocks + 1, _KEYS)
+        keys[:] = 2**32 - 1
+        # For each four: their numbers, the column of two cells to the left, and each cell above.
+        fours, pitch = search // 2, (blocks + 3) * _SUMS
+        kept, zero = aligned((fours + 1) * pitch, np.uint16), splat(np.uint64(0), PANELS)
+        kept[:] = 0
         for dy in range(-search, search + 1):
+            for four in range(fours + 1):
+                number = splat(np.uint16((dy + search) * (2 * search + 1) + 4 * four), _SUMS)
+                store(kept, four * pitch, number + load(_DISPLACEMENTS, 0, _SUMS))
             first = max(0, -(dy // size))
             for row in range(first, min(rows, (FINE_ROWS - dy) // size)):
-                for cell in range(0, cells, CELLS):
+                for cell in range(blocks + 1):
                     mine, running = registers(size, zero), registers(size, zero)
-                    start = (row * size + dy) * size * strip.shape[2] + cell
+                    at = (row * probe.shape[1] + cell * size) * PANELS
                     for k in range(size):
-                        mine[k] = load(probe, (row * size + k) * cells + cell, CELLS)
-                    for step in range(size - 1):
-                        _advance(running, mine, size, load(strip, start + offsets[step], CELLS))
-                    for pair in range(pairs):
-                        step = 2 * pair + size - 1
-                        a = _advance(running, mine, size, load(strip, start + offsets[step], CELLS))
-                        b = _advance(
-                            running, mine, size, load(strip, start + offsets[step + 1], CELLS)
-                        )
-                        store(sums, (row % 2 * pairs + pair) * pitch + 2 * cell, a | b << high)
-                if row > first:
-                    _keep_least(sums, (dy + search) * (2 * search + 1), keys, row - 1)
-        least = np.empty((rows - 1, COLUMNS // size - 1), np.int32)
+                        mine[k] = load(probe, at + k * PANELS, PANELS)
+                    at = ((row * size + dy) * strip.shape[1] + cell * size) * PANELS
+                    for _ in range(size - 1):
+                        _advance(running, mine, size, strip, at)
+                        at += PANELS
+                    key = ((row if row > first else 0) * (blocks + 1) + cell) * _KEYS
+                    least, above = load(keys, key, _KEYS), (cell + 2) * _SUMS
+                    for four in range(fours - 1):
+                        sums = _four_sums(running, mine, size, strip, at)
+                        least = _keep_least(least, sums, kept, four * pitch, above)
+                        at += 4 * PANELS
+                    # The end is written out, so that sums which are never completed are dropped.
+                    sums = _four_sums(running, mine, size, strip, at)
+                    least = _keep_least(least, sums, kept, (fours - 1) * pitch, above)
+                    none = splat(np.uint64(_NO_CELL), PANELS)
+                    last = _advance(running, mine, size, strip, at + 4 * PANELS)
+                    sums = pack(pack(last, none), pack(none, none))
+                    store(keys, key, _keep_least(least, sums, kept, fours * pitch, above))
+        found = np.empty((rows - 1, COLUMNS // size - 1), np.int32)
         for row in range(rows - 1):
-            for at in range(least.shape[1]):
-                least[row, at] = min(keys[row, 2 * at], keys[row, 2 * at + 1] + 1) % 2**INDEX_BITS
-        return least
+            for at in range(found.shape[1]):
+                panel, cell = at // blocks, at % blocks + 1
+                lane = panel + panel // 2 * 2
+                found[row, at] = (
+                    min(keys[row + 1, cell, lane], keys[row + 1, cell, lane + 2]) % 2**16
+                )
+        return found
 
     return kernel(match)
 
 
-@kernel
-def _advance(running: Any, mine: Any, size: int, theirs: Any) -> Any:
+@inlined
+def _advance(running: Any, mine: Any, size: int, strip: Integers, at: int) -> Any:
     """Let one word of the strip meet every column of the cell, which completes one sum."""
+    theirs = load(strip, at, PANELS)
     for k in range(size - 1, 0, -1):
         running[k] = running[k - 1] + absolute_differences(mine[k], theirs)
     running[0] = absolute_differences(mine[0], theirs)
     return running[size - 1]
 
 
-_ODD_LANES_OUT = np.array([0, _NONE] * CELLS, np.int32)
+@inlined
+def _four_sums(running: Any, mine: Any, size: int, strip: Integers, at: int) -> Any:
+    a = _advance(running, mine, size, strip, at)
+    two = pack(a, _advance(running, mine, size, strip, at + PANELS))
+    c = _advance(running, mine, size, strip, at + 2 * PANELS)
+    return pack(two, pack(c, _advance(running, mine, size, strip, at + 3 * PANELS)))
 
 
-@kernel
-def _keep_least(sums: Integers, index: int, keys: Integers, row: int) -> None:
-    """Add two rows of cells up to blocks, and keep each block's least sum with its index."""
-    _, pairs, pitch = sums.shape
-    bits = splat(np.int32(INDEX_BITS), 16)
-    for block in range(0, pitch - 16, 16):
-        least = load(keys, row * pitch + block, 16)
-        for pair in range(pairs):
-            a, b = pair * pitch + block, (pairs + pair) * pitch + block
-            total = load(sums, a, 16) + load(sums, b, 16) + load(sums, a + 2, 16)
-            key = total + load(sums, b + 2, 16) << bits | splat(np.int32(index + 2 * pair), 16)
-            # The number of displacements is odd, so the last pair has only its first half.
-            least = minimum(least, key | load(_ODD_LANES_OUT, 0, 16) if pair == pairs - 1 else key)
-        store(keys, row * pitch + block, least)
+@inlined
+def _keep_least(least: Any, cell: Any, kept: Integers, at: int, above: int) -> Any:
+    """Add a cell's sums to those of the cells above and to the left, which makes a block's."""
+    column = cell + load(kept, at + above, _SUMS)
+    block, numbers = column + load(kept, at + _SUMS, _SUMS), load(kept, at, _SUMS)
+    store(kept, at + above, cell)
+    store(kept, at + _SUMS, column)
+    return minimum(least, minimum(unpack(numbers, block, 0), unpack(numbers, block, 1)))
 
 
 @cache
