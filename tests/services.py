@@ -20,6 +20,7 @@ class Service:
         self.log, self.process, self.starts = log, None, 0
         self.wanted, self._ended = threading.Event(), False
         self.wanted.set()
+        log.touch()
         self._thread = threading.Thread(target=self._supervise, daemon=True)
         self._thread.start()
 

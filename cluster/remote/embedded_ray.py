@@ -20,10 +20,14 @@ from cluster.addresses import is_loopback
 from workers.cores import core_count
 from workers.errors import ClusterError, InvalidRequest
 
-QUIET = {
+SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Otherwise, under `uv run`, Ray uploads the working directory.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # Ray counts shards among a node's workers, and would end the oracle's after a second's pause.
+    "RAY_idle_worker_killing_time_threshold_ms": "3600000",
+    # A head that starts again is a new cluster, so there is no use in waiting long for the old.
+    "RAY_gcs_rpc_server_reconnect_timeout_s": "15",
     # A head from `ray start` reports even that statistics are off. Nothing listens on this port.
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
 }
@@ -57,7 +61,7 @@ def running_ray(address: str | None) -> Iterator[None]:
     # Under /tmp, since the paths of Ray's sockets must be short.
     with tempfile.TemporaryDirectory(prefix="irisgrid-", dir="/tmp") as folder:
         home = Path(folder)
-        os.environ.update(QUIET)
+        os.environ.update(SETTINGS)
         if not address:
             _confine(home)
         import ray

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from cluster.remote.embedded_ray import OBJECT_STORE_BYTES, QUIET, keep_from_cloud, require_token
+from cluster.remote.embedded_ray import OBJECT_STORE_BYTES, SETTINGS, keep_from_cloud, require_token
 from workers.cores import core_count
 
 #: A node is given up after about four seconds of silence, where Ray's default takes up to a minute.
@@ -41,7 +41,7 @@ def run_node(ip: str, head: str, cores: int | None, holds_shards: bool) -> int:
             options["address"] = head
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block"]
         command += ["--head"] * (host == ip) + [f"--{k}={v}" for k, v in options.items()]
-        environment = {**os.environ, **QUIET, "HOME": home}
+        environment = {**os.environ, **SETTINGS, "HOME": home}
         ray = subprocess.Popen(command, cwd=home, env=environment, stdin=subprocess.DEVNULL)
         try:
             return ray.wait()

@@ -134,7 +134,11 @@ class PostgreSQL:
         patience = {"connect_timeout": "10", "keepalives_idle": "5", "keepalives_interval": "2"}
         query = {**patience, "tcp_user_timeout": "15000", **parsed.query}
         self.engine = _engine(
-            parsed.set(query=query), pool_size=8, max_overflow=0, pool_timeout=2 * LOCK_TIMEOUT
+            parsed.set(query=query),
+            pool_pre_ping=True,
+            pool_size=8,
+            max_overflow=0,
+            pool_timeout=2 * LOCK_TIMEOUT,
         )
 
     def exists(self) -> bool:

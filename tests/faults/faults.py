@@ -1,5 +1,6 @@
 """The faults. Each yields once it has struck. Resumed, it undoes what would not mend by itself."""
 
+import re
 import time
 from contextlib import suppress
 
@@ -119,7 +120,7 @@ def _full_disk(bed, name):
     bed.fill_disk(name, True)
     time.sleep(10)
     bed.fill_disk(name, False)
-    assert b"No space left" in bed.services[name].log.read_bytes()
+    assert re.search("No space left|AOF write error", bed.services[name].log.read_text())
     yield
 
 

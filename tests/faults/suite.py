@@ -59,6 +59,7 @@ def main(faults, eyes, soak, logs, isolated):
 def exercise(bed, faults, soak):
     for host in (1, 2, 3):
         bed.start_node(host)
+    until(lambda: all("runtime started" in bed.services[f"node{n}"].log.read_text() for n in "123"))
     bed.start_scheduler(1)
     gallery = healthy(bed)
     bed.start_scheduler(2)

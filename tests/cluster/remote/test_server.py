@@ -15,9 +15,11 @@ import redis
 
 import irisgrid
 from cluster.remote import messages, queue
+from cluster.remote.connection import connect
+from cluster.remote.embedded_ray import check_address
 from cluster.remote.embedded_redis import running_redis
 from cluster.requests import Describe, Enrol, Record
-from tests.support import IRISGRID, need, quick_template, served
+from tests.support import IRISGRID, need, quick_template, served, until
 
 PEOPLE = 120
 
@@ -96,6 +98,55 @@ def test_a_malformed_message_is_answered_and_the_queue_empties(cluster):
         with pytest.raises(irisgrid.InvalidRequest, match="msgpack"):
             messages.decode_answer(Describe(), reply)
         assert client.xlen(queue.REQUESTS) == 0
+        ((_, letter),) = client.xrevrange(queue.DEAD_LETTERS, count=1)
+    assert letter[b"id"] == b"bad" and b"msgpack" in letter[b"reason"]
+
+
+def test_the_number_of_shards_changes_while_searches_go_on(cluster):
+    process, _, gallery, _ = cluster
+    with ThreadPoolExecutor() as pool:
+        moving = pool.submit(gallery.reshard, 2)
+        while not moving.done():
+            found = gallery.identify_many(probes(range(5)))
+            assert [subjects(result) for result in found] == [[f"p{n}"] for n in range(5)]
+        moving.result()
+    status = gallery.status()
+    assert sum(shard.templates for shard in status.cluster.shards) == PEOPLE and status.shards == 2
+
+    def actors():
+        children = psutil.Process(process.pid).children(recursive=True)
+        return sum(child.name().startswith("ray::Shard") for child in children)
+
+    until(lambda: actors() == 2)
+
+
+def test_deleted_records_leave_the_shards_without_a_search(cluster):
+    gallery = cluster[2]
+
+    def held():
+        return sum(shard.templates for shard in gallery.status().cluster.shards)
+
+    gallery.enroll("passer-by", quick_template(600))
+    until(lambda: held() == PEOPLE + 1, 10)
+    gallery.delete("passer-by")
+    until(lambda: held() == PEOPLE, 10)
+
+
+def test_dedupe_runs_through_the_queue(cluster):
+    gallery = cluster[2]
+    gallery.enroll("twin", quick_template(7, 1))
+    assert [pair.subjects for pair in gallery.dedupe()] == [("p7", "twin")]
+    gallery.delete("twin")
+
+
+def test_ray_and_redis_beyond_loopback_need_their_secrets(monkeypatch):
+    """Both are refused before any connection is made."""
+    for name in ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "IRISGRID_REDIS_PASSWORD"):
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(irisgrid.InvalidRequest, match="needs a token"):
+        check_address("ray.invalid:6380")
+    with pytest.raises(irisgrid.InvalidRequest, match="needs a password"):
+        connect("redis://queue.invalid")
 
 
 def test_a_gallery_is_served_once_and_a_queue_serves_one_gallery(cluster, tmp_path):

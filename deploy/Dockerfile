@@ -1,0 +1,24 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t irisgrid .
+FROM python:3.11-slim-bookworm
+
+# KubeRay probes Ray's pods with wget.
+# hadolint ignore=DL3008
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends wget \
+ && rm -rf /var/lib/apt/lists/*
+COPY pyproject.toml README.md /source/
+COPY cluster /source/cluster
+COPY irisgrid /source/irisgrid
+COPY scheduler /source/scheduler
+COPY workers /source/workers
+# Ray's `default` extra has the autoscaler's needs.
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir "/source[mosip]" "ray[default]" \
+ && useradd --create-home --uid 1000 irisgrid
+
+USER 1000
+WORKDIR /home/irisgrid
+# Kernels are compiled for the processor that they run on, so not while the image is built.
+ENV NUMBA_CACHE_DIR=/home/irisgrid/kernels
+ENTRYPOINT ["irisgrid"]
+CMD ["--help"]
