@@ -18,6 +18,8 @@ RUN pip install --no-cache-dir "/source[mosip]" "ray[default]" \
 
 USER 1000
 WORKDIR /home/irisgrid
+# With this file in its home, Ray does not ask which cloud it is on.
+RUN echo '{}' > ray_bootstrap_config.yaml
 # Kernels are compiled for the processor that they run on, so not while the image is built.
 ENV NUMBA_CACHE_DIR=/home/irisgrid/kernels
 ENTRYPOINT ["irisgrid"]

@@ -6,6 +6,7 @@ metadata:
   name: irisgrid
 spec:
   rayVersion: "2.61.0"
+  authOptions: {mode: token, secretName: irisgrid}
   enableInTreeAutoscaling: true
   autoscalerOptions:
     idleTimeoutSeconds: 120
@@ -50,6 +51,9 @@ spec:
               image: *image
               args: [serve, $(GALLERY), --ray, "irisgrid-head-svc:6379", --http, "0.0.0.0:8000"]
               envFrom: *settings
+              env:
+                - name: RAY_AUTH_TOKEN
+                  valueFrom: {secretKeyRef: {name: irisgrid, key: auth_token}}
               volumeMounts: *shared
               ports: [{name: http, containerPort: 8000, protocol: TCP}]
               startupProbe:

@@ -5,7 +5,6 @@ metadata:
 data:
   GALLERY: postgresql://irisgrid@postgres/irisgrid
   IRISGRID_REDIS: redis://redis:6379
-  RAY_AUTH_MODE: token
   RAY_USAGE_STATS_ENABLED: "0"
   RAY_USAGE_STATS_REPORT_URL: http://127.0.0.1:9/
   # What `irisgrid node` sets on plain machines.

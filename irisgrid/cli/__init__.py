@@ -15,6 +15,7 @@ from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
 from irisgrid.cli.mosip import mosip
 from irisgrid.cli.options import example
+from irisgrid.cli.render import render
 from irisgrid.cli.serve import node, serve
 from workers.errors import InvalidRequest, IrisgridError
 
@@ -34,7 +35,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(demo, enroll, identify, verify, inspect, dedupe, delete, evaluate),
+        *(demo, render, enroll, identify, verify, inspect, dedupe, delete, evaluate),
         *(serve, node, status, reshard, copy, audit, token, mosip),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
