@@ -1,12 +1,16 @@
 """Templates from users' images and records, on every core when there are many."""
 
-import itertools
+import atexit
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -21,8 +25,11 @@ from workers.template import Template
 
 #: Threads share too much of the work to scale, but processes take a second or two to start.
 PROCESSES_AFTER = 300
+#: A busy spell ends after this many idle seconds.
+PAUSE = 5
 #: Held while an image is worked on in this process, which bounds the memory that large ones take.
 decoding = threading.BoundedSemaphore(core_count())
+_making_pool = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -87,26 +94,29 @@ def _template(picture: Picture) -> Template | RejectedImage:
 
 
 class Extractor:
-    """`extract_sample` for many threads to call. A long run moves on to worker processes."""
+    """`extract_sample` for many threads to call. A long busy spell moves on to worker processes."""
 
     def __init__(self) -> None:
-        self._images = itertools.count()
+        self._lock = threading.Lock()
+        self._under_way = self._overlapping = 0
+        self._latest = 0.0
 
     def __call__(self, sample: Sample) -> list[Extracted]:
         if isinstance(sample.image, Template):
             return extract_sample(sample)
-        if core_count() == 1 or next(self._images) < PROCESSES_AFTER:
+        with self._lock:
+            if time.monotonic() - self._latest > PAUSE:
+                self._overlapping = 0
+            self._overlapping += self._under_way > 0
+            self._under_way, self._latest = self._under_way + 1, time.monotonic()
+        try:
+            if self._overlapping >= PROCESSES_AFTER and core_count() > 1:
+                return _in_process_pool(sample)
             with decoding:
                 return extract_sample(sample)
-        import loky
-
-        # Idle workers end after ten seconds, so they do not outlast a parent that is killed.
-        pool = loky.get_reusable_executor(core_count(), initializer=_start_worker)
-        try:
-            return list(pool.submit(_extract_in, Path.cwd(), sample).result())
-        except loky.BrokenProcessPool:
-            error = UnreadableInput("a worker process died while this image was read: try again")
-            return [Extracted(sample.name, sample.eye, error)]
+        finally:
+            with self._lock:
+                self._under_way, self._latest = self._under_way - 1, time.monotonic()
 
     def of_all(self, samples: Iterable[Sample]) -> list[Extracted]:
         """The pictures of one request."""
@@ -116,6 +126,27 @@ class Extractor:
             if len(found) > MAX_IMAGES:
                 raise InvalidRequest(f"a request has at most {MAX_IMAGES} images")
         return found
+
+
+@cache
+def _pool() -> Any:
+    """Idle workers end, so they do not outlast a parent that is killed."""
+    import loky
+
+    # A pool that is collected only as the interpreter ends prints an error.
+    atexit.register(_pool.cache_clear)
+    return loky.ProcessPoolExecutor(core_count(), timeout=2 * PAUSE, initializer=_start_worker)
+
+
+def _in_process_pool(sample: Sample) -> list[Extracted]:
+    with _making_pool:
+        pool = _pool()
+    try:
+        return list(pool.submit(_extract_in, Path.cwd(), sample).result())
+    except BrokenExecutor:
+        _pool.cache_clear()
+        error = UnreadableInput("a worker process died while this image was read: try again")
+        return [Extracted(sample.name, sample.eye, error)]
 
 
 def _start_worker() -> None:

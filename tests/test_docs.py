@@ -40,7 +40,8 @@ def test_the_examples_work(tmp_path):
 def test_every_link_between_pages_leads_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (target := page.parent / name if name else page).exists(), (page, name)
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (
                 page,

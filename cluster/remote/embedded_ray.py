@@ -26,6 +26,8 @@ SETTINGS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     # Ray counts shards among a node's workers, and would end the oracle's after a second's pause.
     "RAY_idle_worker_killing_time_threshold_ms": "3600000",
+    # Ray's head would keep a history of tasks, which grows by hundreds of megabytes.
+    "RAY_task_events_report_interval_ms": "0",
     # A head that starts again is a new cluster, so there is no use in waiting long for the old.
     "RAY_gcs_rpc_server_reconnect_timeout_s": "15",
     # A head from `ray start` reports even that statistics are off. Nothing listens on this port.

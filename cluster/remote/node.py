@@ -42,7 +42,9 @@ def run_node(ip: str, head: str, cores: int | None, holds_shards: bool) -> int:
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block"]
         command += ["--head"] * (host == ip) + [f"--{k}={v}" for k, v in options.items()]
         environment = {**os.environ, **SETTINGS, "HOME": home}
-        ray = subprocess.Popen(command, cwd=home, env=environment, stdin=subprocess.DEVNULL)
+        ray = subprocess.Popen(
+            command, cwd=home, env=environment, stdin=subprocess.DEVNULL, umask=0o077
+        )
         try:
             return ray.wait()
         finally:

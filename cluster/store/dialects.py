@@ -64,7 +64,12 @@ class SQLite:
     WRITE: tuple[str, ...] = ("PRAGMA synchronous = FULL", "BEGIN IMMEDIATE")
     NOTE: tuple[str, ...] = ("PRAGMA synchronous = NORMAL", "BEGIN IMMEDIATE")
     SNAPSHOT: tuple[str, ...] = ("BEGIN",)
-    PURGE: tuple[str, ...] = ("PRAGMA wal_checkpoint(TRUNCATE)",)
+    # This waits for readers, and holds up writers meanwhile, so it does not wait for long.
+    PURGE: tuple[str, ...] = (
+        "PRAGMA busy_timeout = 5000",
+        "PRAGMA wal_checkpoint(TRUNCATE)",
+        f"PRAGMA busy_timeout = {1000 * LOCK_TIMEOUT}",
+    )
 
     def __init__(self, directory: Path) -> None:
         self.location, self.name = str(directory.absolute()), str(directory)

@@ -9,6 +9,7 @@ data:
   RAY_USAGE_STATS_REPORT_URL: http://127.0.0.1:9/
   # What `irisgrid node` sets on plain machines.
   RAY_idle_worker_killing_time_threshold_ms: "3600000"
+  RAY_task_events_report_interval_ms: "0"
   RAY_gcs_rpc_server_reconnect_timeout_s: "15"
   RAY_health_check_period_ms: "500"
   RAY_health_check_timeout_ms: "1000"

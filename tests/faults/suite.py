@@ -124,7 +124,9 @@ def watch_memory(bed, seconds):
     for (name, _), series in samples.items():
         if len(series) > 45:
             _, middle, last = map(np.median, np.array_split([size for _, size in series], 3))
-            rows.append([name, series[-1][0], round(middle, 1), round(last - middle, 1)])
+            rows.append(
+                [name, series[-1][0], round(float(middle), 1), round(float(last - middle), 1)]
+            )
     print_table(["Service", "Process", "MB", "Growth"], sorted(rows, key=lambda row: -row[3]))
     return [f"memory grew: {row}" for row in rows if row[3] > GROWTH]
 

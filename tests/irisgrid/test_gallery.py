@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 
 import irisgrid
@@ -162,3 +163,5 @@ def test_worker_processes_give_the_results_of_threads(tmp_path, monkeypatch):
         results = gallery.enroll_many(irisgrid.Sample(image, "a") for image in images)
         assert [result.status for result in results] == ["enrolled", "rejected", "error"]
         assert gallery.templates("a")[0].template == template(0)
+    workers = [c for c in psutil.Process().children() if "LokyProcess" in " ".join(c.cmdline())]
+    assert len(workers) == 2

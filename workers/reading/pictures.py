@@ -54,6 +54,8 @@ def is_record(path: Path) -> bool:
 
 
 def _unpack(data: bytes) -> list[iso.Stored]:
+    if not data:
+        raise UnreadableInput("the file is empty")
     if data.startswith(iso.MAGIC):
         return iso.parse_record(data)
     return parse_cbeff(data) if is_xml(data) else [iso.Stored(data)]
