@@ -10,7 +10,7 @@ import numpy as np
 
 import irisgrid
 from benchmarks.distractors import Splicer, load_sets
-from irisgrid.cli.output import progress
+from irisgrid.cli.common.output import progress
 
 BYTES_AN_EYE = 31_000
 YEARS = range(1940, 2010)

@@ -15,17 +15,17 @@ refuse_shadowed_packages()
 if TYPE_CHECKING:
     from cluster.requests import Duplicate as Duplicate
     from cluster.requests import Status as Status
-    from irisgrid.extraction import extract as extract
     from irisgrid.gallery import Gallery as Gallery
     from irisgrid.gallery import open as open
+    from irisgrid.inputs.extraction import extract as extract
+    from irisgrid.inputs.samples import Probe as Probe
+    from irisgrid.inputs.samples import Sample as Sample
+    from irisgrid.inputs.sources import read_probes as read_probes
+    from irisgrid.inputs.sources import read_samples as read_samples
     from irisgrid.matching import Comparison as Comparison
     from irisgrid.matching import compare as compare
     from irisgrid.results import Enrolment as Enrolment
     from irisgrid.results import Identification as Identification
-    from irisgrid.samples import Probe as Probe
-    from irisgrid.samples import Sample as Sample
-    from irisgrid.sources import read_probes as read_probes
-    from irisgrid.sources import read_samples as read_samples
     from scheduler.results import Match as Match
     from workers.errors import Busy as Busy
     from workers.errors import ClusterError as ClusterError
@@ -41,12 +41,12 @@ if TYPE_CHECKING:
 # Names load on first use, so that `irisgrid --help` does not wait for numba.
 _MODULES = {
     "cluster.requests": "Duplicate Status",
-    "irisgrid.extraction": "extract",
+    "irisgrid.inputs.extraction": "extract",
     "irisgrid.gallery": "Gallery open",
     "irisgrid.matching": "Comparison compare",
     "irisgrid.results": "Enrolment Identification",
-    "irisgrid.samples": "Probe Sample",
-    "irisgrid.sources": "read_probes read_samples",
+    "irisgrid.inputs.samples": "Probe Sample",
+    "irisgrid.inputs.sources": "read_probes read_samples",
     "scheduler.results": "Match",
     "workers.errors": "Busy ClusterError GalleryError InvalidRequest IrisgridError RejectedImage "
     "TimedOut UnreadableInput",

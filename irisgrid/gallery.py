@@ -23,11 +23,11 @@ from cluster.requests import (
     Request,
     Status,
 )
-from irisgrid.extraction import Extracted, Extractor, usable
+from irisgrid.inputs.extraction import Extracted, Extractor, usable
+from irisgrid.inputs.samples import Image, Probe, Sample, as_numbers
 from irisgrid.location import Location
 from irisgrid.progress import Progress, evenly, silently
 from irisgrid.results import Enrolment, Identification, failure_of
-from irisgrid.samples import Image, Probe, Sample, as_numbers
 from irisgrid.searching import conclude, prepare, search_options
 from scheduler.options import DEFAULT_FALSE_PAIRS, DEFAULT_TIMEOUT, SearchOptions
 from workers.cores import core_count, map_in_order

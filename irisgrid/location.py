@@ -12,7 +12,7 @@ from cluster.store.database import gallery_exists
 from workers.errors import GalleryError, InvalidRequest
 
 if TYPE_CHECKING:
-    from cluster.remote.client import QueueClient
+    from cluster.remote.queue.client import QueueClient
 
 
 class Location:
@@ -36,7 +36,7 @@ class Location:
             if self._opened:
                 return self._opened
             if self.is_queue:
-                from cluster.remote.client import QueueClient
+                from cluster.remote.queue.client import QueueClient
 
                 self._opened = QueueClient(self._text, self._timeout)
             else:

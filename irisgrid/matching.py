@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from irisgrid.extraction import extract_sample, usable
-from irisgrid.samples import Image, Sample
+from irisgrid.inputs.extraction import extract_sample, usable
+from irisgrid.inputs.samples import Image, Sample
 from scheduler.fusion import fuse, group_eyes
 from scheduler.options import SearchOptions
 from workers.oracles.compare import compare_strips

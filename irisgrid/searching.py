@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from irisgrid.extraction import Extractor, usable
+from irisgrid.inputs.extraction import Extractor, usable
+from irisgrid.inputs.samples import Probe, as_numbers
 from irisgrid.results import Identification
-from irisgrid.samples import Probe, as_numbers
 from scheduler.options import SearchOptions
 from scheduler.results import Found
 from workers.template import Template

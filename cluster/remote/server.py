@@ -13,12 +13,12 @@ import redis
 
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.engine import Engine
-from cluster.remote import queue, roster
-from cluster.remote.connection import as_cluster_errors, connect
-from cluster.remote.consumer import Consumer
-from cluster.remote.embedded_ray import check_address, running_ray
-from cluster.remote.embedded_redis import running_redis, state_directory
+from cluster.remote.compute.embedded import check_address, running_ray
 from cluster.remote.metrics import Metrics
+from cluster.remote.queue import entries, roster
+from cluster.remote.queue.connection import as_cluster_errors, connect
+from cluster.remote.queue.consumer import Consumer
+from cluster.remote.queue.embedded import running_redis, state_directory
 from cluster.requests import Describe, Identify, Status
 from cluster.store.database import Database
 from cluster.store.reads import current_state
@@ -67,11 +67,11 @@ def serving(
         directory = state_directory(epoch) if remote else Path(location)
         url = redis_url or stack.enter_context(running_redis(directory))
         client = stack.enter_context(connect(url))
-        queue.claim(client, epoch, queue_limit)
+        entries.claim(client, epoch, queue_limit)
         if shards is not None:
             roster.want_shards(client, shards)
         stack.enter_context(running_ray(ray_address))
-        from cluster.remote.compute import RayCompute
+        from cluster.remote.compute.ray_compute import RayCompute
 
         compute = RayCompute(location, epoch, url, name)
         engine = stack.enter_context(closing(Engine(database, compute)))
@@ -79,8 +79,8 @@ def serving(
         def tend() -> None:
             """Redis may have come back empty. No one else would start an embedded one again."""
             try:
-                if not client.exists(queue.GALLERY):
-                    queue.claim(client, epoch, queue_limit)
+                if not client.exists(entries.GALLERY):
+                    entries.claim(client, epoch, queue_limit)
                 compute.tend()
                 roster.tidy(client)
             except redis.RedisError as error:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from irisgrid.cli.admin import audit, copy, reshard, status, token
+from irisgrid.cli.common.options import example
 from irisgrid.cli.dedupe import dedupe
 from irisgrid.cli.demo import demo
 from irisgrid.cli.enroll import delete, enroll
@@ -14,7 +15,6 @@ from irisgrid.cli.evaluate import evaluate
 from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
 from irisgrid.cli.mosip import mosip
-from irisgrid.cli.options import example
 from irisgrid.cli.render import render
 from irisgrid.cli.serve import node, serve
 from workers.errors import InvalidRequest, IrisgridError

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import click
 
 import irisgrid
-from irisgrid.cli import output
-from irisgrid.cli.options import comma_separated, example, gallery_argument, json_option
+from irisgrid.cli.common import output
+from irisgrid.cli.common.options import comma_separated, example, gallery_argument, json_option
 
 
 @click.command(epilog=example("status gallery --json"))

@@ -3,8 +3,8 @@
 import click
 
 import irisgrid
-from irisgrid.cli import output
-from irisgrid.cli.options import example, gallery_argument, json_option
+from irisgrid.cli.common import output
+from irisgrid.cli.common.options import example, gallery_argument, json_option
 from scheduler.options import DEFAULT_FALSE_PAIRS
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 import irisgrid
-from irisgrid.cli import output
+from irisgrid.cli.common import output
+from irisgrid.cli.common.options import example, json_option
 from irisgrid.cli.identify import show
-from irisgrid.cli.options import example, json_option
 
 RETURNING, STRANGERS = 8, 4
 

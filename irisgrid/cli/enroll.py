@@ -5,8 +5,8 @@ from collections import Counter
 import click
 
 import irisgrid
-from irisgrid.cli import output
-from irisgrid.cli.options import (
+from irisgrid.cli.common import output
+from irisgrid.cli.common.options import (
     comma_separated,
     example,
     gallery_argument,

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 import irisgrid
-from irisgrid.cli import output
-from irisgrid.cli.options import example, json_option
+from irisgrid.cli.common import output
+from irisgrid.cli.common.options import example, json_option
 
 
 @click.command(epilog=example("evaluate people/ --report report/"))

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 import irisgrid
-from irisgrid.cli import output
-from irisgrid.cli.options import (
+from irisgrid.cli.common import output
+from irisgrid.cli.common.options import (
     comma_separated,
     example,
     gallery_argument,

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import irisgrid
-from irisgrid.cli import output
-from irisgrid.cli.options import (
+from irisgrid.cli.common import output
+from irisgrid.cli.common.options import (
     example,
     json_option,
     oracle_options,
@@ -40,7 +40,7 @@ def verify(
     images: tuple[str, str], fmr: float, plot: Path | None, as_json: bool, **options: Any
 ) -> None:
     """Say whether two images show the same eye."""
-    from irisgrid.extraction import extract_sample, usable
+    from irisgrid.inputs.extraction import extract_sample, usable
     from irisgrid.matching import compare_sets, verdict
 
     oracle = pop_oracle(options)
@@ -73,7 +73,7 @@ def verify(
 @json_option
 def inspect(image: str, plot: Path | None, as_json: bool) -> None:
     """Show where the iris is in an image, or in each of a record's, and how good it is."""
-    from irisgrid.extraction import suffixes
+    from irisgrid.inputs.extraction import suffixes
     from workers.extraction import analyse
     from workers.reading.pictures import read_pictures
 

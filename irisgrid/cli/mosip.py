@@ -6,8 +6,8 @@ import click
 
 import irisgrid
 from cluster.addresses import secret
-from irisgrid.cli.options import example, gallery_argument
-from irisgrid.cli.service import exit_on_signals, log_as_json, log_option
+from irisgrid.cli.common.options import example, gallery_argument
+from irisgrid.cli.common.service import exit_on_signals, log_as_json, log_option
 
 
 @click.command(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from irisgrid.cli import output
-from irisgrid.cli.options import example
+from irisgrid.cli.common import output
+from irisgrid.cli.common.options import example
 
 ENROLLED_IMAGES, RETURNING, STRANGERS = 2, 3, 2
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from irisgrid.cli.options import example, gallery_argument
-from irisgrid.cli.service import exit_on_signals, log_as_json, log_option
+from irisgrid.cli.common.options import example, gallery_argument
+from irisgrid.cli.common.service import exit_on_signals, log_as_json, log_option
 from scheduler.options import DEFAULT_QUEUE_LIMIT
 
 
@@ -71,7 +71,7 @@ def serve(
 @click.option("--oracle-only", is_flag=True, help="Hold no shards, so as to leave at any time.")
 def node(ip: str, head: str, cores: int | None, oracle_only: bool) -> None:
     """Run the machine whose address is IP as a node of a Ray cluster, until interrupted."""
-    from cluster.remote.node import run_node
+    from cluster.remote.compute.node import run_node
 
     exit_on_signals()
     raise click.exceptions.Exit(run_node(ip, head, cores, holds_shards=not oracle_only))

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from irisgrid.extraction import Extractor
+from irisgrid.inputs.extraction import Extractor
+from irisgrid.inputs.samples import Sample
 from irisgrid.progress import Progress, evenly, silently
-from irisgrid.samples import Sample
 from workers.arrays import Floats, Integers, Mask
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from irisgrid.evaluation.pairs import Pairs
 from irisgrid.evaluation.rates import Searches, verification
 from irisgrid.evaluation.summary import Summary
-from irisgrid.extraction import suffixes
+from irisgrid.inputs.extraction import suffixes
 from irisgrid.plots import data_url, draw_segmentation
 from irisgrid.private import private
 from workers.extraction import analyse

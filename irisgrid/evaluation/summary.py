@@ -9,9 +9,9 @@ from irisgrid.evaluation.labels import Suspect, suspect_labels
 from irisgrid.evaluation.pairs import Pairs
 from irisgrid.evaluation.rates import Searches, verification
 from irisgrid.gallery import Gallery
+from irisgrid.inputs.samples import Probe, Sample
 from irisgrid.progress import Progress, silently
 from irisgrid.results import Identification
-from irisgrid.samples import Probe, Sample
 from workers.errors import InvalidRequest
 from workers.template import Template
 

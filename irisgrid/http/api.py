@@ -8,9 +8,9 @@ from fastapi import APIRouter, File, HTTPException, Query, Response, UploadFile
 from pydantic import Field
 
 from cluster.requests import Identify, Status
-from irisgrid.extraction import usable
 from irisgrid.http.forms import Call, EnrolForm, Form, Key, SearchForm, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
+from irisgrid.inputs.extraction import usable
 from irisgrid.matching import Verification, compare_sets, verdict
 from irisgrid.results import Enrolment, Identification
 from irisgrid.searching import conclude, prepare

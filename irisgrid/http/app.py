@@ -7,7 +7,7 @@ from pathlib import Path
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 
-from cluster.remote.jobs import Jobs
+from cluster.remote.queue.jobs import Jobs
 from cluster.remote.server import Server
 from cluster.requests import Status
 from irisgrid.gallery import Gallery

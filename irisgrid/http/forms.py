@@ -10,10 +10,10 @@ from fastapi import Depends, Header, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 from starlette import datastructures
 
-from cluster.remote.jobs import Jobs
+from cluster.remote.queue.jobs import Jobs
 from cluster.requests import Status
 from irisgrid.gallery import Gallery
-from irisgrid.samples import Probe, Sample
+from irisgrid.inputs.samples import Probe, Sample
 from irisgrid.searching import search_options
 from scheduler.options import DEFAULT_FPIR, SearchOptions
 from workers.errors import InvalidRequest

@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, File, HTTPException, UploadFile
 
 from irisgrid import plots
-from irisgrid.extraction import decoding, suffixes, usable
 from irisgrid.http.forms import Call, Context, Form, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
+from irisgrid.inputs.extraction import decoding, suffixes, usable
 from irisgrid.inspection import Inspection, align, inspect_eye
 from irisgrid.matching import compare_sets
 from workers.errors import InvalidRequest, RejectedImage

@@ -9,11 +9,11 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
 from cluster.requests import Delete, Enrol, Identify, Lookup, Record
-from irisgrid.extraction import usable
 from irisgrid.gallery import Gallery
+from irisgrid.inputs.extraction import usable
+from irisgrid.inputs.samples import Sample
 from irisgrid.mosip.decryption import decrypt
 from irisgrid.mosip.protocol import AbisRequest, Failure, Flags, Reason
-from irisgrid.samples import Sample
 from scheduler.options import DEFAULT_FPIR, SearchOptions
 from scheduler.results import Match
 from workers.errors import InvalidRequest, IrisgridError, NoIris, RejectedImage, UnreadableInput

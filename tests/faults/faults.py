@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psutil
 
-from cluster.remote import queue
+from cluster.remote.queue import entries
 from tests.support import until
 
 FAULTS = {}
@@ -56,9 +56,9 @@ def kill_scheduler(bed, gallery):
         process.resume()
         time.sleep(0.1)
         process.suspend()
-        return client.xpending_range(queue.REQUESTS, queue.GROUP, "-", "+", 1, idle=0) and (
+        return client.xpending_range(entries.REQUESTS, entries.GROUP, "-", "+", 1, idle=0) and (
             time.sleep(1)
-            or client.xpending_range(queue.REQUESTS, queue.GROUP, "-", "+", 1, idle=900)
+            or client.xpending_range(entries.REQUESTS, entries.GROUP, "-", "+", 1, idle=900)
         )
 
     process, client = bed.services["scheduler2"].family()[0], gallery.location.queue().redis
@@ -138,11 +138,11 @@ def fill_redis_disk(bed, gallery):
 @fault
 def bad_messages(bed, gallery):
     client = gallery.location.queue().redis
-    before = client.xlen(queue.DEAD_LETTERS)
-    for message in (b"\xc1 malformed", bytes(queue.MAX_MESSAGE_BYTES + 1)):
-        client.xadd(queue.REQUESTS, {"id": "bad", "message": message})
+    before = client.xlen(entries.DEAD_LETTERS)
+    for message in (b"\xc1 malformed", bytes(entries.MAX_MESSAGE_BYTES + 1)):
+        client.xadd(entries.REQUESTS, {"id": "bad", "message": message})
     yield
-    until(lambda: client.xlen(queue.DEAD_LETTERS) >= before + 2)
+    until(lambda: client.xlen(entries.DEAD_LETTERS) >= before + 2)
 
 
 @fault

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import redis
 
-from cluster.remote import messages, queue
+from cluster.remote.queue import entries, messages
 from cluster.requests import Delete, Enrol, Identify, Record
 from scheduler.options import SearchOptions
 from tests.support import quick_template
@@ -45,12 +45,12 @@ def over_the_queue(client):
         while time.monotonic() < deadline:
             with suppress(redis.RedisError, Busy):
                 entry = entry or client.submit(request, PATIENCE)
-                waiting, answer = queue.look_up(client.redis, entry, request.id)
+                waiting, answer = entries.look_up(client.redis, entry, request.id)
                 if not (waiting or answer):
                     break
                 if answer and not waiting:
                     with suppress(redis.RedisError):
-                        client.redis.delete(queue.answer_key(request.id))
+                        client.redis.delete(entries.answer_key(request.id))
                     return messages.decode_answer(request, answer)
             time.sleep(0.03)
         raise Unanswered

@@ -14,10 +14,10 @@ import pytest
 import redis
 
 import irisgrid
-from cluster.remote import messages, queue
-from cluster.remote.connection import connect
-from cluster.remote.embedded_ray import check_address
-from cluster.remote.embedded_redis import running_redis
+from cluster.remote.compute.embedded import check_address
+from cluster.remote.queue import entries, messages
+from cluster.remote.queue.connection import connect
+from cluster.remote.queue.embedded import running_redis
 from cluster.requests import Describe, Enrol, Record
 from tests.support import IRISGRID, need, quick_template, served, until
 
@@ -93,12 +93,12 @@ def test_killed_shards_and_workers_change_no_answer(cluster):
 
 def test_a_malformed_message_is_answered_and_the_queue_empties(cluster):
     with redis.from_url(cluster[1]) as client:
-        client.xadd(queue.REQUESTS, {"id": "bad", "message": b"\xc1"})
-        _, reply = client.blpop([queue.answer_key("bad")], timeout=4)
+        client.xadd(entries.REQUESTS, {"id": "bad", "message": b"\xc1"})
+        _, reply = client.blpop([entries.answer_key("bad")], timeout=4)
         with pytest.raises(irisgrid.InvalidRequest, match="msgpack"):
             messages.decode_answer(Describe(), reply)
-        assert client.xlen(queue.REQUESTS) == 0
-        ((_, letter),) = client.xrevrange(queue.DEAD_LETTERS, count=1)
+        assert client.xlen(entries.REQUESTS) == 0
+        ((_, letter),) = client.xrevrange(entries.DEAD_LETTERS, count=1)
     assert letter[b"id"] == b"bad" and b"msgpack" in letter[b"reason"]
 
 
@@ -146,7 +146,7 @@ def test_ray_and_redis_beyond_loopback_need_their_secrets(monkeypatch):
     with pytest.raises(irisgrid.InvalidRequest, match="needs a token"):
         check_address("ray.invalid:6380")
     with pytest.raises(irisgrid.InvalidRequest, match="needs a password"):
-        connect("redis://queue.invalid")
+        connect("redis://entries.invalid")
 
 
 def test_a_gallery_is_served_once_and_a_queue_serves_one_gallery(cluster, tmp_path):
@@ -165,8 +165,8 @@ def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path)
         orphans = psutil.Process(process.pid).children(recursive=True)
         entry = {"id": request.id, "message": messages.encode_request(request)}
         with client.pipeline() as atomically:
-            atomically.xadd(queue.REQUESTS, entry)
-            atomically.xreadgroup(queue.GROUP, "doomed", {queue.REQUESTS: ">"})
+            atomically.xadd(entries.REQUESTS, entry)
+            atomically.xreadgroup(entries.GROUP, "doomed", {entries.REQUESTS: ">"})
             assert atomically.execute()[1]
         psutil.Process(client.info()["process_id"]).kill()
         process.kill()
@@ -179,7 +179,7 @@ def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path)
     ):
         assert again == url
         for _ in range(15):
-            if reply := client.blpop([queue.answer_key(request.id)], timeout=2):
+            if reply := client.blpop([entries.answer_key(request.id)], timeout=2):
                 break
         assert messages.decode_answer(request, reply[1]) == (True,)
         children = psutil.Process(process.pid).children(recursive=True)
@@ -206,7 +206,7 @@ def test_a_given_redis_is_used_and_searches_under_way_finish_at_sigterm(tmp_path
             )
             images = [quick_template(1000 + n) for n in range(16)]
             slow = pool.submit(gallery.identify, *images, shortlist="all", any_rotation=True)
-            while not (slow.done() or client.xpending(queue.REQUESTS, queue.GROUP)["pending"]):
+            while not (slow.done() or client.xpending(entries.REQUESTS, entries.GROUP)["pending"]):
                 time.sleep(0.002)
             assert not slow.done()
             process.terminate()

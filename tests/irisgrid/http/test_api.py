@@ -11,7 +11,7 @@ import pytest
 import redis
 
 import irisgrid
-from cluster.remote import queue
+from cluster.remote.queue import entries
 from cluster.store.audit import read_audit
 from irisgrid.http.guard import MAX_BODY_BYTES
 from tests.records import cbeff, encoded, upload
@@ -150,9 +150,9 @@ def test_50_clients_at_once_get_right_answers_or_busy(service, limit):
         return subjects(response.json()) == [f"p{n % 10}"] * (n % 10 < 8) and "right"
 
     with redis.from_url(service.queue) as client, ThreadPoolExecutor(50) as pool:
-        before = client.set(queue.LIMIT, limit, get=True)
+        before = client.set(entries.LIMIT, limit, get=True)
         outcomes = set(pool.map(search, range(100)))
-        client.set(queue.LIMIT, before)
+        client.set(entries.LIMIT, before)
     assert outcomes == ({"right"} if limit > 50 else {"right", "busy"})
 
 

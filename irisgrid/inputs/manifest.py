@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from irisgrid.samples import Sample
+from irisgrid.inputs.samples import Sample
 from workers.errors import UnreadableInput
 from workers.eyes import EYES, Eye
 

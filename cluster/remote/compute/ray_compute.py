@@ -11,12 +11,12 @@ import redis
 
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.judge import Trial
-from cluster.remote import queue, roster
-from cluster.remote.actors import dedupe_task
-from cluster.remote.connection import as_cluster_errors, connect
-from cluster.remote.oracle import RayOracle
-from cluster.remote.placement import Placement, blaming
-from cluster.remote.shards import RayShards, stop_shards
+from cluster.remote.compute.actors import dedupe_task
+from cluster.remote.compute.oracle import RayOracle
+from cluster.remote.compute.placement import Placement, blaming
+from cluster.remote.compute.shards import RayShards, stop_shards
+from cluster.remote.queue import entries, roster
+from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.requests import ClusterStatus, Dedupe, Duplicate
 from cluster.store.reads import State
 from scheduler.results import Match
@@ -51,7 +51,7 @@ class RayCompute:
     def describe(self, state: State) -> ClusterStatus:
         with as_cluster_errors():
             schedulers = len(roster.alive(self._redis))
-            depth, dead = map(self._redis.xlen, (queue.REQUESTS, queue.DEAD_LETTERS))
+            depth, dead = map(self._redis.xlen, (entries.REQUESTS, entries.DEAD_LETTERS))
         return ClusterStatus(self._nodes, schedulers, self.shards.describe(state), depth, dead)
 
     def tend(self) -> None:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import redis
 
-from cluster.remote import messages, queue
 from cluster.remote.metrics import Metrics
-from cluster.remote.queue import GROUP, REQUESTS
+from cluster.remote.queue import entries, messages
+from cluster.remote.queue.entries import GROUP, REQUESTS
 from cluster.requests import Backend, Delete, Enrol, Request
 from workers.errors import ClusterError, InvalidRequest, IrisgridError, TimedOut
 
@@ -71,7 +71,7 @@ class Consumer:
         """Twice a second, mark our own requests as alive, and take over abandoned ones."""
         if time.monotonic() < self._next_sweep:
             return []
-        self._clock_offset = queue.now(self._redis) - time.monotonic()
+        self._clock_offset = entries.now(self._redis) - time.monotonic()
         self._next_sweep = time.monotonic() + 0.5
         if active:
             self._redis.xclaim(REQUESTS, GROUP, self._name, 0, [*active], justid=True)
@@ -89,7 +89,7 @@ class Consumer:
         try:
             if answer:
                 failure = reason if outcome == "dead_letter" else None
-                queue.finish(self._redis, job.entry, job.request, answer, failure)
+                entries.finish(self._redis, job.entry, job.request, answer, failure)
             retry = not answer
         except redis.RedisError as error:
             outcome, reason = "retry", f"the answer was lost: {error}"
@@ -110,7 +110,7 @@ class Consumer:
         try:
             if job.delivery > DELIVERIES:
                 raise ClusterError(f"it was not finished in {DELIVERIES} deliveries")
-            queue.check_size(message := job.fields.get(b"message", b""))
+            entries.check_size(message := job.fields.get(b"message", b""))
             request = messages.decode_request(message)
         except Exception as error:
             return "unknown", "dead_letter", *_refusal(error)

@@ -13,8 +13,8 @@ import redis
 
 from cluster.duplicates import find_duplicates
 from cluster.judge import Trial, judge
-from cluster.remote import messages
-from cluster.remote.connection import connect
+from cluster.remote.queue import messages
+from cluster.remote.queue.connection import connect
 from cluster.requests import Dedupe, Duplicate
 from cluster.shard import PageRequest, Shard
 from cluster.store.database import Database

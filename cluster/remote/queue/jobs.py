@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from cluster.remote import messages, queue
-from cluster.remote.client import QueueClient
-from cluster.remote.connection import as_cluster_errors
+from cluster.remote.queue import entries, messages
+from cluster.remote.queue.client import QueueClient
+from cluster.remote.queue.connection import as_cluster_errors
 from cluster.requests import Identify
 from scheduler.options import DEFAULT_TIMEOUT
 from scheduler.results import Found
@@ -31,7 +31,7 @@ class Jobs:
         if self.look_up(request.id) is None:
             with as_cluster_errors():
                 entry = self._client.submit(request, DEFAULT_TIMEOUT).decode()
-                lifetime = int(DEFAULT_TIMEOUT) + queue.ANSWER_LIFETIME
+                lifetime = int(DEFAULT_TIMEOUT) + entries.ANSWER_LIFETIME
                 self._redis.set(_key(request.id), json.dumps([entry, notes]), lifetime)
 
     def look_up(self, job: str) -> tuple[dict[str, Any], bytes | None] | None:
@@ -40,7 +40,7 @@ class Jobs:
             if not (saved := self._redis.get(_key(job))):
                 return None
             entry, notes = json.loads(saved)
-            waiting, answer = queue.look_up(self._redis, entry, job)
+            waiting, answer = entries.look_up(self._redis, entry, job)
         return (notes, answer) if waiting or answer else None
 
     @staticmethod

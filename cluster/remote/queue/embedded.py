@@ -16,7 +16,7 @@ from pathlib import Path
 
 import redis
 
-from cluster.remote.connection import connect
+from cluster.remote.queue.connection import connect
 from workers.errors import ClusterError
 
 OLDEST_VERSION = 7

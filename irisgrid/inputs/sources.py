@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from irisgrid.manifest import Row, read_manifest
-from irisgrid.samples import Probe, Sample
+from irisgrid.inputs.manifest import Row, read_manifest
+from irisgrid.inputs.samples import Probe, Sample
 from workers.errors import UnreadableInput
 from workers.eyes import EYES
 from workers.reading.pictures import is_record

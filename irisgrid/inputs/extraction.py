@@ -14,7 +14,7 @@ from typing import Any
 
 import cv2
 
-from irisgrid.samples import Image, Sample
+from irisgrid.inputs.samples import Image, Sample
 from workers.cores import core_count
 from workers.errors import InvalidRequest, IrisgridError, RejectedImage, UnreadableInput
 from workers.extraction import analyse

@@ -10,10 +10,10 @@ from typing import Any
 import ray
 from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 
-from cluster.remote import messages
-from cluster.remote.actors import Report, ShardActor
-from cluster.remote.batching import Batcher
-from cluster.remote.placement import Placement, blaming
+from cluster.remote.compute.actors import Report, ShardActor
+from cluster.remote.compute.batching import Batcher
+from cluster.remote.compute.placement import Placement, blaming
+from cluster.remote.queue import messages
 from cluster.requests import ShardStatus
 from cluster.shard import KEPT_STREAMS, PageRequest
 from cluster.store.reads import State

@@ -5,8 +5,8 @@ from typing import Any, cast
 
 import redis
 
-from cluster.remote import messages, queue, roster
-from cluster.remote.connection import as_cluster_errors, connect
+from cluster.remote.queue import entries, messages, roster
+from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.requests import Answer, Describe, Request
 from workers.errors import ClusterError, TimedOut
 
@@ -32,9 +32,9 @@ class QueueClient:
                 entry = entry or self.submit(request, left)
                 # A timeout that rounds to zero would wait for ever.
                 wait = max(0.01, min(1, left))
-                if reply := self.redis.blpop([queue.answer_key(request.id)], wait):
+                if reply := self.redis.blpop([entries.answer_key(request.id)], wait):
                     return messages.decode_answer(request, cast(bytes, reply[1]))
-                if not any(queue.look_up(self.redis, entry, request.id)):
+                if not any(entries.look_up(self.redis, entry, request.id)):
                     entry = None
                 if roster.alive(self.redis):
                     served = time.monotonic()
@@ -48,7 +48,7 @@ class QueueClient:
     def submit(self, request: Request[Any], deadline: float) -> bytes:
         """Once this returns, the request is accepted."""
         message, exempt = messages.encode_request(request), isinstance(request, Describe)
-        return queue.submit(self.redis, request.id, message, deadline, exempt)
+        return entries.submit(self.redis, request.id, message, deadline, exempt)
 
     def reshard(self, count: int) -> None:
         """Return once every scheduler searches the new shards."""

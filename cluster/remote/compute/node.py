@@ -9,7 +9,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from cluster.remote.embedded_ray import OBJECT_STORE_BYTES, SETTINGS, keep_from_cloud, require_token
+from cluster.remote.compute.embedded import (
+    OBJECT_STORE_BYTES,
+    SETTINGS,
+    keep_from_cloud,
+    require_token,
+)
 from workers.cores import core_count
 
 #: A node is given up after about four seconds of silence, where Ray's default takes up to a minute.

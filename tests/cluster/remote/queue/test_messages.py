@@ -2,7 +2,7 @@ import msgpack
 import pytest
 
 from cluster.addresses import without_password
-from cluster.remote import messages
+from cluster.remote.queue import messages
 from cluster.requests import Delete, Describe, Enrol, Identify, Record, Status
 from scheduler.options import SearchOptions
 from scheduler.results import Found, Match

@@ -10,11 +10,11 @@ from typing import Any
 import ray
 
 from cluster.judge import Trial
-from cluster.remote import messages
-from cluster.remote.actors import OracleCall, Route, oracle_task
-from cluster.remote.batching import Batcher
-from cluster.remote.connection import connect
-from cluster.remote.placement import Placement, blaming
+from cluster.remote.compute.actors import OracleCall, Route, oracle_task
+from cluster.remote.compute.batching import Batcher
+from cluster.remote.compute.placement import Placement, blaming
+from cluster.remote.queue import messages
+from cluster.remote.queue.connection import connect
 from scheduler.results import Match
 from workers.errors import ClusterError
 

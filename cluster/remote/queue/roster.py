@@ -6,7 +6,7 @@ from typing import Any
 
 import redis
 
-from cluster.remote import queue
+from cluster.remote.queue import entries
 from cluster.store.schema import BUCKETS
 from workers.errors import InvalidRequest
 
@@ -18,7 +18,7 @@ SILENCE = 10
 
 def report(client: redis.Redis, name: str, counts: Sequence[int]) -> None:
     """`counts` are those of the divisions that the scheduler needs, the one it searches first."""
-    client.hset(SCHEDULERS, name, json.dumps([queue.now(client), counts]))
+    client.hset(SCHEDULERS, name, json.dumps([entries.now(client), counts]))
 
 
 def leave(client: redis.Redis, name: str) -> None:
@@ -27,17 +27,17 @@ def leave(client: redis.Redis, name: str) -> None:
 
 def alive(client: redis.Redis) -> dict[str, list[int]]:
     reports: Any = client.hgetall(SCHEDULERS)
-    since, read = queue.now(client) - SILENCE, {n: json.loads(r) for n, r in reports.items()}
+    since, read = entries.now(client) - SILENCE, {n: json.loads(r) for n, r in reports.items()}
     return {name.decode(): counts for name, (time, counts) in read.items() if time > since}
 
 
 def tidy(client: redis.Redis) -> None:
     """Forget the schedulers that are gone, once others have taken over their requests."""
     living = alive(client)
-    for consumer in client.xinfo_consumers(queue.REQUESTS, queue.GROUP):
+    for consumer in client.xinfo_consumers(entries.REQUESTS, entries.GROUP):
         # Deleting a consumer drops its pending entries, so the check and the deletion are one step.
         if (name := consumer["name"].decode()) not in living and consumer["idle"] > 1000 * SILENCE:
-            client.eval(_FORGET, 2, queue.REQUESTS, SCHEDULERS, queue.GROUP, name)
+            client.eval(_FORGET, 2, entries.REQUESTS, SCHEDULERS, entries.GROUP, name)
 
 
 _FORGET = """

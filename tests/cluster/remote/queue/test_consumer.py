@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 import irisgrid
-from cluster.remote import consumer, messages, queue, roster
-from cluster.remote.client import QueueClient
-from cluster.remote.connection import connect
-from cluster.remote.embedded_redis import running_redis
 from cluster.remote.metrics import Metrics
+from cluster.remote.queue import consumer, entries, messages, roster
+from cluster.remote.queue.client import QueueClient
+from cluster.remote.queue.connection import connect
+from cluster.remote.queue.embedded import running_redis
 from cluster.requests import Delete, Describe, Fetch
 from tests.support import until
 
@@ -21,7 +21,7 @@ from tests.support import until
 @pytest.fixture
 def client(tmp_path):
     with running_redis(tmp_path) as url, connect(url) as redis:
-        queue.claim(redis, "epoch", limit=3)
+        entries.claim(redis, "epoch", limit=3)
         roster.report(redis, "scheduler", [1])
         yield QueueClient(url, timeout=20)
 
@@ -51,14 +51,14 @@ def failing(times, attempts):
 def test_a_job_that_fails_for_a_while_is_tried_again(client):
     with consuming(client, failing(2, attempts := [])):
         assert client.run(Delete(("a",))) == (1,)
-    assert len(attempts) == 3 and not client.redis.exists(queue.DEAD_LETTERS)
+    assert len(attempts) == 3 and not client.redis.exists(entries.DEAD_LETTERS)
 
 
 def test_a_job_that_keeps_failing_is_a_dead_letter_with_its_reason(client, monkeypatch):
     monkeypatch.setattr(consumer, "DELIVERIES", 2)
     with consuming(client, failing(9, attempts := [])), pytest.raises(irisgrid.GalleryError):
         client.run(Delete(("a",), id="doomed"))
-    ((_, letter),) = client.redis.xrange(queue.DEAD_LETTERS)
+    ((_, letter),) = client.redis.xrange(entries.DEAD_LETTERS)
     assert letter == {b"id": b"doomed", b"reason": b"the disk is full"} and len(attempts) == 2
 
 
@@ -68,19 +68,19 @@ def test_a_full_queue_says_busy_but_still_takes_a_question_about_its_status(clie
     with pytest.raises(irisgrid.Busy, match="limit of 3"):
         client.run(Fetch("a"))
     client.submit(Describe(), 60)
-    assert client.redis.xlen(queue.REQUESTS) == 4
+    assert client.redis.xlen(entries.REQUESTS) == 4
 
 
 def test_past_its_deadline_a_read_is_dropped_and_a_write_is_not(client):
     read, write = Fetch("a"), Delete(("a",))
-    entries = [client.submit(request, 0.01) for request in (read, write)]
+    numbers = [client.submit(request, 0.01) for request in (read, write)]
     time.sleep(0.05)
     with consuming(client, failing(0, attempts := [])):
-        until(lambda: not client.redis.xlen(queue.REQUESTS))
+        until(lambda: not client.redis.xlen(entries.REQUESTS))
     assert attempts == [write.id]
     with pytest.raises(irisgrid.TimedOut):
-        messages.decode_answer(read, queue.look_up(client.redis, entries[0], read.id)[1])
-    assert 0 < client.redis.ttl(queue.answer_key(write.id)) <= queue.ANSWER_LIFETIME
+        messages.decode_answer(read, entries.look_up(client.redis, numbers[0], read.id)[1])
+    assert 0 < client.redis.ttl(entries.answer_key(write.id)) <= entries.ANSWER_LIFETIME
 
 
 def test_a_slow_job_is_not_taken_from_its_scheduler(client, monkeypatch):

@@ -1,0 +1,1 @@
+"""Shards and the oracle, on Ray."""

@@ -1,0 +1,1 @@
+"""From users' files, folders and manifests to templates."""
