@@ -17,7 +17,7 @@ from benchmarks.distractors import Splicer
 from benchmarks.large_gallery import birth_year, real_eyes
 from benchmarks.tables import percent
 from benchmarks.timing import median_time, on_cores, once, race, readable, times
-from scheduler.options import SearchOptions
+from scheduler.options import DEFAULT_FPIR, SearchOptions
 from tests.support import IRISGRID, served
 from workers.cores import map_in_order
 from workers.oracles.compare import compare_strips
@@ -82,16 +82,13 @@ def short_list(location, probes):
             return {match.subject for match in found}
 
         answers = list(zip(probes, map_in_order(search, probes), strict=True))
-    rows, threshold = [], SearchOptions(fpir=FPIR).threshold_for(size)
+    rows, thresholds = [], [SearchOptions(fpir=f).threshold_for(size) for f in (DEFAULT_FPIR, FPIR)]
     for name in sorted({visit.set for visit in probes}):
         some = [(visit, found) for visit, found in answers if visit.set == name]
-        lost = [visit.name not in found for visit, found in some if visit.score >= threshold]
+        lost = [[v.name not in found for v, found in some if v.score >= t] for t in thresholds]
         wrong = [bool(found - {visit.name}) for visit, found in some]
-        shares = [
-            f"{sum(events)} of {len(events):,} ({percent(np.mean(events))})"
-            for events in (lost, wrong)
-        ]
-        rows.append([name, *shares])
+        counts = [f"{sum(e)} of {len(e):,} ({percent(np.mean(e))})" for e in (*lost, wrong)]
+        rows.append([name, *counts])
     return rows
 
 
@@ -129,7 +126,10 @@ def through_the_queue(location, probes, cores):
     with on_cores(cores):
         with irisgrid.open(location) as gallery:
             local = load(gallery, cores + (cores > 1))[0]
-        with served(location, "--shards", str(cores)) as (_, url), irisgrid.open(url) as gallery:
+        with (
+            served(location, "--shards", str(cores), "--log-level", "warning") as (_, url),
+            irisgrid.open(url) as gallery,
+        ):
             queued, loaded = load(gallery, 32)
             alone = times(lambda v: gallery.identify(v.template, exclude=v.name), probes[:101])
     spans = [" / ".join(map(readable, np.quantile(some, [0.5, 0.99]))) for some in (alone, loaded)]

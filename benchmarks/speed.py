@@ -34,7 +34,8 @@ def main(manifests, peer_python, gallery, eyes):
         header = ["Cores", "In process, a second", "Queue, a second", "Share"]
         print_table([*header, "Alone, p50 / p99", "32 at once, p50 / p99"], [r for r, _ in queued])
         print(f"\nFrom one core to two: {queued[1][1] / queued[0][1]:.2f} times")
-        print_table(["Set", "Mates lost", "False positives"], searches.short_list(large, visits))
+        header = ["Set", "Mates lost at FPIR 1e-4", "At 1e-2", "False positives at 1e-2"]
+        print_table(header, searches.short_list(large, visits))
     header = ["Set", "Real: sketch", "Real: oracle", "Synthetic: sketch", "Synthetic: oracle"]
     print_table(header, searches.tails(sets))
 

@@ -18,7 +18,7 @@ from workers.sketch import chance_score, make_tables
 #: Earlier records are read this many at a time, so that they stay in the processor's cache.
 CHUNK = 2**16
 #: The oracle sees about this share of unrelated pairs, and more where that is under CALLS a record.
-SHARE, CALLS = 3e-5, 16
+SHARE, CALLS = 3e-5, 4
 ORACLE_BATCH = 256
 #: Pairs this far under the threshold are kept too, as deletions lower the next run's.
 MARGIN = 10
@@ -51,9 +51,10 @@ def find_duplicates(database: Database, request: Dedupe) -> tuple[Duplicate, ...
 
 def _compare(database: Database, request: Dedupe, upto: int) -> Iterator[Pair]:
     later = reads.numbered(database, range(request.after + 1, upto + 1))
-    refined = upto >= REFINED_FROM
+    size = reads.current_state(database).templates
+    refined = size >= REFINED_FROM
     probes = [ScanProbe.of([make_tables(record.strip)], refined=refined) for record in later]
-    share = max(SHARE, CALLS / max(upto, 1) if not refined else 0)
+    share = max(SHARE, CALLS / max(size, 1))
     gate = chance_score(share) if share < 1 else math.inf
     candidates: list[list[int]] = [[] for _ in later]
     for rows in reads.enrolled_between(database, range(BUCKETS), 0, upto if later else 0, CHUNK):

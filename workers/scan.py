@@ -53,6 +53,8 @@ POSTPONED = 2**14
 #: In a smaller gallery the oracle costs more than the scan, and every eye is finished.
 REFINED_FROM = 50_000
 
+#: A sector is worth starting on only if the mate shows it too, and lids cover the top most.
+_SELDOM_COVERED = np.array([0.5, 0.7, 1, 0.9, 0.9, 1, 0.7, 0.5])
 _EVERY_SECTOR = np.arange(SECTORS)
 _TABLE_ROW = NIBBLES * TABLE
 _BLOCK_BYTES = SKETCH_BYTES * BLOCK
@@ -95,7 +97,7 @@ def _view(image: ProbeTables, turn: int, refined: bool) -> View:
     first, cut = _EVERY_SECTOR, 0
     if refined:
         means, variances = image.chance[:, at[REACH:-REACH]].reshape(2, SECTORS, -1).sum(axis=2)
-        first = np.sort(np.argsort(-means, kind="stable")[:FIRST_SECTORS])
+        first = np.sort(np.argsort(-means * _SELDOM_COVERED, kind="stable")[:FIRST_SECTORS])
         cut = int(means[first].sum() - PROMISING * variances[first].sum() ** 0.5)
     return View(image.tables[at], image.centre, image.gain, first, cut)
 
