@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -46,10 +47,18 @@ def subjects(result):
     return [match.subject for match in result.candidates]
 
 
-def survivors(processes):
-    """Ray's agents outlive a killed driver by a minute, trying to report it."""
-    alive = psutil.wait_procs(processes, timeout=120)[1]
-    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+@pytest.fixture(scope="session")
+def orphans():
+    """Ray's agents outlive a killed driver by a minute, so they are looked for after all tests."""
+    processes = []
+    yield processes
+    until(lambda: not any(map(is_alive, processes)), 120)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 @pytest.mark.parametrize(
@@ -159,10 +168,10 @@ def test_a_gallery_is_served_once_and_a_queue_serves_one_gallery(cluster, tmp_pa
         assert run.returncode == 1 and cause in run.stderr
 
 
-def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path):
+def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path, orphans):
     request = Enrol((Record("patient", quick_template(0)),))
     with served(tmp_path) as (process, url), redis.from_url(url) as client:
-        orphans = psutil.Process(process.pid).children(recursive=True)
+        orphans += psutil.Process(process.pid).children(recursive=True)
         entry = {"id": request.id, "message": messages.encode_request(request)}
         with client.pipeline() as atomically:
             atomically.xadd(entries.REQUESTS, entry)
@@ -185,8 +194,7 @@ def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path)
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(60) == 0
-        assert not any(child.is_running() and child.status() != "zombie" for child in children)
-    assert survivors(orphans) == []
+        assert not any(map(is_alive, children))
     logs = b"".join(path.read_bytes() for path in (tmp_path / "queue").rglob("*") if path.is_file())
     assert quick_template(0).pixels[:64] not in logs
 

@@ -47,7 +47,7 @@ def test_each_lossless_form_gives_the_same_pixels(form):
 @pytest.mark.parametrize(
     "source, cause",
     [
-        (b"", "not a PNG"),
+        (b"", "empty"),
         (b"path,subject\n", "not a PNG"),
         (saved(Image.fromarray(eye(0)))[:5000], "truncated"),
         ("no such file.png", "No such file"),
