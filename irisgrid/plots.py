@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cluster.private import private
 from irisgrid.inspection import Alignment, align
-from irisgrid.private import private
 from workers.arrays import Array, Bytes
 from workers.errors import InvalidRequest
 from workers.extraction import Extraction

@@ -9,12 +9,12 @@ from typing import TextIO
 import numpy as np
 from matplotlib.figure import Figure
 
+from cluster.private import private
 from irisgrid.evaluation.pairs import Pairs
 from irisgrid.evaluation.rates import Searches, verification
 from irisgrid.evaluation.summary import Summary
 from irisgrid.inputs.extraction import suffixes
 from irisgrid.plots import data_url, draw_segmentation
-from irisgrid.private import private
 from workers.extraction import analyse
 from workers.reading.pictures import read_pictures
 from workers.template import Template

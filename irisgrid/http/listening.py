@@ -11,12 +11,12 @@ import anyio
 import uvicorn
 
 from cluster.addresses import is_loopback
+from cluster.private import private
 from cluster.remote.server import Server
 from cluster.store import tokens
 from irisgrid.gallery import Gallery
 from irisgrid.http.app import make_app
 from irisgrid.http.guard import MAX_REQUESTS
-from irisgrid.private import private
 from workers.errors import InvalidRequest
 
 TOKEN_FILE = "admin.token"

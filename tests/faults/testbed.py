@@ -65,7 +65,7 @@ class Testbed:
     def leaked_secrets(self):
         names = ("redis-password", "postgres-password", "ray-token")
         secrets = {name: (self.folder / "etc" / name).read_bytes().strip() for name in names}
-        logs = [*self.folder.glob("*.log"), *self.folder.glob("h1/ray/session_2*/logs/*.*")]
+        logs = [*self.folder.glob("*.log"), *self.folder.glob("h?/*/ray/session_2*/logs/*.*")]
         texts = {log: log.read_bytes() for log in logs if log.is_file()}
         return [
             f"{log} shows the {n}" for log, t in texts.items() for n, s in secrets.items() if s in t

@@ -17,6 +17,7 @@ from pathlib import Path
 import psutil
 
 from cluster.addresses import is_loopback
+from cluster.private import private
 from workers.cores import core_count
 from workers.errors import ClusterError, InvalidRequest
 
@@ -57,6 +58,11 @@ def keep_from_cloud(home: Path) -> None:
         (home / name).symlink_to(Path.home() / name)
 
 
+def rays_folder(private_folder: Path) -> Path:
+    """Ray opens its temporary directory to all users, so that lies inside a closed one."""
+    return private_folder / "ray"
+
+
 @contextlib.contextmanager
 def running_ray(address: str | None) -> Iterator[None]:
     """Call this before anything imports Ray, which reads its settings then."""
@@ -70,8 +76,9 @@ def running_ray(address: str | None) -> Iterator[None]:
 
         before = set(psutil.Process().children(recursive=True))
         try:
-            # Workers import from the driver's directory, where a user's module could shadow ours.
-            with contextlib.chdir(home):
+            # Workers on every node import from the driver's directory, even after it has gone.
+            # So that must be one which exists everywhere, and which users cannot write to.
+            with contextlib.chdir("/"):
                 _initialize(address, home)
             yield
         finally:
@@ -90,7 +97,8 @@ def _confine(home: Path) -> None:
         raise ClusterError("Ray is already imported, so it cannot be kept to this machine")
     keep_from_cloud(home)
     token = home / "token"
-    token.write_text(secrets.token_hex(32))
+    with open(token, "w", opener=private) as file:
+        file.write(secrets.token_hex(32))
     os.environ.pop("RAY_AUTH_TOKEN", None)
     os.environ.update({loopback: "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)})
 
@@ -118,7 +126,7 @@ def _initialize(address: str | None, home: Path) -> None:
             object_store_memory=OBJECT_STORE_BYTES,
             logging_level=logging.ERROR,
             log_to_driver=False,
-            _temp_dir=str(home),
+            _temp_dir=str(rays_folder(home)),
         )
     finally:
         os.environ["HOME"] = str(own_home)

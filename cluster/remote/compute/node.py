@@ -9,10 +9,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from cluster.private import own_folder
 from cluster.remote.compute.embedded import (
     OBJECT_STORE_BYTES,
     SETTINGS,
     keep_from_cloud,
+    rays_folder,
     require_token,
 )
 from workers.cores import core_count
@@ -37,6 +39,7 @@ def run_node(ip: str, head: str, cores: int | None, holds_shards: bool) -> int:
             "num-cpus": core_count() if cores is None else cores,
             "num-gpus": 0,
             "object-store-memory": OBJECT_STORE_BYTES,
+            "temp-dir": rays_folder(own_folder(Path(os.environ.get("RAY_TMPDIR", "/tmp")))),
             "resources": json.dumps({"shards": 1} if holds_shards else {}),
         }
         if host == ip:

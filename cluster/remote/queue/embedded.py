@@ -16,6 +16,7 @@ from pathlib import Path
 
 import redis
 
+from cluster.private import own_folder
 from cluster.remote.queue.connection import connect
 from workers.errors import ClusterError
 
@@ -56,12 +57,8 @@ def state_directory(epoch: str) -> Path:
 
 def _socket_path(gallery: Path) -> Path:
     """Not in the gallery, as a socket's path may be no longer than about 100 bytes."""
-    folder = Path(f"/tmp/irisgrid-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise ClusterError(f"{folder} must be a directory of yours that no one else can open")
-    return folder / f"{hashlib.sha256(bytes(gallery.resolve())).hexdigest()[:16]}.sock"
+    name = hashlib.sha256(bytes(gallery.resolve())).hexdigest()[:16]
+    return own_folder(Path("/tmp")) / f"{name}.sock"
 
 
 def _server_binary() -> str:

@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -248,3 +249,12 @@ def test_nothing_binds_or_connects_beyond_loopback(tmp_path):
     subprocess.run([*isolated, *strace, *demo], check=True, timeout=300)
     addresses = set(re.findall(r'inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', trace.read_text()))
     assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+
+
+def test_rays_token_and_folders_are_the_owners_alone(cluster):
+    children = psutil.Process(cluster[0].pid).children(recursive=True)
+    raylet = next(child for child in children if child.name() == "raylet")
+    token = Path(raylet.environ()["RAY_AUTH_TOKEN_PATH"])
+    (session,) = [word.split("=")[1] for word in raylet.cmdline() if "--session_dir=" in word]
+    assert token.stat().st_mode & 0o077 == token.parent.stat().st_mode & 0o077 == 0
+    assert Path(session).is_relative_to(token.parent) and raylet.cwd() == "/"
