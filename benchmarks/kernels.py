@@ -10,10 +10,9 @@ from PIL import Image
 import irisgrid
 from benchmarks import peers
 from benchmarks.timing import median_time, race
-from cluster.judge import Trial, judge
-from cluster.store import reads
-from cluster.store.database import Database
-from cluster.store.schema import BUCKETS
+from cluster.judge import Criteria, judge
+from cluster.records import BUCKETS
+from cluster.store import Store
 from scheduler.options import SearchOptions
 from workers.kernels.jit import kernel
 from workers.kernels.vectors import TABLE, WIDTH, load, lookup, registers, splat, store
@@ -26,9 +25,8 @@ CANDIDATES = 100
 
 
 def stored_sketches(location):
-    with closing(Database(location)) as database:
-        newest = reads.current_state(database).newest
-        parts = reads.enrolled_between(database, range(BUCKETS), 0, newest, 2**17)
+    with closing(Store(location)) as gallery:
+        parts = gallery.entries(range(BUCKETS), 0, gallery.state().newest, 2**17)
         return np.concatenate([rows.sketches for rows in parts])
 
 
@@ -77,12 +75,12 @@ def oracles(location, probes, theirs):
         rows.append(
             race(f"Default oracle, from strips{what}", taken / CANDIDATES, *matcher, target)
         )
-    with closing(Database(location)) as database:
-        newest, random = reads.current_state(database).newest, np.random.default_rng()
-        trial = Trial((probes[0],), (0,), newest, 1000.0, SearchOptions())
+    with closing(Store(location)) as gallery:
+        newest, random = gallery.state().newest, np.random.default_rng()
+        criteria = Criteria((probes[0],), (0,), newest, 1000.0, SearchOptions())
         lists = random.integers(1, newest, (30, CANDIDATES)).tolist()
         for what in ("fetched at random", "fetched again, from the system's cache"):
-            taken = median_time(lambda records: judge(database, trial, records), lists)
+            taken = median_time(lambda records: judge(gallery, criteria, records), lists)
             rows.append(race(f"Default oracle, {what}", taken / CANDIDATES, *matcher, None))
     return rows
 

@@ -11,8 +11,8 @@ import click
 import numpy as np
 
 from benchmarks.tables import percent, print_table
+from cluster.records import Entries
 from cluster.run import Run
-from cluster.store.reads import Rows
 from cluster.stream import Query, Stream
 from scheduler.covariance import Moments, NoiseModel
 from scheduler.protocols import START
@@ -24,6 +24,8 @@ ORDERS = {"Equation 1": "variances", "Equation 2": "population", "Within-person"
 @dataclass(frozen=True)
 class EveryoneAlike:
     """Stands in for a probe's tables: every sketch is convincing, so its part of t_i is zero."""
+
+    views = (None,)
 
     def score(self, blocks, scores):
         scores[:] = -10_000
@@ -64,7 +66,7 @@ def search(run, measured, mate):
 def experiment(enrolled, reported):
     people = len(enrolled)
     numbers = np.random.default_rng(0).permutation(people) + 1
-    run = Run.of([Rows(numbers, numbers, enrolled, np.zeros((people, 128), np.uint8))])
+    run = Run.of([Entries(numbers, numbers, enrolled, np.zeros((people, 128), np.uint8))])
     population = Moments.of(enrolled)
     # Each half is searched under the noise that was fitted on the other half.
     models = [NoiseModel(population, Moments.of((reported - enrolled)[h::2])) for h in (1, 0)]

@@ -17,7 +17,7 @@ from benchmarks import large_gallery
 from benchmarks.distractors import load_sets
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable, times
-from cluster.store.copying import copy_gallery
+from cluster.store import Store
 from tests.support import IRISGRID, free_port, served
 
 
@@ -83,7 +83,7 @@ def measure(folder, sets, manifest, eyes):
     figures["CLI: `identify` one"] = command("identify", location, paths[0])
     for name in ("enroll", "identify"):
         figures[f"CLI: `{name}` {len(paths):,} images"] = command(name, location, manifest)
-    figures["Python: copy the gallery"] = once(lambda: copy_gallery(location, folder / "copy"))
+    figures["Python: copy the gallery"] = once(lambda: Store.copy(location, folder / "copy"))
     return figures
 
 

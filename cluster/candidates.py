@@ -1,17 +1,17 @@
-"""Where a search's candidates come from: the shards, or a list of subjects."""
+"""Where a search's candidates come from: the shards, or a list of records."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from cluster.requests import Identify
+from cluster.control import Control
 from cluster.shard import PageRequest
-from cluster.store.reads import State
-from cluster.store.schema import subject_key
+from cluster.store import State
 from cluster.stream import Query
+from scheduler.options import Covariance, SearchOptions
 from scheduler.protocols import END, Candidate, Page
 from workers.arrays import Bytes
 from workers.ranking import UNMEASURED, Key, Measured
@@ -25,38 +25,44 @@ class Shards(Protocol):
     @property
     def count(self) -> int: ...
 
-    def pages(self, requests: Mapping[int, PageRequest]) -> list[Page]: ...
+    def pages(self, requests: Mapping[int, PageRequest], control: Control) -> list[Page]: ...
 
     def forget(self, query: str) -> None: ...
 
-    def drop_deleted(self, state: State) -> None:
+    def drop_deleted(self) -> None:
         """Have the shards catch up, without waiting for a search to make them."""
 
 
-def make_query(state: State, strips: Sequence[Bytes], request: Identify) -> Query:
+def make_query(
+    state: State,
+    strips: Sequence[Bytes],
+    measurements: Mapping[str, float],
+    options: SearchOptions,
+    excluded: Iterable[int],
+) -> Query:
     tables, refined = [make_tables(strip) for strip in strips], state.templates >= REFINED_FROM
     return Query(
         uuid.uuid4().hex,
         state.stamp,
         state.newest,
-        ScanProbe.of(tables, request.options.any_rotation, refined),
-        _measured(state, request),
-        np.array(sorted(map(subject_key, request.options.exclude)), np.int64),
+        ScanProbe.of(tables, options.any_rotation, refined),
+        _measured(state, measurements, options.covariance),
+        np.array(sorted(excluded), np.int64),
     )
 
 
-def _measured(state: State, request: Identify) -> Measured:
-    values = state.measures.vector(request.measurements)
+def _measured(state: State, measurements: Mapping[str, float], kind: Covariance) -> Measured:
+    values = state.measures.vector(measurements)
     if not np.isfinite(values).any():
         return UNMEASURED
-    values = np.where(np.isfinite(values), values, np.nan)
-    return state.measures.model.measured(values, request.options.covariance)
+    return state.measures.model.measured(np.where(np.isfinite(values), values, np.nan), kind)
 
 
 @dataclass(frozen=True)
 class ShardStreams:
     shards: Shards
     query: Query
+    control: Control
 
     @property
     def count(self) -> int:
@@ -67,24 +73,26 @@ class ShardStreams:
         return self.query.measured is not UNMEASURED
 
     def pages(self, cursors: Mapping[int, Key], size: int, measured: bool) -> list[Page]:
-        return self.shards.pages(
-            {shard: PageRequest(self.query, at, size, measured) for shard, at in cursors.items()}
-        )
+        asked = {
+            shard: PageRequest(self.query, at, size, measured) for shard, at in cursors.items()
+        }
+        return self.shards.pages(asked, self.control)
 
     def close(self) -> None:
         self.shards.forget(self.query.id)
 
 
 @dataclass(frozen=True)
-class NamedSubjects:
+class ListedRecords:
     """One stream of one page, in the order of enrolment."""
 
-    records: list[tuple[int, str]]
+    #: Each record's number, and its person.
+    records: Mapping[int, int]
     count = 1
     measured = False
 
     def pages(self, cursors: Mapping[int, Key], size: int, measured: bool) -> list[Page]:
-        return [Page([Candidate(0, 0, n, subject_key(name)) for n, name in self.records], END, 0)]
+        return [Page([Candidate(0, 0, *pair) for pair in sorted(self.records.items())], END, 0)]
 
     def close(self) -> None:
         pass

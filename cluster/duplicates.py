@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import sqlalchemy as sql
 
-from cluster.requests import Dedupe, Duplicate
-from cluster.store import reads
-from cluster.store.database import Database
-from cluster.store.schema import BUCKETS, compared, subject_key
+from cluster.answers import Duplicate
+from cluster.records import BUCKETS, Tally
+from cluster.store import Store
+from cluster.store.reader import Pair
+from workers.arrays import Bytes
 from workers.oracles.compare import compare_strips
 from workers.scan import BLOCK, REFINED_FROM, ScanProbe, interleave
 from workers.sketch import chance_score, make_tables
 
+#: `dedupe` works through the records this many at a time.
+STRETCH = 256
 #: Earlier records are read this many at a time, so that they stay in the processor's cache.
 CHUNK = 2**16
 #: The oracle sees about this share of unrelated pairs, and more where that is under CALLS a record.
@@ -23,58 +25,73 @@ ORACLE_BATCH = 256
 #: Pairs this far under the threshold are kept too, as deletions lower the next run's.
 MARGIN = 10
 
-#: A record's number, an earlier record's, and their score.
-Pair = tuple[int, int, float]
+_ALL = range(BUCKETS)
 
 
-def find_duplicates(database: Database, request: Dedupe) -> tuple[Duplicate, ...]:
+class Stretch(NamedTuple):
+    """The records numbered above `after` and up to `upto`, and the score that makes a pair."""
+
+    after: int
+    upto: int
+    threshold: float
+
+
+def find_duplicates(store: Store, stretch: Stretch) -> tuple[Duplicate, ...]:
     """The stretch's pairs are kept in the store, so that no later run compares them again."""
-    same = (compared.c.after == request.after) & (compared.c.upto == request.upto)
-    query = sql.select(compared.c.pairs).where(same, compared.c.threshold <= request.threshold)
-    with database.reading() as connection:
-        pairs = connection.scalar(query)
-    if pairs is None:
-        upto = min(request.upto, reads.current_state(database).newest)
-        wider = replace(request, threshold=request.threshold - MARGIN)
-        pairs = list(_compare(database, wider, upto))
-        done = {"after": request.after, "upto": upto, "threshold": wider.threshold}
-        with database.noting() as connection:
-            connection.execute(sql.delete(compared).where(compared.c.after == request.after))
-            connection.execute(sql.insert(compared), {**done, "pairs": pairs})
-    names = reads.subjects_of(database, {number for pair in pairs for number in pair[:2]})
+    if not stretch.after:
+        _require_every_record(store)
+    if (pairs := store.compared(*stretch)) is None:
+        newest = store.state().newest
+        wider = Stretch(stretch.after, min(stretch.upto, newest), stretch.threshold - MARGIN)
+        store.save_compared(*wider, pairs := list(_compare(store, wider, newest)))
+    owners = store.owners_of({record for pair in pairs for record in pair[:2]}, None)
     return tuple(
-        Duplicate((min(names[a], names[b]), max(names[a], names[b])), score)
+        Duplicate((min(names), max(names)), score)
         for a, b, score in pairs
-        if a in names and b in names and score >= request.threshold
+        if a in owners and b in owners and score >= stretch.threshold
+        for names in [(owners[a].name, owners[b].name)]
     )
 
 
-def _compare(database: Database, request: Dedupe, upto: int) -> Iterator[Pair]:
-    later = reads.numbered(database, range(request.after + 1, upto + 1))
-    size = reads.current_state(database).templates
-    refined = size >= REFINED_FROM
-    probes = [ScanProbe.of([make_tables(record.strip)], refined=refined) for record in later]
-    share = max(SHARE, CALLS / max(size, 1))
-    gate = chance_score(share) if share < 1 else math.inf
-    candidates: list[list[int]] = [[] for _ in later]
-    for rows in reads.enrolled_between(database, range(BUCKETS), 0, upto if later else 0, CHUNK):
-        blocks = interleave(rows.sketches)
+def _require_every_record(store: Store) -> None:
+    """Once a run, since a scan of part of the gallery cannot tell that a record is missing."""
+    count = total = 0
+    with store.snapshot() as moment:
+        for entries in moment.entries(_ALL, 0, moment.state().newest, CHUNK):
+            count, total = count + len(entries.records), total + int(entries.records.sum())
+        moment.require_tally(_ALL, Tally(count, total))
+
+
+def _compare(store: Store, stretch: Stretch, newest: int) -> Iterator[Pair]:
+    """How a record is scanned depends on its number alone, so later changes alter no pair."""
+    parts = store.entries(_ALL, stretch.after, stretch.upto, CHUNK)
+    people = {int(r): int(p) for part in parts for r, p in zip(*part[:2], strict=True)}
+    later = store.strips(people, newest)
+    probes = [ScanProbe.of([make_tables(s)], refined=n >= REFINED_FROM) for n, s in later.items()]
+    candidates: dict[int, list[int]] = {record: [] for record in later}
+    for entries in store.entries(_ALL, 0, stretch.upto if later else 0, CHUNK):
+        blocks = interleave(entries.sketches)
         scores = np.empty(len(blocks) * BLOCK, np.int16)
-        for record, probe, found in zip(later, probes, candidates, strict=True):
+        for (record, found), probe in zip(candidates.items(), probes, strict=True):
             probe.score(blocks, scores)
-            close = np.flatnonzero(scores[: len(rows.records)] <= gate)
-            others = rows.subjects[close] != subject_key(record.subject)
-            found += rows.records[close[others & (rows.records[close] < record.number)]].tolist()
-    for record, found in zip(later, candidates, strict=True):
+            close = np.flatnonzero(scores[: len(entries.records)] <= _gate(record))
+            close = close[entries.people[close] != people[record]]
+            found += entries.records[close[entries.records[close] < record]].tolist()
+    for record, found in candidates.items():
         for start in range(0, len(found), ORACLE_BATCH):
-            yield from _confirm(database, record, found[start : start + ORACLE_BATCH], request)
+            earlier = store.strips(found[start : start + ORACLE_BATCH], newest)
+            for other, score in zip(
+                earlier, _scores(later[record], [*earlier.values()]), strict=True
+            ):
+                if score >= stretch.threshold:
+                    yield record, other, score
 
 
-def _confirm(
-    database: Database, record: reads.Enrolled, numbers: Sequence[int], request: Dedupe
-) -> Iterator[Pair]:
-    earlier = reads.strips_of(database, numbers)
-    scores = compare_strips([record.strip], list(earlier.values())).scores[0]
-    for number, score in zip(earlier, scores.tolist(), strict=True):
-        if score >= request.threshold:
-            yield record.number, number, score
+def _gate(record: int) -> float:
+    """The worst sketch score that sends an earlier record to the oracle."""
+    share = max(SHARE, CALLS / record)
+    return chance_score(share) if share < 1 else math.inf
+
+
+def _scores(probe: Bytes, strips: Sequence[Bytes]) -> list[float]:
+    return list(compare_strips([probe], strips).scores[0].tolist())

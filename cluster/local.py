@@ -3,20 +3,22 @@
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from cluster.duplicates import find_duplicates
+from cluster.answers import Duplicate
+from cluster.control import Control
+from cluster.duplicates import Stretch, find_duplicates
 from cluster.engine import Engine
-from cluster.judge import Trial, judge
-from cluster.requests import Dedupe, Duplicate
+from cluster.judge import Criteria, judge
 from cluster.shard import PageRequest, Shard
-from cluster.store.database import Database
-from cluster.store.reads import State
+from cluster.store import State, Store
 from scheduler.protocols import Page
 from scheduler.results import Match
 from workers.cores import core_count
+from workers.errors import GalleryError
 
 #: Work is handed to another thread only if it has this many sketches or oracle calls.
 SKETCHES_A_THREAD, CALLS_A_THREAD = 20_000, 11
@@ -26,38 +28,46 @@ READERS = 4
 Result = TypeVar("Result")
 
 
-class LocalCompute:
-    """It is its own `Shards`."""
+class LocalShards:
+    def __init__(self, store: Store, count: int, threads: ThreadPoolExecutor) -> None:
+        self.count, self._threads = count, threads
+        self._shards = [Shard(store, index, count) for index in range(count)]
 
-    def __init__(self, database: Database, count: int) -> None:
-        self.count, self.shards = count, self
-        self._database = database
-        self._shards = [Shard(database, index, count) for index in range(count)]
-        self._threads = ThreadPoolExecutor(max(count, READERS), "search")
-
-    def pages(self, requests: Mapping[int, PageRequest]) -> list[Page]:
+    def pages(self, requests: Mapping[int, PageRequest], control: Control) -> list[Page]:
+        control.proceed()
         calls = [partial(self._shards[shard].page, request) for shard, request in requests.items()]
         if next(iter(requests.values())).query.newest < SKETCHES_A_THREAD:
             return [call() for call in calls]
-        return self._side_by_side(calls)
+        return _side_by_side(self._threads, calls)
 
     def forget(self, query: str) -> None:
         for shard in self._shards:
             shard.forget(query)
 
-    def drop_deleted(self, state: State) -> None:
+    def drop_deleted(self) -> None:
+        """The deletion stands even if this fails, and the next search catches up instead."""
         for shard in self._shards:
             if shard.runs:
-                shard.catch_up(state.stamp, state.newest)
+                with suppress(GalleryError):
+                    shard.catch_up()
 
-    def judge(self, trial: Trial, records: Sequence[int]) -> Mapping[int, Match]:
-        threads = max(self.count, READERS if trial.newest >= SKETCHES_A_THREAD else 1)
+
+class LocalCompute:
+    def __init__(self, store: Store, shards: int) -> None:
+        self._store, self._threads = store, ThreadPoolExecutor(max(shards, READERS), "search")
+        self.shards = LocalShards(store, shards, self._threads)
+
+    def judge(
+        self, criteria: Criteria, records: Sequence[int], control: Control
+    ) -> Mapping[int, Match]:
+        control.proceed()
+        threads = max(self.shards.count, READERS if criteria.newest >= SKETCHES_A_THREAD else 1)
         parts = max(1, min(threads, len(records) // CALLS_A_THREAD))
-        calls = [partial(judge, self._database, trial, records[n::parts]) for n in range(parts)]
-        return dict(ChainMap(*self._side_by_side(calls)))
+        calls = [partial(judge, self._store, criteria, records[n::parts]) for n in range(parts)]
+        return dict(ChainMap(*_side_by_side(self._threads, calls)))
 
-    def find_duplicates(self, request: Dedupe) -> tuple[Duplicate, ...]:
-        return find_duplicates(self._database, request)
+    def find_duplicates(self, stretch: Stretch, control: Control) -> tuple[Duplicate, ...]:
+        return find_duplicates(self._store, stretch)
 
     def describe(self, state: State) -> None:
         return None
@@ -65,13 +75,16 @@ class LocalCompute:
     def close(self) -> None:
         self._threads.shutdown()
 
-    def _side_by_side(self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
-        """This thread takes the first call, and any that no other has begun by then."""
-        futures = [(self._threads.submit(call), call) for call in calls[1:]]
-        return [calls[0](), *(call() if f.cancel() else f.result() for f, call in futures)]
+
+def _side_by_side(
+    threads: ThreadPoolExecutor, calls: Sequence[Callable[[], Result]]
+) -> list[Result]:
+    """This thread takes the first call, and any that no other has begun by then."""
+    futures = [(threads.submit(call), call) for call in calls[1:]]
+    return [calls[0](), *(call() if f.cancel() else f.result() for f, call in futures)]
 
 
 def open_local(location: str | Path, create: bool = False, shards: int | None = None) -> Engine:
     """By default there is a shard for each core, so that one search uses them all."""
-    database = Database(location, create)
-    return Engine(database, LocalCompute(database, shards or core_count()))
+    store = Store(location, create)
+    return Engine(store, LocalCompute(store, shards or core_count()))

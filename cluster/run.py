@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cluster.store.reads import Rows
+from cluster.records import Entries
 from workers.arrays import Bytes, Floats, Integers
 from workers.scan import BLOCK, deinterleave, interleave
 
@@ -15,42 +15,46 @@ class Run:
     """Records without m_1 come last. A deleted record keeps its place, with the number 0."""
 
     records: Integers
-    subjects: Integers
+    people: Integers
     measurements: Floats
     blocks: Bytes
     #: m_1 of the records that have it.
     keys: Floats
     living_count: int
+    #: The sum of the living records' numbers, for the store's tally.
+    living_total: int
 
     @classmethod
-    def of(cls, parts: Sequence[Rows]) -> "Run":
+    def of(cls, parts: Sequence[Entries]) -> "Run":
         columns = max(part.measurements.shape[1] for part in parts)
         widened = [part._replace(measurements=_widen(part.measurements, columns)) for part in parts]
-        rows = Rows(*map(np.concatenate, zip(*widened, strict=True))) if parts[1:] else parts[0]
+        rows = Entries(*map(np.concatenate, zip(*widened, strict=True))) if parts[1:] else parts[0]
         first = rows.measurements[:, 0] if columns else np.full(len(rows.records), np.nan)
         order = np.argsort(first, kind="stable")
         return cls(
             rows.records[order],
-            rows.subjects[order],
+            rows.people[order],
             rows.measurements[order],
             interleave(rows.sketches, order),
             first[order[: np.count_nonzero(~np.isnan(first))]],
             len(order),
+            int(rows.records.sum()),
         )
 
     def __len__(self) -> int:
         return len(self.records)
 
-    def living(self) -> Rows:
+    def living(self) -> Entries:
         sketches = deinterleave(self.blocks, len(self))
-        columns = (self.records, self.subjects, self.measurements, sketches)
-        return Rows(*(column[self.records > 0] for column in columns))
+        columns = (self.records, self.people, self.measurements, sketches)
+        return Entries(*(column[self.records > 0] for column in columns))
 
     def erase(self, records: Integers) -> None:
         """Blank these records in place, so that searches under way drop them too."""
         rows = np.flatnonzero(np.isin(self.records, records))
         self.living_count -= len(rows)
-        self.records[rows] = self.subjects[rows] = 0
+        self.living_total -= int(self.records[rows].sum())
+        self.records[rows] = self.people[rows] = 0
         self.measurements[rows] = np.nan
         self.blocks[rows // BLOCK, :, rows % BLOCK] = 0
         # The key before takes an erased one's place, so the keys are in order at every moment.

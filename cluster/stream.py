@@ -14,6 +14,9 @@ from workers.scan import BLOCK, WORST, ScanProbe
 
 #: The window round the probe's m_1 widens until all outside it have at least this t_i, in turn.
 BOUNDS = (1.5, 4.5, 10.0, CAP)
+#: A page returns early, and empty, after this many sketches times views: about half a second's
+#: work. The search can then be stopped, and others get their turn.
+SCAN_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,12 @@ class Query:
     newest: int
     probe: ScanProbe
     measured: Measured
-    #: The sorted keys of the subjects to leave out.
+    #: The sorted ids of the people to leave out.
     excluded: Integers
 
 
 class Stream:
-    """Remembers the sketch scores found so far. A page depends on its arguments alone."""
+    """Remembers the sketch scores found so far. They change no candidate, and save a rescan."""
 
     def __init__(self, runs: Sequence[Run], query: Query) -> None:
         self.runs, self._query = runs, query
@@ -44,14 +47,17 @@ class Stream:
         bound, low, high = _window(measured, after[0])
         before: Key = END if bound == math.inf else (bound, -WORST - 2, 0)
         found: list[tuple[float, int, int, int]] = []
+        allowed = self._scanned + SCAN_AT_ONCE // len(self._query.probe.views)
         for run, scores, done in zip(self.runs, self._scores, self._done, strict=True):
+            if self._scanned > allowed:
+                return Page([], after, self._scanned)
             for blocks in run.blocks_within(low, high):
                 self._scan(run, scores, done, blocks)
                 rows = slice(blocks.start * BLOCK, blocks.stop * BLOCK)
                 found += lowest(
                     scores[rows],
                     run.records[rows],
-                    run.subjects[rows],
+                    run.people[rows],
                     run.measurements[rows],
                     measured.values,
                     measured.covariance,

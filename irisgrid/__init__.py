@@ -13,8 +13,9 @@ from irisgrid.shadowing import refuse_shadowed_packages
 refuse_shadowed_packages()
 
 if TYPE_CHECKING:
-    from cluster.requests import Duplicate as Duplicate
-    from cluster.requests import Status as Status
+    from cluster.answers import Checkup as Checkup
+    from cluster.answers import Duplicate as Duplicate
+    from cluster.answers import Status as Status
     from irisgrid.gallery import Gallery as Gallery
     from irisgrid.gallery import open as open
     from irisgrid.inputs.extraction import extract as extract
@@ -28,19 +29,22 @@ if TYPE_CHECKING:
     from irisgrid.results import Identification as Identification
     from scheduler.results import Match as Match
     from workers.errors import Busy as Busy
+    from workers.errors import Cancelled as Cancelled
     from workers.errors import ClusterError as ClusterError
+    from workers.errors import DamagedGallery as DamagedGallery
     from workers.errors import GalleryError as GalleryError
     from workers.errors import InvalidRequest as InvalidRequest
     from workers.errors import IrisgridError as IrisgridError
     from workers.errors import RejectedImage as RejectedImage
     from workers.errors import TimedOut as TimedOut
+    from workers.errors import UnknownSubject as UnknownSubject
     from workers.errors import UnreadableInput as UnreadableInput
     from workers.oracles.settings import PaperOracle as PaperOracle
     from workers.template import Template as Template
 
 # Names load on first use, so that `irisgrid --help` does not wait for numba.
 _MODULES = {
-    "cluster.requests": "Duplicate Status",
+    "cluster.answers": "Checkup Duplicate Status",
     "irisgrid.inputs.extraction": "extract",
     "irisgrid.gallery": "Gallery open",
     "irisgrid.matching": "Comparison compare",
@@ -48,8 +52,8 @@ _MODULES = {
     "irisgrid.inputs.samples": "Probe Sample",
     "irisgrid.inputs.sources": "read_probes read_samples",
     "scheduler.results": "Match",
-    "workers.errors": "Busy ClusterError GalleryError InvalidRequest IrisgridError RejectedImage "
-    "TimedOut UnreadableInput",
+    "workers.errors": "Busy Cancelled ClusterError DamagedGallery GalleryError InvalidRequest "
+    "IrisgridError RejectedImage TimedOut UnknownSubject UnreadableInput",
     "workers.oracles.settings": "PaperOracle",
     "workers.template": "Template",
 }

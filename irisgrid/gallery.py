@@ -4,24 +4,27 @@ import copy
 import itertools
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+from cluster.answers import Checkup, Duplicate, EnrolledImage, Status
+from cluster.control import Control
+from cluster.defaults import DEFAULT_TIMEOUT
+from cluster.duplicates import STRETCH, Stretch
+from cluster.enrolling import Policy
+from cluster.records import Record
 from cluster.requests import (
-    STRETCH,
     Answer,
+    Check,
     Dedupe,
     Delete,
     Describe,
-    Duplicate,
+    DropMeasure,
     Enrol,
     Fetch,
-    Held,
     Identify,
-    Record,
     Request,
-    Status,
 )
 from irisgrid.inputs.extraction import Extracted, Extractor, usable
 from irisgrid.inputs.samples import Image, Probe, Sample, as_numbers
@@ -29,7 +32,7 @@ from irisgrid.location import Location
 from irisgrid.progress import Progress, evenly, silently
 from irisgrid.results import Enrolment, Identification, failure_of
 from irisgrid.searching import conclude, prepare, search_options
-from scheduler.options import DEFAULT_FALSE_PAIRS, DEFAULT_TIMEOUT, SearchOptions
+from scheduler.options import DEFAULT_FALSE_PAIRS, SearchOptions
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError
 from workers.eyes import Eye
@@ -72,15 +75,17 @@ class Gallery:
     def on_behalf_of(self, caller: str, request_id: str | None = None) -> Self:
         """The same gallery, with `caller` in the audit record.
 
-        With a `request_id`, use it for one enrolment or deletion, which a repeat will not redo.
+        With a `request_id`, use it for one call that writes, which a repeat will not redo.
         """
-        view = copy.copy(self)
-        view._envelope = {"caller": caller, **({"id": request_id} if request_id else {})}
-        return view
+        return self.with_envelope(caller=caller, **({"id": request_id} if request_id else {}))
 
     def measure(self, names: Sequence[str], noise: Sequence[float] = ()) -> None:
         """Keep these measurements from now on. `noise` gives their within-person deviations."""
         self.run(Enrol((), tuple(names), tuple(map(float, noise))))
+
+    def drop_measure(self, name: str) -> None:
+        """Stop keeping a measurement, and erase its values."""
+        self.run(DropMeasure(name))
 
     def enroll(
         self,
@@ -89,38 +94,58 @@ class Gallery:
         *,
         eye: Eye | None = None,
         measurements: Mapping[str, float] | None = None,
+        force: bool = False,
     ) -> bool:
         """Add an image, or a record's usable ones, or raise RejectedImage.
 
-        False if the subject already has the picture.
+        False if the subject already has the picture. Without `force`, an image that plainly is not
+        the subject's eye raises InvalidRequest.
         """
         sample = Sample(image, subject, eye, measurements or {})
         usable(found := self.extractor(sample))
-        results = self.enroll_extracted([(sample, one) for one in found], strict=True)
+        policy = Policy(force, all_or_none=True)
+        results = self.enroll_extracted([(sample, one) for one in found], policy)
         return any(result.status == "enrolled" for result in results)
 
-    def enroll_many(self, samples: Iterable[Sample]) -> Iterator[Enrolment]:
-        """Enrol on all cores as the results are read. Each is stored by the time it is yielded."""
+    def enroll_many(
+        self,
+        samples: Iterable[Sample],
+        *,
+        force: bool = False,
+        measures: Sequence[str] = (),
+        noise: Sequence[float] = (),
+    ) -> Iterator[Enrolment]:
+        """Enrol on all cores as the results are read. Each is stored by the time it is yielded.
+
+        `measures` and `noise` are as for `measure`, but are kept only once an image is enrolled.
+        """
 
         def extract(sample: Sample) -> list[tuple[Sample, Extracted]]:
             return [(sample, one) for one in self.extractor(sample)]
 
         pictures = itertools.chain.from_iterable(map_in_order(extract, samples, 2 * core_count()))
-        while batch := list(itertools.islice(pictures, ENROL_BATCH)):
-            yield from self.enroll_extracted(batch)
+        batches = iter(lambda: list(itertools.islice(pictures, ENROL_BATCH)), [])
+        for number, batch in enumerate(batches):
+            # Each batch is a write, and so needs an id of its own.
+            given = self._envelope.get("id") if number else None
+            own = {"id": f"{given[:240]}#{number}"} if given else {}
+            view = self.with_envelope(**self._envelope | own)
+            yield from view.enroll_extracted(batch, Policy(force), measures, noise)
 
     def enroll_extracted(
-        self, pictures: Sequence[tuple[Sample, Extracted]], strict: bool = False
+        self,
+        pictures: Sequence[tuple[Sample, Extracted]],
+        policy: Policy,
+        measures: Sequence[str] = (),
+        noise: Sequence[float] = (),
     ) -> list[Enrolment]:
-        """One write. If `strict`, a wrong name or measurement raises, and nothing is added."""
-        made = [_record(sample, one, strict) for sample, one in pictures]
+        """One write."""
+        made = [_record(sample, one, policy.all_or_none) for sample, one in pictures]
         records = tuple(record for record in made if isinstance(record, Record))
-        names = dict.fromkeys(name for record in records for name in record.measurements)
-        new = iter(self.run(Enrol(records, tuple(names))) if records else ())
+        request = Enrol(records, tuple(measures), tuple(map(float, noise)), policy)
+        answers = iter(self.run(request) if records else ())
         return [
-            Enrolment(one.name, sample.subject, "enrolled" if next(new) else "already_enrolled")
-            if isinstance(record, Record)
-            else Enrolment(one.name, sample.subject, failure_of(record), str(record))
+            _enrolment(one.name, sample, next(answers) if isinstance(record, Record) else record)
             for (sample, one), record in zip(pictures, made, strict=True)
         ]
 
@@ -165,7 +190,7 @@ class Gallery:
         status, best = self.status(), dict[tuple[str, str], Duplicate]()
         threshold = 10 * math.log10(max(1, math.comb(status.templates, 2)) / false_pairs)
         starts = evenly(range(0, status.newest, STRETCH))
-        requests = (Dedupe(n, min(n + STRETCH, status.newest), threshold) for n in starts)
+        requests = (Dedupe(Stretch(n, min(n + STRETCH, status.newest), threshold)) for n in starts)
         threads = status.shards if self.location.is_queue else core_count()
         for found in progress(map_in_order(self.run, requests, threads), len(starts), "Comparing"):
             for pair in found:
@@ -174,14 +199,20 @@ class Gallery:
                 )
         return sorted(best.values(), key=lambda pair: (-pair.score, pair.subjects))
 
-    def templates(self, subject: str) -> tuple[Held, ...]:
-        """What is enrolled of a subject: each has `.eye` and `.template`."""
+    def templates(self, subject: str) -> tuple[EnrolledImage, ...]:
+        """What is enrolled of a subject: each with its `eye`, `template` and `capture` number."""
         return self.run(Fetch(subject))
 
     def delete(self, *subjects: str) -> dict[str, int]:
         """Remove subjects, and say how many templates each had."""
         subjects = tuple(dict.fromkeys(subjects))
         return dict(zip(subjects, self.run(Delete(subjects)), strict=True))
+
+    def check(
+        self, repair: bool = False, progress: Callable[[int, int], None] = lambda *_: None
+    ) -> Checkup:
+        """Verify every record. With `repair`, remove the damaged ones, so the rest can serve."""
+        return self.run(Check(repair), Control(progress))
 
     def status(self) -> Status:
         return self.run(Describe())
@@ -195,17 +226,34 @@ class Gallery:
         found = self.run(Identify(ready.templates, ready.measurements, options))
         return conclude(probe.name, ready.reason, found)
 
-    def run(self, request: Request[Answer]) -> Answer:
+    def run(self, request: Request[Answer], control: Control | None = None) -> Answer:
         backend = self.location.backend(create=isinstance(request, Enrol))
-        return backend.run(replace(request, **self._envelope) if self._envelope else request)
+        return backend.run(
+            replace(request, **self._envelope) if self._envelope else request, control
+        )
+
+    def with_envelope(self, **fields: Any) -> Self:
+        """The same gallery, with these fields of `Request` set on all that it sends."""
+        view = copy.copy(self)
+        view._envelope = fields
+        return view
 
 
 def _record(sample: Sample, one: Extracted, strict: bool) -> Record | IrisgridError:
     if not isinstance(one.outcome, Template):
         return one.outcome
+    path = os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else ""
+    measurements, source = as_numbers(sample.measurements), ("" if sample.name else path) + one.name
     try:
-        return Record(sample.subject or "", one.outcome, one.eye, as_numbers(sample.measurements))
+        return Record(sample.subject or "", one.outcome, one.eye, measurements, source)
     except InvalidRequest as error:
         if strict:
             raise
         return error
+
+
+def _enrolment(name: str, sample: Sample, outcome: bool | str | IrisgridError) -> Enrolment:
+    if isinstance(outcome, bool):
+        return Enrolment(name, sample.subject, "enrolled" if outcome else "already_enrolled")
+    error = InvalidRequest(outcome) if isinstance(outcome, str) else outcome
+    return Enrolment(name, sample.subject, failure_of(error), str(error))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 from cluster.addresses import POSTGRES_SCHEMES, QUEUE_SCHEMES
 from cluster.local import open_local
 from cluster.requests import Backend
-from cluster.store.database import gallery_exists
+from cluster.store import Store
 from workers.errors import GalleryError, InvalidRequest
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Location:
         self._lock = threading.Lock()
 
     def exists(self) -> bool:
-        return self.is_queue or gallery_exists(self._text)
+        return self.is_queue or Store.exists(self._text)
 
     def backend(self, create: bool = False) -> Backend:
         with self._lock:

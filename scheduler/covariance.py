@@ -1,11 +1,12 @@
 """The noise covariance S under which measurements are compared, in its three forms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from scheduler.options import Covariance
-from workers.arrays import Floats
+from workers.arrays import Array, Floats
 from workers.errors import InvalidRequest
 from workers.ranking import Measured
 
@@ -13,6 +14,8 @@ from workers.ranking import Measured
 ALPHA = 0.05
 #: The within-person covariance is trusted once each measurement has this many repeats.
 LEAST_REPEATS = 20
+#: Sums count in steps of one part in this many.
+_SCALE = 2**64
 
 
 @dataclass(frozen=True)
@@ -20,20 +23,22 @@ class Moments:
     """Running sums over rows with missing values, kept for each pair of columns.
 
     `sums[:, j, k]` holds the count, the sum of column j, and the sum of j times k, over the rows
-    that have both.
+    that have both. They are Python's integers, so taking a row out again leaves no trace. With
+    floats, one wild value would round away the others' variance for good.
     """
 
-    sums: Floats
+    sums: Array
 
     @classmethod
     def of(cls, rows: Floats) -> "Moments":
-        present = (~np.isnan(rows)).astype(float)
-        values = np.nan_to_num(rows)
+        present = (~np.isnan(rows)).astype(int).astype(object)
+        values = np.frompyfunc(int, 1, 1)(np.nan_to_num(rows) * float(_SCALE))
         return cls(np.array([present.T @ present, values.T @ present, values.T @ values]))
 
     def widened(self, columns: int) -> "Moments":
-        more = (0, columns - self.sums.shape[1])
-        return Moments(np.pad(self.sums, ((0, 0), more, more)))
+        sums, known = np.zeros((3, columns, columns), object), self.sums.shape[1]
+        sums[:, :known, :known] = self.sums
+        return Moments(sums)
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(self.sums + other.sums)
@@ -43,19 +48,19 @@ class Moments:
 
     @property
     def counts(self) -> Floats:
-        return np.diagonal(self.sums[0])
+        return np.diagonal(self.sums[0]).astype(float)
 
     @property
     def mean(self) -> Floats:
-        mean: Floats = np.diagonal(self.sums[1]) / np.maximum(self.counts, 1)
+        mean: Floats = np.diagonal(self.sums[1]).astype(float) / np.maximum(self.counts, 1) / _SCALE
         return mean
 
-    @property
+    @cached_property
     def covariance(self) -> Floats:
         """Divided by n, as in the paper."""
-        _, means, products = self.sums / np.maximum(self.sums[0], 1)
-        covariance: Floats = products - means * means.T
-        return covariance
+        counts, sums, products = self.sums
+        exact = (counts * products - sums * sums.T) / (np.maximum(counts, 1) * _SCALE) ** 2
+        return np.asarray(exact, float)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,6 @@ COVARIANCES: tuple[Covariance, ...] = get_args(Covariance)
 DEFAULT_FPIR = 1e-4
 DEFAULT_FMR = 1e-6
 DEFAULT_FALSE_PAIRS = 0.01
-#: Seconds to wait for a cluster's answer, and how many requests may wait in its queue.
-DEFAULT_TIMEOUT = 600.0
-DEFAULT_QUEUE_LIMIT = 2000
 #: The short list holds one template in this many, and at least SHORTLIST_FLOOR.
 SHORTLIST_SHARE = 20_000
 SHORTLIST_FLOOR = 48
@@ -24,8 +21,8 @@ SHORTLIST_FLOOR = 48
 class SearchOptions:
     #: Return every confirmed subject, and not only the first.
     all: bool = False
-    #: The share of strangers that may be matched to someone.
-    fpir: float = DEFAULT_FPIR
+    #: The share of strangers that may be matched to someone. None leaves it to `threshold_for`.
+    fpir: float | None = None
     shortlist: int | Literal["all"] | None = None
     exclude: tuple[str, ...] = ()
     #: Compare with all templates of these subjects, and with no one else.
@@ -38,7 +35,7 @@ class SearchOptions:
     threshold: float | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < self.fpir < 1:
+        if self.fpir is not None and not 0 < self.fpir < 1:
             raise InvalidRequest("the FPIR must lie between 0 and 1, such as 1e-4")
         counted = isinstance(self.shortlist, int) and self.shortlist > 0
         if not counted and self.shortlist not in (None, "all"):
@@ -51,11 +48,18 @@ class SearchOptions:
             raise InvalidRequest("the paper's oracle is not calibrated: give it a threshold")
         check_rotation(self.oracle, self.any_rotation)
 
-    def threshold_for(self, comparisons: int) -> float:
-        """The score to reach when a stranger has this many chances of a false match."""
+    def threshold_for(self, comparisons: int, with_one_subject: int = 0) -> float:
+        """The score to reach when a stranger has this many chances of a false match.
+
+        To name subjects is to claim an identity. Given the most comparisons with any one of them,
+        the default is never looser than that of a one-to-one verification.
+        """
         if self.threshold is not None:
             return self.threshold
-        return 10 * (math.log10(max(comparisons, 1)) - math.log10(self.fpir))
+        searching = _score_for(comparisons, self.fpir or DEFAULT_FPIR)
+        if self.fpir or not with_one_subject:
+            return searching
+        return max(searching, _score_for(with_one_subject, DEFAULT_FMR))
 
     def shortlist_for(self, templates: int) -> int:
         if self.shortlist == "all":
@@ -65,3 +69,7 @@ class SearchOptions:
     def merit(self, score: float) -> float:
         """A score with the sign that makes higher better."""
         return self.oracle.sign * score if self.oracle else score
+
+
+def _score_for(comparisons: int, false_match_rate: float) -> float:
+    return 10 * (math.log10(max(comparisons, 1)) - math.log10(false_match_rate))

@@ -3,19 +3,22 @@
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
+import psycopg
 import pytest
 from PIL import Image
 
 import irisgrid
+from cluster.store import Store
 from workers.strip import SHAPE
 from workers.synthetic import Capture, render_eye
 
@@ -100,6 +103,27 @@ def masked_strip(seed):
     strip[10:40, 300:350] = 200
     strip.flags.writeable = False
     return strip
+
+
+def audit_of(location):
+    with closing(Store(location)) as store:
+        return list(store.audit())
+
+
+def subjects(result):
+    return [match.subject for match in result.candidates]
+
+
+def run_sql(location, *statements):
+    """Go behind the store's back, and return the last statement's rows."""
+    if "://" in str(location):
+        connection = psycopg.connect(location, autocommit=True)
+    else:
+        connection = sqlite3.connect(Path(location) / "gallery.sqlite", isolation_level=None)
+    with closing(connection):
+        for statement in statements:
+            cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
 
 
 @contextmanager

@@ -25,8 +25,20 @@ class InvalidRequest(IrisgridError, ValueError):
     """An argument is out of range, or contradicts another or the gallery."""
 
 
+class UnknownSubject(InvalidRequest):
+    """No one is enrolled under a name that the request depends on."""
+
+    @classmethod
+    def named(cls, name: str) -> "UnknownSubject":
+        return cls(f"there is no such subject: {name!r}")
+
+
 class GalleryError(IrisgridError):
     """The gallery is missing, or cannot be read or written."""
+
+
+class DamagedGallery(GalleryError):
+    """Part of the gallery is not as it was written. Trying again will not help."""
 
 
 class ClusterError(IrisgridError):
@@ -39,3 +51,7 @@ class Busy(ClusterError):
 
 class TimedOut(ClusterError):
     """No answer came in the time allowed."""
+
+
+class Cancelled(ClusterError):
+    """The request was withdrawn, or its token was."""

@@ -9,7 +9,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from cluster.requests import Status
+from cluster.answers import Status
 
 
 class Metrics:

@@ -5,25 +5,28 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import redis
 
+from cluster import searching
 from cluster.addresses import POSTGRES_SCHEMES
+from cluster.control import Control
+from cluster.defaults import DEFAULT_COST_LIMIT, DEFAULT_QUEUE_LIMIT
 from cluster.engine import Engine
 from cluster.remote.compute.embedded import check_address, running_ray
 from cluster.remote.metrics import Metrics
-from cluster.remote.queue import entries, roster
+from cluster.remote.queue import claiming, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.remote.queue.consumer import Consumer
 from cluster.remote.queue.embedded import running_redis, state_directory
-from cluster.requests import Describe, Identify, Status
-from cluster.store.database import Database
-from cluster.store.reads import current_state
-from scheduler.options import DEFAULT_QUEUE_LIMIT
+from cluster.remote.queue.scrubbing import Scrubber
+from cluster.store import Store
+from scheduler.options import SearchOptions
 from workers.cores import map_in_order
+from workers.errors import GalleryError
 from workers.extraction import analyse
 from workers.synthetic import Capture, render_eye
 
@@ -35,10 +38,9 @@ class Server:
     url: str
     #: Where this machine keeps what belongs to the gallery but not in the store.
     directory: Path
-    database: Database
+    #: It answers without waiting in the queue.
+    engine: Engine
     metrics: Metrics
-    #: The status without waiting in the queue.
-    status: Callable[[], Status]
     #: Whether every shard has loaded and reports.
     loaded: Callable[[], bool]
     _threads: list[Future[None]]
@@ -56,53 +58,69 @@ def serving(
     ray_address: str | None = None,
     redis_url: str | None = None,
     queue_limit: int = DEFAULT_QUEUE_LIMIT,
+    cost_limit: int = DEFAULT_COST_LIMIT,
 ) -> Iterator[Server]:
     """Serve a gallery. On the way out, finish the requests under way and stop what was started."""
     check_address(ray_address)
     name, metrics = uuid.uuid4().hex, Metrics()
     with as_cluster_errors(), ExitStack() as stack:
-        database = stack.enter_context(closing(Database(location, create=True)))
-        epoch, location = current_state(database).epoch, database.location
+        store = stack.enter_context(closing(Store(location, create=True)))
+        # Ray's workers are killed with the gallery open. Whoever closes it last removes its log.
+        stack.callback(store.purge)
+        epoch, location = store.state().epoch, store.location
         remote = location.startswith(POSTGRES_SCHEMES)
         directory = state_directory(epoch) if remote else Path(location)
         url = redis_url or stack.enter_context(running_redis(directory))
         client = stack.enter_context(connect(url))
-        entries.claim(client, epoch, queue_limit)
+        claiming.claim(client, epoch, queue_limit, is_embedded=not redis_url)
         if shards is not None:
             roster.want_shards(client, shards)
         stack.enter_context(running_ray(ray_address))
         from cluster.remote.compute.ray_compute import RayCompute
 
         compute = RayCompute(location, epoch, url, name)
-        engine = stack.enter_context(closing(Engine(database, compute)))
+        engine = stack.enter_context(closing(Engine(store, compute, cost_limit)))
 
-        def tend() -> None:
+        def look_after_cluster() -> None:
             """Redis may have come back empty. No one else would start an embedded one again."""
             try:
-                if not client.exists(entries.GALLERY):
-                    entries.claim(client, epoch, queue_limit)
-                compute.tend()
+                if not client.exists(claiming.GALLERY):
+                    claiming.claim(client, epoch, queue_limit, is_embedded=not redis_url)
+                compute.look_after()
                 roster.tidy(client)
             except redis.RedisError as error:
                 if not redis_url and isinstance(error, redis.ConnectionError):
                     raise
                 log.warning("cannot reach Redis", extra={"reason": str(error)})
 
-        tending = stack.enter_context(_running(lambda stop: _repeat(tend, stop)))
+        threads = [stack.enter_context(_running(_each_second(look_after_cluster)))]
         _warm_up(engine, compute.cores)
-        while not (compute.loaded or wait([tending], 0.05).done):
+        while not (compute.loaded or wait(threads, 0.05).done):
             pass
-        consuming = stack.enter_context(_running(Consumer(client, name, engine, metrics).run))
+        for work in (
+            _each_second(_eraser(store, client)),
+            Consumer(client, name, engine, metrics).run,
+        ):
+            threads.append(stack.enter_context(_running(work)))
         log.info("serving", extra={"scheduler": name, "shards": compute.shards.count})
-        yield Server(
-            url,
-            directory,
-            database,
-            metrics,
-            lambda: engine.run(Describe()),
-            lambda: compute.loaded,
-            [tending, consuming],
-        )
+        yield Server(url, directory, engine, metrics, lambda: compute.loaded, threads)
+
+
+def _eraser(store: Store, client: redis.Redis) -> Callable[[], None]:
+    """A step that clears the traces of erased irises, whichever process erased them."""
+    scrubber, seen = Scrubber(client), -1
+
+    def step() -> None:
+        nonlocal seen
+        with suppress(GalleryError):
+            if (latest := store.state().last_erasure) != seen:
+                seen = latest
+                scrubber.erased()
+                store.purge()
+        with suppress(redis.RedisError):
+            scrubber.tick()
+
+    return step
 
 
 @contextmanager
@@ -116,13 +134,20 @@ def _running(work: Callable[[threading.Event], None]) -> Iterator[Future[None]]:
             stop.set()
 
 
-def _repeat(step: Callable[[], None], stop: threading.Event) -> None:
-    step()
-    while not stop.wait(1):
+def _each_second(step: Callable[[], None]) -> Callable[[threading.Event], None]:
+    def repeat(stop: threading.Event) -> None:
         step()
+        while not stop.wait(1):
+            step()
+
+    return repeat
 
 
 def _warm_up(engine: Engine, cores: int) -> None:
     """Search for a synthetic eye, so that "ready" means shards loaded and workers started."""
-    request = Identify((analyse(render_eye(0, Capture())).template,))
-    list(map_in_order(engine.search, [request] * min(cores, 32), min(cores, 32)))
+    probe, at_once = [analyse(render_eye(0, Capture())).template], min(cores, 32)
+
+    def search(_: int) -> None:
+        searching.identify(engine, probe, {}, SearchOptions(), Control())
+
+    list(map_in_order(search, range(at_once), at_once))

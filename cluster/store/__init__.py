@@ -1,1 +1,11 @@
-"""The store: the only record of a gallery. Shards are caches of it."""
+"""The store: the only record of a gallery. Shards are caches of it.
+
+`Store` is all that the rest of irisgrid sees. No SQL and no row leaves this package.
+"""
+
+from cluster.store.reader import Reader
+from cluster.store.state import State
+from cluster.store.store import Store
+from cluster.store.writer import NewCapture, Writer
+
+__all__ = ["NewCapture", "Reader", "State", "Store", "Writer"]

@@ -1,18 +1,18 @@
 """Who enrolled, searched for or deleted whom, and when. It holds no biometric data."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.requests import Request
+from cluster.records import Receipt
 from cluster.store.database import Database
 from cluster.store.schema import audit
+
+PAGE = 1000
 
 _INSERT = sql.insert(audit)
 
@@ -28,17 +28,23 @@ class AuditEntry:
     subjects: list[str]
 
 
-def record(connection: sql.Connection, request: Request[Any], subjects: Iterable[str]) -> None:
-    entry = {"time": time.time(), "caller": request.caller, "request": request.id}
+def record(connection: sql.Connection, receipt: Receipt, subjects: Iterable[str]) -> None:
+    entry = {"time": time.time(), "caller": receipt.caller, "request": receipt.request}
     names = list(dict.fromkeys(subjects))
-    connection.execute(_INSERT, {**entry, "action": request.action, "subjects": names})
+    connection.execute(_INSERT, {**entry, "action": receipt.action, "subjects": names})
 
 
-def read_audit(location: str | Path, since: datetime | None = None) -> Iterator[AuditEntry]:
-    """The entries in order of time."""
-    query = sql.select(audit).where(audit.c.time >= (since.timestamp() if since else 0))
-    query = query.order_by(audit.c.time).execution_options(yield_per=1000)
-    with closing(Database(location)) as database, database.snapshot() as connection:
-        for seconds, *rest in connection.execute(query):
+def read(database: Database, since: datetime | None) -> Iterator[AuditEntry]:
+    """A page at a time, since a read left open would keep deleted strips in SQLite's files."""
+    start: float | None = since.timestamp() if since else 0
+    while start is not None:
+        later = sql.select(audit).where(audit.c.time >= start).order_by(audit.c.time)
+        with database.reading() as connection:
+            # A page ends between two times, so that entries of one moment stay together.
+            last = connection.scalar(later.offset(PAGE).limit(1))
+            page = later if last is None else later.where(audit.c.time <= last)
+            rows = connection.execute(page).all()
+        start = None if last is None else math.nextafter(last, math.inf)
+        for seconds, *rest in rows:
             moment = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
             yield AuditEntry(moment, *rest)

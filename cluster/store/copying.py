@@ -1,38 +1,104 @@
-"""Copying a whole gallery, which is also how it is backed up and restored."""
+"""Copying a whole gallery, which is also how it is backed up, restored and salvaged."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.store import schema
-from cluster.store.database import Database, create_gallery
-from cluster.store.reads import read_state
+from cluster.records import Damage
+from cluster.store import format_1, history, schema
+from cluster.store.codec import Mismatch
+from cluster.store.database import AT_ONCE, Database
+from cluster.store.dialect import Fill
+from cluster.store.migration import own_receipt
+from cluster.store.state import start
+from cluster.store.survey import OnStep, Survey
+from cluster.store.writer import Writer
+from workers.errors import DamagedGallery, GalleryError
 
-ROWS_AT_ONCE = 500
+#: The tables that are copied as they are.
+_PLAIN = (
+    *(schema.tokens, schema.audit, schema.cases, schema.waiting_captures),
+    *(schema.history, schema.tombstones, schema.compared),
+)
 
 
-def copy_gallery(
-    source: str | Path, target: str | Path, progress: Callable[[int, int], None] | None = None
-) -> int:
-    """Copy one moment of `source`, which may be in use, and return the number of templates.
+def copy(
+    source: Database, target: Database, skip_damaged: bool, on_step: OnStep
+) -> tuple[int, list[Damage]]:
+    """Return the number of templates copied, and what was left out."""
+    with source.snapshot() as reading:
+        survey = Survey(source, reading)
 
-    The target must not exist, and appears whole or not at all.
-    """
-    with closing(Database(source)) as database, database.snapshot() as reading:
-        total = read_state(reading).templates
+        def refuse_damage() -> None:
+            if survey.damage and not skip_damaged:
+                error = Mismatch(survey.damage[0].problem).at(source.dialect.name)
+                raise DamagedGallery(f"{error}, and `copy --skip-damaged` copies the rest")
 
         def fill(writing: sql.Connection) -> None:
-            schema.metadata.create_all(writing, checkfirst=False)
-            for table in schema.metadata.sorted_tables:
-                query = sql.select(table).execution_options(yield_per=ROWS_AT_ONCE)
-                for part, rows in enumerate(reading.execute(query).mappings().partitions()):
-                    writing.execute(sql.insert(table), [dict(row) for row in rows])
-                    if progress and table is schema.strips:
-                        progress(part * ROWS_AT_ONCE + len(rows), total)
-            writing.execute(sql.update(schema.gallery).values(epoch=uuid.uuid4().hex))
+            start(writing, replace(survey.state, epoch=uuid.uuid4().hex))
+            for intact in survey.walk(on_step):
+                refuse_damage()
+                for name, rows in intact._asdict().items():
+                    _insert(writing, schema.metadata.tables[name], rows)
+            for table in _PLAIN:
+                try:
+                    with source.attempt(reading):
+                        _copy_table(reading, writing, table)
+                except Mismatch as mismatch:
+                    survey.damage.append(Damage(f"part of the table {table} is lost: {mismatch}"))
+            refuse_damage()
+            if survey.damage:
+                (writer := Writer(target, writing)).recount()
+                history.conclude(writing, writer.after, own_receipt("salvage"), [])
+            else:
+                writing.execute(sql.delete(schema.tallies))
+                _copy_table(reading, writing, schema.tallies)
 
-        create_gallery(target, fill)
+        _create(target, fill)
+    return survey.intact_records, survey.damage
+
+
+def copy_format_1(source: Database, target: Database, on_step: OnStep) -> int:
+    """The source is left as it is, and the copy is migrated when it is first opened."""
+    with source.snapshot() as reading:
+        total: int = reading.execute(sql.select(format_1.gallery.c.templates)).scalar_one()
+
+        def fill(writing: sql.Connection) -> None:
+            format_1.metadata.create_all(writing, checkfirst=False)
+            for table in format_1.metadata.sorted_tables:
+                _copy_table(
+                    reading, writing, table, on_step if table.name == "strips" else None, total
+                )
+            writing.execute(sql.update(format_1.gallery).values(epoch=uuid.uuid4().hex))
+
+        _create(target, fill)
     return total
+
+
+def _create(target: Database, fill: Fill) -> None:
+    with closing(target):
+        if not target.create(fill):
+            raise GalleryError(f"there is a gallery at {target.dialect.name} already")
+
+
+def _copy_table(
+    reading: sql.Connection,
+    writing: sql.Connection,
+    table: sql.Table,
+    on_step: OnStep | None = None,
+    total: int = 0,
+) -> None:
+    query = sql.select(table).execution_options(yield_per=AT_ONCE)
+    for part, rows in enumerate(reading.execute(query).partitions()):
+        _insert(writing, table, rows)
+        if on_step:
+            on_step(part * AT_ONCE + len(rows), total)
+
+
+def _insert(writing: sql.Connection, table: sql.Table, rows: Sequence[Any]) -> None:
+    if rows:
+        writing.execute(sql.insert(table), [row._asdict() for row in rows])

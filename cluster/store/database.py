@@ -1,112 +1,180 @@
-"""Opening and creating the database behind a gallery, and its transactions."""
+"""The database behind a gallery: its transactions, and its failures as irisgrid's errors."""
 
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sql
 
+from cluster.addresses import POSTGRES_SCHEMES
 from cluster.store import schema
-from cluster.store.dialects import Dialect, Fill, dialect_for
-from cluster.store.measures import Measures
-from workers.errors import GalleryError
+from cluster.store.codec import Mismatch
+from cluster.store.dialect import Dialect, Fill
+from cluster.store.sqlite import SQLite
+from cluster.store.state import OtherFormat
+from workers.errors import GalleryError, InvalidRequest
+
+#: A query names at most this many values. SQLite before 3.32 takes no more than 999.
+AT_ONCE = 500
+#: Seconds between tries at a purge that a long read is holding up.
+PURGE_PAUSE = 1
 
 
 class Database:
-    """`location` is a directory or a PostgreSQL URL."""
+    """`location` is a directory or a PostgreSQL URL. Nothing is opened until it is used."""
 
-    def __init__(self, location: str | Path, create: bool = False) -> None:
-        self.dialect = dialect_for(location)
-        self.location, name = self.dialect.location, self.dialect.name
-        with _failures(self.dialect):
-            if not self.dialect.exists():
-                if not create:
-                    raise GalleryError(f"there is no gallery at {name}; `enroll` makes one")
-                self.dialect.create(_empty)
-        with self.reading() as connection:
-            version = connection.execute(sql.select(schema.gallery.c.format)).scalar_one()
-        if version > schema.FORMAT:
-            self.close()
-            raise GalleryError(
-                f"the gallery at {name} has format {version}, from a newer irisgrid; this one "
-                f"reads formats up to {schema.FORMAT}. Upgrade irisgrid to open it"
-            )
+    def __init__(self, location: str | Path) -> None:
+        self.dialect = _dialect_for(location)
+        self._next_purge: threading.Timer | None = None
+        self._purging = threading.Lock()
+
+    def exists(self) -> bool:
+        with self.failures():
+            return self.dialect.exists()
+
+    def require(self) -> None:
+        if not self.exists():
+            raise GalleryError(f"there is no gallery at {self.dialect.name}; `enroll` makes one")
+
+    def create(self, fill: Fill) -> bool:
+        """Make the gallery appear whole, unless there is one. Say whether it was made."""
+        with self.failures():
+            return not self.dialect.exists() and self.dialect.create(fill)
 
     @contextmanager
     def reading(self) -> Iterator[sql.Connection]:
-        with _failures(self.dialect), self.dialect.engine.connect() as connection:
+        with self.failures(), self.dialect.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sql.Connection]:
-        """A durable transaction that holds the gallery's row, and so excludes other writes."""
-        with self.dialect.turn, self._transaction(self.dialect.WRITE) as connection:
-            connection.execute(sql.update(schema.gallery).values(newest=schema.gallery.c.newest))
-            yield connection
+        """A durable transaction that excludes all other writes, and so puts them in one order."""
+        with self.failures(), self.dialect.while_writing():  # noqa: SIM117
+            with self._transaction(self.dialect.WRITE) as connection:
+                yield connection
 
     @contextmanager
-    def noting(self) -> Iterator[sql.Connection]:
+    def writing_lightly(self) -> Iterator[sql.Connection]:
         """A quick transaction for what is no part of the record. It survives `kill -9`."""
-        with self.dialect.turn, self._transaction(self.dialect.NOTE) as connection:
-            yield connection
+        with self.failures(), self.dialect.while_writing():  # noqa: SIM117
+            with self._transaction(self.dialect.NOTE) as connection:
+                yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[sql.Connection]:
-        with self._transaction(self.dialect.SNAPSHOT) as connection:
+        with self._transaction(self.dialect.SNAPSHOT, "ROLLBACK") as connection:
             yield connection
 
     def purge(self) -> None:
-        with self.dialect.turn, self.reading() as connection:
-            for statement in self.dialect.PURGE:
-                connection.exec_driver_sql(statement).all()
+        """Drop copies of deleted rows: now, or else as soon as a long read lets us."""
+        with self._purging:
+            self._cancel_purge()
+            with suppress(GalleryError), self.failures():
+                if not self.dialect.purge():
+                    self._next_purge = threading.Timer(PURGE_PAUSE, self.purge)
+                    self._next_purge.daemon = True
+                    self._next_purge.start()
 
     def close(self) -> None:
+        if self._next_purge:
+            self.purge()
+        with self._purging:
+            self._cancel_purge()
         self.dialect.engine.dispose()
 
     @contextmanager
-    def _transaction(self, begin: tuple[str, ...]) -> Iterator[sql.Connection]:
+    def failures(self) -> Iterator[None]:
+        name = self.dialect.name
+        try:
+            with self._damage_as_mismatch():
+                yield
+        except Mismatch as mismatch:
+            raise mismatch.at(name) from None
+        except OtherFormat as other:
+            if other.found < schema.FORMAT:
+                raise GalleryError(
+                    f"the gallery at {name} has been replaced: open it again"
+                ) from None
+            raise GalleryError(
+                f"the gallery at {name} has format {other.found}, from a newer irisgrid; this one "
+                f"reads formats up to {schema.FORMAT}. Upgrade irisgrid to open it"
+            ) from None
+        except (OSError, sql.exc.DBAPIError, sql.exc.TimeoutError) as error:
+            raise GalleryError(f"the gallery at {name} failed: {_cause(error)}") from None
+
+    @contextmanager
+    def attempt(self, connection: sql.Connection) -> Iterator[None]:
+        """Damage raises Mismatch, and the transaction can go on."""
+        connection.exec_driver_sql("SAVEPOINT attempt")
+        try:
+            with self._damage_as_mismatch():
+                yield
+        except Mismatch:
+            connection.exec_driver_sql("ROLLBACK TO attempt")
+            raise
+        finally:
+            with suppress(sql.exc.SQLAlchemyError):
+                connection.exec_driver_sql("RELEASE attempt")
+
+    def read_each(
+        self, connection: sql.Connection, key: sql.Column[int], numbers: Sequence[int]
+    ) -> dict[int, sql.Row[Any] | Mismatch]:
+        """The rows of the key's table with these numbers, or for each why it cannot be read."""
+        query = sql.select(key.table).where(key.in_(numbers))
+        try:
+            with self.attempt(connection):
+                return {row[0]: row for row in connection.execute(query).all()}
+        except Mismatch as mismatch:
+            if len(numbers) == 1:
+                return {numbers[0]: mismatch}
+        halves = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+        first, second = (self.read_each(connection, key, half) for half in halves)
+        return first | second
+
+    @contextmanager
+    def _damage_as_mismatch(self) -> Iterator[None]:
+        try:
+            yield
+        except (UnicodeDecodeError, json.JSONDecodeError):
+            raise Mismatch("some text cannot be read") from None
+        except sql.exc.DBAPIError as error:
+            if error.orig and self.dialect.is_damage(error.orig):
+                raise Mismatch(_cause(error)) from None
+            raise
+
+    @contextmanager
+    def _transaction(self, begin: tuple[str, ...], end: str = "COMMIT") -> Iterator[sql.Connection]:
         """After an error, the connection rolls back as it returns to its pool."""
         with self.reading() as connection:
             for statement in begin:
                 connection.exec_driver_sql(statement)
             yield connection
-            connection.exec_driver_sql("COMMIT")
+            connection.exec_driver_sql(end)
+
+    def _cancel_purge(self) -> None:
+        if self._next_purge:
+            self._next_purge.cancel()
+        self._next_purge = None
 
 
-def gallery_exists(location: str | Path) -> bool:
-    with _briefly(location) as dialect:
-        return dialect.exists()
+def stretches(newest: int) -> Iterator[range]:
+    """The numbers from 1 to `newest`, as many at a time as a query may name."""
+    return (range(n, min(n + AT_ONCE, newest + 1)) for n in range(1, newest + 1, AT_ONCE))
 
 
-def create_gallery(location: str | Path, fill: Fill) -> None:
-    with _briefly(location) as dialect:
-        if dialect.exists() or not dialect.create(fill):
-            raise GalleryError(f"there is a gallery at {dialect.name} already")
+def _dialect_for(location: str | Path) -> Dialect:
+    if str(location).startswith(POSTGRES_SCHEMES):
+        from cluster.store.postgres import PostgreSQL
+
+        return PostgreSQL(str(location))
+    if "://" in str(location):
+        raise InvalidRequest("this needs the gallery's directory or its postgresql:// URL")
+    return SQLite(Path(location))
 
 
-@contextmanager
-def _briefly(location: str | Path) -> Iterator[Dialect]:
-    dialect = dialect_for(location)
-    try:
-        with _failures(dialect):
-            yield dialect
-    finally:
-        dialect.engine.dispose()
-
-
-@contextmanager
-def _failures(dialect: Dialect) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, sql.exc.DBAPIError, sql.exc.TimeoutError) as error:
-        # Later lines of PostgreSQL's message can quote a row.
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise GalleryError(f"the gallery at {dialect.name} failed: {cause}") from None
-
-
-def _empty(connection: sql.Connection) -> None:
-    schema.metadata.create_all(connection, checkfirst=False)
-    counts = {"newest": 0, "subjects": 0, "templates": 0, "measures": Measures().to_json()}
-    row = {"format": schema.FORMAT, "epoch": uuid.uuid4().hex, "stamp": "", **counts}
-    connection.execute(sql.insert(schema.gallery), row)
+def _cause(error: Exception) -> str:
+    """Without the parts of a driver's message that can quote a row."""
+    return str(getattr(error, "orig", error)).partition("\n")[0].partition(" with text ")[0]

@@ -1,21 +1,23 @@
 """The measurements that a gallery keeps: their names, and what it has learnt of their noise."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
-from cluster.requests import MAX_MEASURES
+from cluster.records import MAX_MEASURES, StoredCapture
 from scheduler.covariance import Moments, NoiseModel
-from workers.arrays import Floats, Integers
+from workers.arrays import Floats
 from workers.errors import InvalidRequest
 
-_STORED = np.dtype("<f8")
+#: For each of some people, their captures in order.
+CapturesByPerson = Iterable[Sequence[StoredCapture]]
 
 
 def _unknown() -> NoiseModel:
-    return NoiseModel(Moments(np.zeros((3, 0, 0))), Moments(np.zeros((3, 0, 0))))
+    return NoiseModel(Moments.of(np.empty((0, 0))), Moments.of(np.empty((0, 0))))
 
 
 @dataclass(frozen=True)
@@ -39,17 +41,24 @@ class Measures:
         )
         return Measures(every, model)
 
-    def vector(self, measurements: Mapping[str, float]) -> Floats:
-        if unknown := measurements.keys() - self.names:
+    def afresh(self, without: str | None = None) -> "Measures":
+        """The same names and given noise, but for one, with nothing learnt yet."""
+        kept = [n for n, name in enumerate(self.names) if name != without]
+        noise = [self.model.noise[n] for n in kept if self.model.noise]
+        return Measures().declaring([self.names[n] for n in kept], noise)
+
+    def require(self, names: Iterable[str]) -> None:
+        if unknown := set(names) - set(self.names):
             raise InvalidRequest(
                 f"the gallery does not keep {sorted(unknown)}; it keeps {list(self.names)}"
             )
-        return np.array([measurements.get(name, np.nan) for name in self.names], _STORED)
 
-    def replacing(
-        self, old: Iterable[Sequence[bytes]], new: Iterable[Sequence[bytes]]
-    ) -> "Measures":
-        """The model once some subjects' stored measurements change from `old` to `new`."""
+    def vector(self, measurements: Mapping[str, float]) -> Floats:
+        self.require(measurements)
+        return np.array([measurements.get(name, np.nan) for name in self.names], float)
+
+    def replacing(self, old: CapturesByPerson, new: CapturesByPerson) -> "Measures":
+        """The model once some people's captures change from `old` to `new`."""
         if not self.names:
             return self
         (old_people, old_repeats), (people, repeats) = self._moments(old), self._moments(new)
@@ -60,41 +69,28 @@ class Measures:
         )
         return Measures(self.names, model)
 
-    def _moments(self, subjects: Iterable[Sequence[bytes]]) -> tuple[Moments, Moments]:
-        """A subject counts once in the population. Values copied on each row are no repeats."""
-        stored = [(subject, row) for subject, rows in enumerate(subjects) for row in rows]
-        rows = _unpack([row for _, row in stored], len(self.names))
+    def _moments(self, people: CapturesByPerson) -> tuple[Moments, Moments]:
+        """A person counts once in the population. Values copied on each row are no repeats."""
+        captures = [capture for own in people for capture in own]
+        rows = np.full((len(captures), len(self.names)), np.nan)
+        for row, capture in zip(rows, captures, strict=True):
+            row[: len(capture.measurements)] = capture.measurements
         firsts: dict[int, int] = {}
         distinct: dict[tuple[int, bytes], tuple[int, int]] = {}
         for at in np.flatnonzero(~np.isnan(rows).all(axis=1)).tolist():
-            subject = stored[at][0]
-            distinct.setdefault((subject, rows[at].tobytes()), (at, firsts.setdefault(subject, at)))
+            person = captures[at].person
+            distinct.setdefault((person, rows[at].tobytes()), (at, firsts.setdefault(person, at)))
         later, first = np.array(list(distinct.values()), int).reshape(-1, 2).T
         repeats = (rows[later] - rows[first])[later != first]
         return Moments.of(rows[list(firsts.values())]), Moments.of(repeats)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "names": self.names,
-            "noise": self.model.noise,
-            "population": self.model.population.sums.ravel().tolist(),
-            "repeats": self.model.repeats.sums.ravel().tolist(),
-        }
+    def to_json(self) -> str:
+        sums = [part.sums.ravel().tolist() for part in (self.model.population, self.model.repeats)]
+        return json.dumps([self.names, self.model.noise, *sums])
 
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Measures":
-        shape = (3, len(saved["names"]), len(saved["names"]))
-        sums = (Moments(np.reshape(saved[part], shape)) for part in ("population", "repeats"))
-        return cls(tuple(saved["names"]), NoiseModel(next(sums), next(sums), tuple(saved["noise"])))
-
-
-def spread(joined: bytes, counts: Integers, columns: int = 0) -> Floats:
-    """Vectors stored end to end, as rows. Those from before a measurement was added lack it."""
-    rows = np.full((len(counts), max(columns, counts.max(initial=0))), np.nan)
-    rows[np.arange(rows.shape[1]) < counts[:, None]] = np.frombuffer(joined, _STORED)
-    return rows
-
-
-def _unpack(stored: Sequence[bytes], columns: int) -> Floats:
-    counts = np.array([len(row) // _STORED.itemsize for row in stored], int)
-    return spread(b"".join(stored), counts, columns)
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def from_json(text: str) -> "Measures":
+        names, noise, *sums = json.loads(text)
+        population, repeats = np.array(sums, object).reshape(2, 3, len(names), len(names))
+        return Measures(tuple(names), NoiseModel(Moments(population), Moments(repeats), (*noise,)))

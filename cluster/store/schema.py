@@ -1,8 +1,11 @@
-"""The store's tables. A change here, or to the sketch, needs a new FORMAT and a migration."""
+"""The store's tables. A change here, or to the sketch, needs a new FORMAT and a migration.
 
-import hashlib
+A column named `checksum` comes last, and covers the others. Such rows hold only integers, text and
+bytes, which every database gives back exactly.
+"""
 
-import numpy as np
+from typing import Any
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -16,103 +19,166 @@ from sqlalchemy import (
     Text,
 )
 
-from workers.sketch import SKETCH_BYTES
-
-FORMAT = 1
-BUCKETS = 4096
-#: What a shard needs of a record, packed so that the database can join many into one value.
-ENTRY = np.dtype(
-    [("record", "<i8"), ("subject", "<i8"), ("measurements", "u1"), ("sketch", "u1", SKETCH_BYTES)]
-)
+FORMAT = 2
+#: Which definition of the sketch the entries follow.
+SKETCH_VERSION = 1
 
 metadata = MetaData()
-# SQLite makes a key the row's own address only if its type is spelt INTEGER.
-_Number = BigInteger().with_variant(Integer, "sqlite")
 
-#: One row. Every write updates it first, which puts writes, and so their numbers, in one order.
+
+def key(name: str) -> Column[Any]:
+    """SQLite makes a key the row's own address only if its type is spelt INTEGER."""
+    number = BigInteger().with_variant(Integer, "sqlite")
+    return Column(name, number, primary_key=True, autoincrement=False)
+
+
+def required(name: str, kind: Any = BigInteger, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+#: One row: see `State`.
 gallery = Table(
     "gallery",
     metadata,
-    Column("format", Integer, nullable=False),
-    Column("epoch", Text, nullable=False),
-    Column("newest", BigInteger, nullable=False),
-    Column("stamp", Text, nullable=False),
-    Column("subjects", BigInteger, nullable=False),
-    Column("templates", BigInteger, nullable=False),
-    Column("measures", JSON, nullable=False),
+    required("format", Integer),
+    required("epoch", Text),
+    required("sketch_version", Integer),
+    # Room for the key that encrypts the gallery, itself encrypted. None means that it is plain.
+    Column("wrapped_key", LargeBinary),
+    required("writes"),
+    required("stamp", Text),
+    required("newest"),
+    required("last_erasure"),
+    required("revision"),
+    required("people"),
+    required("templates"),
+    required("measures", Text),
+    Column("unmigrated", BigInteger),
+    required("checksum"),
 )
 
-#: Narrow rows, from which shards load.
-records = Table(
-    "records",
+people = Table(
+    "people",
     metadata,
-    Column("number", _Number, primary_key=True, autoincrement=False),
-    Column("bucket", Integer, nullable=False),
-    Column("subject", Text, nullable=False),
-    Column("eye", Text),
-    Column("digest", LargeBinary, nullable=False),
-    Column("measurements", LargeBinary, nullable=False),
-    Column("entry", LargeBinary, nullable=False),
-    Index("one_picture_once", "subject", "digest", unique=True),
+    key("id"),
+    required("name", Text, unique=True),
+    # A reader that finds fewer captures than this knows that some are lost.
+    required("captures", Integer),
+    required("last_capture", Integer),
+    required("checksum"),
+)
+
+
+def _capture_columns() -> list[Column[Any]]:
+    return [
+        required("number", Integer),
+        Column("eye", Text),
+        required("digest", LargeBinary),
+        Column("time", BigInteger),
+        required("source", Text),
+        required("quality", Integer),
+        required("problems", Text),
+        required("strip_checksum"),
+        required("measurements", LargeBinary),
+    ]
+
+
+#: Narrow rows, from which shards load `entry` and `measurements`.
+captures = Table(
+    "captures",
+    metadata,
+    key("record"),
+    required("bucket", Integer),
+    required("person"),
+    *_capture_columns(),
+    required("entry", LargeBinary),
+    required("checksum"),
+    Index("captures_by_person", "person"),
     # SQLite serves few shards, and would choose this index even to find the latest records.
-    Index("by_bucket", "bucket").ddl_if(dialect="postgresql"),
+    Index("captures_by_bucket", "bucket").ddl_if(dialect="postgresql"),
 )
 
-strips = Table(
-    "strips",
-    metadata,
-    Column("number", _Number, primary_key=True, autoincrement=False),
-    Column("pixels", LargeBinary, nullable=False),
-)
+#: By the capture's `record`. The checksum is in the capture's row.
+strips = Table("strips", metadata, key("number"), required("pixels", LargeBinary))
+
+#: A row for each bucket. A shard whose records do not add up to these has missed some.
+tallies = Table("tallies", metadata, key("bucket"), required("records"), required("total"))
 
 #: What shards must drop. A tombstone has no name and no biometric data.
 tombstones = Table(
     "tombstones",
     metadata,
-    Column("number", _Number, primary_key=True, autoincrement=False),
-    Column("bucket", Integer, nullable=False),
-    Column("record", BigInteger, nullable=False),
+    key("number"),
+    required("bucket", Integer),
+    required("record"),
+    required("checksum"),
 )
 
-#: The writes carried out, so that one delivered again changes nothing. Each has a random stamp. A
-#: shard whose last stamp is missing here holds a history that a restore has undone.
-writes = Table(
-    "writes",
+#: The recent writes, so that one delivered again changes nothing. Each has a random stamp. A shard
+#: whose last stamp is missing here is too far behind, or holds a history that a restore has undone.
+history = Table(
+    "history",
     metadata,
-    Column("request", Text, primary_key=True),
-    Column("stamp", Text, nullable=False, unique=True),
-    Column("answer", JSON, nullable=False),
+    key("number"),
+    required("request", Text, unique=True),
+    Column("fingerprint", LargeBinary),
+    required("stamp", Text, unique=True),
+    required("time"),
+    required("newest"),
+    required("answer", JSON),
+)
+
+#: Two people who may be one, or an applicant who may be enrolled already, and what was decided.
+cases = Table(
+    "cases",
+    metadata,
+    key("number"),
+    required("person", index=True),
+    Column("other_person", BigInteger, index=True),
+    Column("applicant", Text),
+    required("score", Double),
+    required("opened"),
+    Column("outcome", Text),
+    Column("settled", BigInteger),
+    Column("settled_by", Text),
+    Column("note", Text),
+    Index("cases_by_outcome", "outcome", "number"),
+)
+
+#: An applicant's captures wait with the case, outside the searched gallery.
+waiting_captures = Table(
+    "waiting_captures",
+    metadata,
+    required("case_number", index=True),
+    *_capture_columns(),
+    required("pixels", LargeBinary),
+    required("checksum"),
 )
 
 #: How far `dedupe` has come: the pairs of record numbers that a stretch of records is part of.
 compared = Table(
     "compared",
     metadata,
-    Column("after", BigInteger, nullable=False, index=True),
-    Column("upto", BigInteger, nullable=False),
-    Column("threshold", Double, nullable=False),
-    Column("pairs", JSON, nullable=False),
+    key("after"),
+    required("upto"),
+    required("outcome", Text),
+    required("checksum"),
 )
 
 audit = Table(
     "audit",
     metadata,
-    Column("time", Double, nullable=False, index=True),
-    Column("caller", Text, nullable=False),
-    Column("action", Text, nullable=False),
-    Column("request", Text, nullable=False),
-    Column("subjects", JSON, nullable=False),
+    required("time", Double, index=True),
+    required("caller", Text),
+    required("action", Text),
+    required("request", Text),
+    required("subjects", JSON),
 )
 
 tokens = Table(
     "tokens",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("digest", LargeBinary, nullable=False, unique=True),
-    Column("rights", JSON, nullable=False),
+    required("digest", LargeBinary, unique=True),
+    required("rights", JSON),
 )
-
-
-def subject_key(subject: str) -> int:
-    """63 bits that stand for a subject in a shard. Modulo BUCKETS they are its bucket."""
-    return int.from_bytes(hashlib.sha256(subject.encode()).digest()[:8]) >> 1

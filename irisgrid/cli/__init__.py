@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from irisgrid.cli.admin import audit, copy, reshard, status, token
+from irisgrid.cli.admin import audit, check, copy, reshard, status, token
 from irisgrid.cli.common.options import example
 from irisgrid.cli.dedupe import dedupe
 from irisgrid.cli.demo import demo
-from irisgrid.cli.enroll import delete, enroll
+from irisgrid.cli.enroll import delete, enroll, measure
 from irisgrid.cli.evaluate import evaluate
 from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
@@ -35,8 +35,8 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(demo, render, enroll, identify, verify, inspect, dedupe, delete, evaluate),
-        *(serve, node, status, reshard, copy, audit, token, mosip),
+        *(demo, render, enroll, identify, verify, inspect, dedupe, delete, measure, evaluate),
+        *(serve, node, status, reshard, copy, check, audit, token, mosip),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("enroll gallery people/", "identify gallery unknown.png"),
@@ -46,7 +46,7 @@ def main() -> None:
     """Find out whose eye an image shows.
 
     A GALLERY is a directory, a postgresql:// URL, or the queue URL that `serve` prints. A SOURCE is
-    an image, an ISO or CBEFF record, a folder laid out as subject/**/image, or a CSV manifest.
+    an image, an ISO or CBEFF record, a folder laid out as subject/**/image, or a manifest.
 
     The exit status is 0 if every input got an answer, 1 if some were rejected or failed, and 2 for
     a mistake in the command.

@@ -1,6 +1,8 @@
-"""Commands that keep a gallery: `enroll` and `delete`."""
+"""Commands that keep a gallery: `enroll`, `measure` and `delete`."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 
 import click
 
@@ -13,6 +15,7 @@ from irisgrid.cli.common.options import (
     json_option,
     sources_argument,
 )
+from workers.errors import UnknownSubject
 
 
 @click.command(
@@ -25,6 +28,7 @@ from irisgrid.cli.common.options import (
 @click.option("--subject", help="Enrol every image under this name.")
 @click.option("--measure", metavar="NAMES", help="Manifest columns to keep, the best first.")
 @click.option("--noise", metavar="NUMBERS", help="How far two records of a person differ in each.")
+@click.option("--force", is_flag=True, help="Add images that plainly are not the subject's eyes.")
 @json_option
 def enroll(
     location: str,
@@ -32,6 +36,7 @@ def enroll(
     subject: str | None,
     measure: str | None,
     noise: str | None,
+    force: bool,
     as_json: bool,
 ) -> None:
     """Add images to a gallery, creating it if need be.
@@ -46,8 +51,9 @@ def enroll(
         samples = irisgrid.read_samples(
             *sources, measures=(*kept, *names), required=names, subject=subject
         )
-        gallery.measure(names, deviations)
-        for result in gallery.enroll_many(output.progress(samples, len(samples), "Enrolling")):
+        _require_numbers(samples, [name for name in names if name not in kept])
+        shown = output.progress(samples, len(samples), "Enrolling")
+        for result in gallery.enroll_many(shown, force=force, measures=names, noise=deviations):
             counts[result.status] += 1
             if as_json:
                 output.print_json(result)
@@ -56,6 +62,35 @@ def enroll(
     if not as_json:
         click.echo(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items()))
     output.finish(failed=counts["rejected"] + counts["error"] > 0)
+
+
+def _require_numbers(samples: "Sequence[irisgrid.Sample]", new_measures: Sequence[str]) -> None:
+    """A column of text with the odd number in it must not become one that the gallery keeps."""
+    problems = [sample.problem for sample in samples if sample.problem]
+    for name in new_measures:
+        wrong = [problem for problem in problems if f": {name} is " in problem]
+        if len(wrong) > sum(name in sample.measurements for sample in samples):
+            raise click.UsageError(
+                output.printable(f"{name} is not a column of numbers: {wrong[0]}")
+            )
+
+
+@click.command(epilog=example("measure gallery height --noise 2", "measure gallery height --drop"))
+@gallery_argument
+@click.argument("names", nargs=-1, required=True)
+@click.option("--noise", metavar="NUMBERS", help="How far two records of a person differ in each.")
+@click.option("--drop", is_flag=True, help="Stop keeping them, and erase their values.")
+def measure(location: str, names: tuple[str, ...], noise: str | None, drop: bool) -> None:
+    """Add measurements to those that a gallery keeps, or drop them."""
+    with irisgrid.open(location, timeout=math.inf) as gallery:
+        # Only an enrolment creates a gallery, and this raises if there is none.
+        gallery.status()
+        if not drop:
+            gallery.measure(names, [click.FLOAT(text) for text in comma_separated(noise)])
+        for name in names if drop else ():
+            gallery.drop_measure(name)
+        kept = ", ".join(gallery.status().measures) or "no measurements"
+    click.echo(output.printable(f"The gallery keeps {kept}."))
 
 
 @click.command(epilog=example("delete gallery 007 008"))
@@ -70,5 +105,7 @@ def delete(location: str, subjects: tuple[str, ...], as_json: bool) -> None:
         for subject, count in deleted.items():
             output.print_json({"subject": subject, "deleted": count})
     else:
-        rows = [(subject, count or "none: not enrolled") for subject, count in deleted.items()]
-        output.print_table(("Subject", "Templates deleted"), rows)
+        output.print_table(("Subject", "Templates deleted"), deleted.items())
+    for subject in (unknown := [subject for subject, count in deleted.items() if not count]):
+        output.warn("error", UnknownSubject.named(subject))
+    output.finish(failed=bool(unknown))

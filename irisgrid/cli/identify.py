@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import irisgrid
+from cluster.defaults import DEFAULT_TIMEOUT
 from irisgrid.cli.common import output
 from irisgrid.cli.common.options import (
     comma_separated,
@@ -18,7 +19,7 @@ from irisgrid.cli.common.options import (
     sources_argument,
 )
 from irisgrid.results import Identification
-from scheduler.options import COVARIANCES, DEFAULT_FPIR, DEFAULT_TIMEOUT
+from scheduler.options import COVARIANCES
 
 
 @click.command(
@@ -29,9 +30,8 @@ from scheduler.options import COVARIANCES, DEFAULT_FPIR, DEFAULT_TIMEOUT
 @click.option("--all", is_flag=True, help="List every matching subject, not only the first.")
 @click.option(
     "--fpir",
-    default=DEFAULT_FPIR,
-    show_default=True,
-    help="The share of strangers that may be matched to someone.",
+    type=float,
+    help="The share of strangers that may be matched to someone [1e-4; 1e-6 with --among].",
 )
 @click.option(
     "--shortlist",

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from cluster.defaults import DEFAULT_COST_LIMIT, DEFAULT_QUEUE_LIMIT
 from irisgrid.cli.common.options import example, gallery_argument
 from irisgrid.cli.common.service import exit_on_signals, log_as_json, log_option
-from scheduler.options import DEFAULT_QUEUE_LIMIT
 
 
 @click.command(
@@ -24,7 +24,14 @@ from scheduler.options import DEFAULT_QUEUE_LIMIT
     type=click.IntRange(1),
     default=DEFAULT_QUEUE_LIMIT,
     show_default=True,
-    help="Answer 'busy' when this many requests wait.",
+    help="How many searches may wait, and how many writes. One caller may have half.",
+)
+@click.option(
+    "--cost-limit",
+    type=click.IntRange(1),
+    default=DEFAULT_COST_LIMIT,
+    show_default=True,
+    help="Refuse a search whose long list of candidates needs more comparisons.",
 )
 @click.option("--http", metavar="HOST:PORT", help="Also serve HTTP and the review page.")
 @click.option("--tls-cert", type=click.Path(exists=True), help="HTTPS: the certificate chain.")

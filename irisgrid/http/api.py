@@ -7,15 +7,19 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, File, HTTPException, Query, Response, UploadFile
 from pydantic import Field
 
-from cluster.requests import Identify, Status
+from cluster.answers import Checkup, Status
+from cluster.enrolling import Policy
+from cluster.remote.queue.messages import decode_answer
+from cluster.requests import Describe, Identify
 from irisgrid.http.forms import Call, EnrolForm, Form, Key, SearchForm, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
+from irisgrid.http.problems import public_reason
 from irisgrid.inputs.extraction import usable
 from irisgrid.matching import Verification, compare_sets, verdict
 from irisgrid.results import Enrolment, Identification
 from irisgrid.searching import conclude, prepare
 from scheduler.options import DEFAULT_FMR, SearchOptions
-from workers.errors import IrisgridError, UnreadableInput
+from workers.errors import IrisgridError, UnknownSubject, UnreadableInput
 
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 
@@ -43,21 +47,25 @@ class Job:
 @router.post("/subjects", **needs("enroll"))
 def enroll(call: Call, form: Annotated[EnrolForm, File()], key: Key = None) -> list[Enrolment]:
     """Add a subject's usable images. If a file is damaged, or none is usable, nothing is added."""
-    samples = [replace(sample, subject=form.subject) for sample in form.samples(form.eye)]
+    given = form.samples([eye or None for eye in form.eye])
+    samples = [replace(sample, subject=form.subject) for sample in given]
     found = call.gallery.extractor.of_all(samples)
     for one in found:
         if isinstance(one.outcome, UnreadableInput):
             raise UnreadableInput(f"{one.name}: {one.outcome}")
     usable(found)
     gallery = call.gallery.on_behalf_of(call.caller, call.request_id(key, "enroll", form))
-    return gallery.enroll_extracted([(samples[0], one) for one in found], strict=True)
+    policy = Policy(form.force, all_or_none=True)
+    return gallery.enroll_extracted([(samples[0], one) for one in found], policy)
 
 
 @router.delete("/subjects", **needs("admin"))
 def delete(call: Call, subject: Annotated[str, Query()], key: Key = None) -> Deletion:
     """Remove a subject, and say how many templates there were."""
     gallery = call.gallery.on_behalf_of(call.caller, call.request_id(key, "delete", subject))
-    return Deletion(subject, gallery.delete(subject)[subject])
+    if not (deleted := gallery.delete(subject)[subject]):
+        raise UnknownSubject.named(subject)
+    return Deletion(subject, deleted)
 
 
 @router.post("/identify", **needs("search"))
@@ -79,6 +87,7 @@ def submit_job(
         form.options(),
         id=job or uuid.uuid4().hex,
         caller=call.caller,
+        token=call.token,
     )
     call.jobs.submit(request, {"caller": call.caller, "probe": probe.name, "reason": ready.reason})
     response.headers["Location"] = f"/v1/jobs/{request.id}"
@@ -94,9 +103,18 @@ def poll_job(call: Call, job: str) -> Job:
     if answer is None:
         return Job(job, "waiting")
     try:
-        return Job(job, "done", conclude(notes["probe"], notes["reason"], call.jobs.read(answer)))
+        result = conclude(notes["probe"], notes["reason"], decode_answer(Identify, answer))
     except IrisgridError as error:
-        return Job(job, "done", Identification(notes["probe"], "error", str(error)))
+        result = Identification(notes["probe"], "error", public_reason(error))
+    return Job(job, "done", result)
+
+
+@router.delete("/jobs/{job}", **needs("search"))
+def cancel_job(call: Call, job: str) -> Job:
+    """End a job, unless it is done already."""
+    if poll_job(call, job).state == "waiting":
+        call.jobs.cancel(job)
+    return poll_job(call, job)
 
 
 @router.post("/verify", **needs("search"))
@@ -105,10 +123,17 @@ def verify(call: Call, form: Annotated[VerifyForm, File()]) -> Verification:
     first, second = (
         usable(call.gallery.extractor(sample_of(f))) for f in (form.first, form.second)
     )
-    return verdict(compare_sets(first, second, form.any_rotation)[0], SearchOptions(fpir=form.fmr))
+    found = call.in_turn(lambda: compare_sets(first, second, form.any_rotation)[0])
+    return verdict(found, SearchOptions(fpir=form.fmr))
 
 
 @router.get("/status", **needs(None))
 def status(call: Call) -> Status:
     """The gallery's size and the cluster's health."""
-    return call.status()
+    return call.engine.run(Describe())
+
+
+@router.post("/check", **needs("admin"))
+def check(call: Call, repair: bool = False) -> Checkup:
+    """Verify every record. With `repair`, remove the damaged ones."""
+    return call.gallery.check(repair)

@@ -7,11 +7,13 @@ from pathlib import Path
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 
+from cluster.answers import Status
 from cluster.remote.queue.jobs import Jobs
 from cluster.remote.server import Server
-from cluster.requests import Status
+from cluster.requests import MAX_NAMED, Describe
 from irisgrid.gallery import Gallery
 from irisgrid.http import api, problems, review
+from irisgrid.http.admission import Admission
 from irisgrid.http.guard import GuardedRoute, needs
 from workers.errors import IrisgridError
 
@@ -26,8 +28,15 @@ unguarded, monitoring = APIRouter(), APIRouter(route_class=GuardedRoute)
 
 def make_app(server: Server, gallery: Gallery) -> FastAPI:
     # FastAPI's own documentation pages load scripts from outside.
-    app = FastAPI(title="irisgrid", version=version("irisgrid"), docs_url=None, redoc_url=None)
-    app.state.server, app.state.gallery, app.state.under_way = server, gallery, 0
+    app = FastAPI(
+        title="irisgrid",
+        version=version("irisgrid"),
+        docs_url=None,
+        redoc_url=None,
+        # Twice what is allowed, so that a list which is too long is refused for that reason.
+        form_limits={"max_fields": 2 * MAX_NAMED},
+    )
+    app.state.server, app.state.gallery, app.state.admission = server, gallery, Admission()
     app.state.jobs = Jobs(gallery.location.queue())
     problems.answer_with_problems(app)
     for router in (api.router, review.router, monitoring, unguarded):
@@ -68,5 +77,5 @@ async def page(request: Request) -> Response:
 def _status(request: Request) -> Status | None:
     server: Server = request.app.state.server
     with suppress(IrisgridError):
-        return server.status()
+        return server.engine.run(Describe())
     return None

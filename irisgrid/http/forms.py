@@ -2,24 +2,31 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Depends, Header, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 from starlette import datastructures
 
+from cluster.engine import Engine
 from cluster.remote.queue.jobs import Jobs
-from cluster.requests import Status
 from irisgrid.gallery import Gallery
+from irisgrid.inputs.extraction import Extracted, Extractor
 from irisgrid.inputs.samples import Probe, Sample
 from irisgrid.searching import search_options
-from scheduler.options import DEFAULT_FPIR, SearchOptions
+from scheduler.options import SearchOptions
 from workers.errors import InvalidRequest
 from workers.eyes import Eye
 from workers.reading.limits import MAX_IMAGES
 
+#: The fields that may be given more than once. Of any other, all values but one would be lost.
+LISTS = {"image", "eye", "exclude", "among"}
+
+Result = TypeVar("Result")
 _MEASUREMENTS = TypeAdapter(dict[str, FiniteFloat | None])
 
 
@@ -34,23 +41,28 @@ class Images(Form):
     )
     measurements: str = Field("{}", description='A JSON object, such as {"birth_year": 1970}.')
 
-    def samples(self, eye: Eye | None = None) -> tuple[Sample, ...]:
+    def samples(self, eyes: Sequence[Eye | None] = ()) -> tuple[Sample, ...]:
+        """`eyes` has a label for each file, or one for all, or none."""
+        if len(eyes) not in (0, 1, len(self.image)):
+            raise InvalidRequest("give one `eye` for each `image`, in the same order")
+        labels = eyes if len(eyes) > 1 else [eyes[0] if eyes else None] * len(self.image)
         try:
             given = _MEASUREMENTS.validate_json(self.measurements)
         except ValidationError:
             raise InvalidRequest("measurements must be a JSON object of numbers") from None
         known = {name: value for name, value in given.items() if value is not None}
-        return tuple(sample_of(file, eye, known) for file in self.image)
+        return tuple(sample_of(*pair, known) for pair in zip(self.image, labels, strict=True))
 
 
 class EnrolForm(Images):
     subject: str
-    eye: Eye | None = None
+    eye: list[Eye | Literal[""]] = Field([], description="One for each image, or one for all.")
+    force: bool = Field(False, description="Add images that plainly are not the subject's eyes.")
 
 
 class SearchForm(Images):
     all: bool = Field(False, description="Every matching subject, and not only the first.")
-    fpir: float = Field(DEFAULT_FPIR, gt=0, lt=1)
+    fpir: float | None = Field(None, gt=0, lt=1, description="1e-4 by default.")
     shortlist: Annotated[int, Field(gt=0, lt=2**31)] | Literal["all"] | None = None
     exclude: list[str] = []
     among: list[str] = Field([], description="Search these subjects alone.")
@@ -74,11 +86,17 @@ def sample_of(file: UploadFile, eye: Eye | None = None, known: Any = ()) -> Samp
 @dataclass(frozen=True)
 class Context:
     caller: str
+    #: The digest of the caller's token.
+    token: bytes
     #: It acts on the caller's behalf.
     gallery: Gallery
     jobs: Jobs
     #: It does not wait in the queue.
-    status: Callable[[], Status]
+    engine: Engine
+
+    def in_turn(self, work: Callable[[], Result]) -> Result:
+        """Do heavy work within the caller's share of this machine's cores."""
+        return self.engine.cores.submit(self.caller, work).result()
 
     def request_id(self, key: str | None, *content: Any) -> str | None:
         """The same id for the same caller, key and content, and None without a key."""
@@ -98,9 +116,24 @@ def _digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, default=plain).encode()).hexdigest()[:32]
 
 
+class _ExtractorInTurn(Extractor):
+    def __init__(self, shared: Extractor, call: Context) -> None:
+        self._shared, self._in_turn = shared, call.in_turn
+
+    def __call__(self, sample: Sample) -> list[Extracted]:
+        return self._in_turn(partial(self._shared, sample))
+
+
 async def _context(request: Request) -> Context:
-    state, caller = request.app.state, request.state.caller
-    return Context(caller, state.gallery.on_behalf_of(caller), state.jobs, state.server.status)
+    form = await request.form() if request.method == "POST" else datastructures.FormData()
+    given = Counter(name for name, _ in (*form.multi_items(), *request.query_params.multi_items()))
+    if repeated := [name for name, count in given.items() if count > 1 and name not in LISTS]:
+        raise InvalidRequest(f"{repeated[0]!r:.60} is given more than once")
+    state, caller, token = request.app.state, request.state.caller, request.state.token
+    gallery = state.gallery.with_envelope(caller=caller, token=token)
+    call = Context(caller, token, gallery, state.jobs, state.server.engine)
+    gallery.extractor = _ExtractorInTurn(gallery.extractor, call)
+    return call
 
 
 Call = Annotated[Context, Depends(_context)]

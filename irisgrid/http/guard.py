@@ -1,6 +1,8 @@
-"""Who may call what, and how much. All of it is checked before a body is read."""
+"""Who may call what, and how much. All of it is checked before a body is read, or as it is."""
 
+import time
 from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
 from typing import Any
 
 import anyio
@@ -9,14 +11,12 @@ from fastapi.routing import APIRoute
 from starlette.formparsers import MultiPartParser
 from starlette.types import Message
 
-from cluster.store.tokens import holder_of
+from cluster.store.tokens import digest_of
+from irisgrid.http.admission import MAX_BODY_BYTES, SMALL_BODY_BYTES, Admission
 from workers.errors import Busy
 
-MAX_BODY_BYTES = 32 * 2**20
-#: Requests under way at once, which bounds the memory that their bodies take.
-MAX_REQUESTS = 64
-#: Seconds that a body may pause.
-BODY_PAUSE = 30
+#: A body may take this many seconds, and one more for each SLOWEST bytes that have arrived.
+BODY_PATIENCE, SLOWEST = 20, 100_000
 
 # Otherwise large uploads, which are biometric data, go through temporary files.
 MultiPartParser.spool_max_size = MAX_BODY_BYTES
@@ -32,46 +32,59 @@ class GuardedRoute(APIRoute):
         handle, right = super().get_route_handler(), (self.openapi_extra or {})["x-right"]
 
         async def guarded(request: Request) -> Response:
-            state = request.app.state
-            request.state.caller = await anyio.to_thread.run_sync(_admit, request, right)
-            _check_size(int(request.headers.get("content-length", 0)))
-            if state.under_way >= MAX_REQUESTS:
-                raise Busy(f"busy: {MAX_REQUESTS} requests are under way; try again shortly")
-            state.under_way += 1
-            try:
-                response = await handle(_bounded(request))
-            finally:
-                state.under_way -= 1
+            await anyio.to_thread.run_sync(_authorize, request, right)
+            async with AsyncExitStack() as held:
+                body = _Body(request, held)
+                held.enter_context(request.app.state.admission.place(body.caller, request.method))
+                response = await handle(Request(request.scope, body.receive))
             response.headers["Cache-Control"] = "no-store"
             return response
 
         return guarded
 
 
-def _admit(request: Request, right: str | None) -> str:
+def _authorize(request: Request, right: str | None) -> None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    database = request.app.state.server.database
-    if not (holder := scheme.lower() == "bearer" and holder_of(database, token.strip())):
+    tokens, digest = request.app.state.server.engine.store.tokens, digest_of(token.strip())
+    if not (holder := scheme.lower() == "bearer" and tokens.holder_of(digest)):
         challenge = {"WWW-Authenticate": "Bearer"}
         raise HTTPException(401, "send a valid token as `Authorization: Bearer ...`", challenge)
     if right and right not in holder.rights:
         raise HTTPException(403, f"this token lacks the right '{right}'")
-    return holder.name
+    request.state.caller, request.state.token = holder.name, digest
 
 
-def _bounded(request: Request) -> Request:
-    """A chunked body declares no length."""
-    received = 0
+class _Body:
+    """Passes a body on within its limits of size and time. A chunked one declares no length."""
 
-    async def receive() -> Message:
-        nonlocal received
-        with anyio.move_on_after(BODY_PAUSE):
-            message = await request.receive()
-            _check_size(received := received + len(message.get("body", b"")))
+    def __init__(self, request: Request, held: AsyncExitStack) -> None:
+        self._request, self._held, self.caller = request, held, request.state.caller
+        self._declared = int(request.headers.get("content-length", 0))
+        _check_size(self._declared)
+        self._received, self._waited, self._has_room = 0, 0.0, False
+
+    async def receive(self) -> Message:
+        if self._received > SMALL_BODY_BYTES and not self._has_room:
+            await self._make_room()
+        began = time.monotonic()
+        with anyio.move_on_after(BODY_PATIENCE + self._received / SLOWEST - self._waited):
+            message = await self._request.receive()
+            self._waited += time.monotonic() - began
+            self._received += len(message.get("body", b""))
+            _check_size(self._received)
             return message
-        raise HTTPException(408, f"the body paused for {BODY_PAUSE} s")
+        raise HTTPException(408, f"the body came too slowly: under {SLOWEST:,} bytes a second")
 
-    return Request(request.scope, receive)
+    async def _make_room(self) -> None:
+        admission: Admission = self._request.app.state.admission
+        chunked = "transfer-encoding" in self._request.headers
+        room = admission.room(self.caller, MAX_BODY_BYTES if chunked else self._declared)
+        try:
+            await self._held.enter_async_context(room)
+        except Busy as busy:
+            # FastAPI reports any other error from reading a body as a malformed one.
+            raise HTTPException(503, str(busy)) from None
+        self._has_room = True
 
 
 def _check_size(size: int) -> None:

@@ -12,11 +12,12 @@ import uvicorn
 
 from cluster.addresses import is_loopback
 from cluster.private import private
+from cluster.remote.queue.consumer import GRACE
 from cluster.remote.server import Server
-from cluster.store import tokens
+from cluster.store.tokens import RIGHTS
 from irisgrid.gallery import Gallery
+from irisgrid.http.admission import MAX_REQUESTS
 from irisgrid.http.app import make_app
-from irisgrid.http.guard import MAX_REQUESTS
 from workers.errors import InvalidRequest
 
 TOKEN_FILE = "admin.token"
@@ -40,7 +41,7 @@ def bind(address: str) -> socket.socket:
 def listening(
     server: Server, bound: socket.socket, certificate: str | None, key: str | None
 ) -> Iterator[None]:
-    """On the way out, finish the requests under way."""
+    """On the way out, the requests under way get some time to finish, and then an error."""
     _first_token(server)
     host, port = bound.getsockname()[:2]
     if not certificate and not is_loopback(host):
@@ -52,7 +53,7 @@ def listening(
             access_log=False,
             ssl_certfile=certificate,
             ssl_keyfile=key,
-            timeout_graceful_shutdown=30,
+            timeout_graceful_shutdown=GRACE + 5,
         )
         try:
             config.load()
@@ -69,17 +70,19 @@ def listening(
             yield
         finally:
             http.should_exit = True
+            wait([running], GRACE)
+            gallery.close()
 
 
 async def _serve(http: uvicorn.Server, bound: socket.socket) -> None:
     # Threads must be left to check tokens, and say "busy", when every place is taken.
-    anyio.to_thread.current_default_thread_limiter().total_tokens = MAX_REQUESTS + 16
+    anyio.to_thread.current_default_thread_limiter().total_tokens = 4 * MAX_REQUESTS
     await http.serve([bound])
 
 
 def _first_token(server: Server) -> None:
     server.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if token := tokens.issue(server.database, "admin", tokens.RIGHTS, first=True):
+    if token := server.engine.store.tokens.issue("admin", RIGHTS, first=True):
         with open(server.directory / TOKEN_FILE, "w", opener=private) as file:
             print(token, file=file)
         log.info("made the first token", extra={"file": file.name})

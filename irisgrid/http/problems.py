@@ -18,9 +18,12 @@ MEDIA_TYPE = "application/problem+json"
 _KINDS = (
     (errors.RejectedImage, 422, "rejected"),
     (errors.UnreadableInput, 422, "unreadable"),
+    (errors.UnknownSubject, 404, "unknown_subject"),
     (errors.InvalidRequest, 422, "invalid"),
     (errors.Busy, 503, "busy"),
     (errors.TimedOut, 504, "timed_out"),
+    (errors.Cancelled, 409, "cancelled"),
+    (errors.DamagedGallery, 503, "damaged"),
     (errors.IrisgridError, 503, "unavailable"),
 )
 
@@ -31,7 +34,7 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
-    #: For programs: rejected, unreadable, invalid, busy, timed_out, unavailable, or the title.
+    #: For programs: one of the codes of irisgrid's own errors, or else the title in lower case.
     code: str
 
 
@@ -52,18 +55,27 @@ def answer_with_problems(app: FastAPI) -> None:
 
 async def _explain(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
-        return _problem(error.status_code, error.detail, headers=error.headers)
+        code = "busy" if error.detail.startswith("busy") else None
+        return _problem(error.status_code, error.detail, code, error.headers)
     if isinstance(error, RequestValidationError):
         # The error's own text would quote the input.
         faults = (f"{'.'.join(map(str, e['loc'][1:]))}: {e['msg']}" for e in error.errors()[:5])
         return _problem(422, "; ".join(faults), "invalid")
     for kind, status, code in _KINDS:
         if isinstance(error, kind):
-            if code == "unavailable":
-                log.warning("an HTTP request failed", extra={"reason": str(error)})
-                return _problem(status, "the cluster cannot answer now; its log says why", code)
-            return _problem(status, str(error), code)
+            return _problem(status, public_reason(error), code)
     return _problem(500, "the service failed; its log says why")
+
+
+def public_reason(error: Exception) -> str:
+    """What went wrong with the store or the cluster can name hosts and people, so it is logged."""
+    told = (errors.Busy, errors.TimedOut, errors.Cancelled)
+    if not isinstance(error, errors.GalleryError | errors.ClusterError) or isinstance(error, told):
+        return str(error)
+    log.warning("an HTTP request failed", extra={"reason": str(error)})
+    if isinstance(error, errors.DamagedGallery):
+        return "the gallery is damaged; `irisgrid check` says what is affected"
+    return "the cluster cannot answer now; its log says why"
 
 
 def _problem(

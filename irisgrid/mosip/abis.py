@@ -8,15 +8,24 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
-from cluster.requests import Delete, Enrol, Identify, Lookup, Record
+from cluster.enrolling import Policy
+from cluster.records import Record
+from cluster.requests import Delete, Enrol, Identify, Lookup
 from irisgrid.gallery import Gallery
 from irisgrid.inputs.extraction import usable
 from irisgrid.inputs.samples import Sample
 from irisgrid.mosip.decryption import decrypt
 from irisgrid.mosip.protocol import AbisRequest, Failure, Flags, Reason
-from scheduler.options import DEFAULT_FPIR, SearchOptions
+from scheduler.options import SearchOptions
 from scheduler.results import Match
-from workers.errors import InvalidRequest, IrisgridError, NoIris, RejectedImage, UnreadableInput
+from workers.errors import (
+    InvalidRequest,
+    IrisgridError,
+    NoIris,
+    RejectedImage,
+    UnknownSubject,
+    UnreadableInput,
+)
 from workers.eyes import Eye
 from workers.reading.cbeff import is_xml
 from workers.template import Template
@@ -26,9 +35,12 @@ _REASONS = (
     (NoIris, Reason.NO_DATA),
     (UnreadableInput, Reason.BAD_CBEFF),
     (RejectedImage, Reason.QUALITY),
+    (UnknownSubject, Reason.REFERENCE_UNKNOWN),
     (InvalidRequest, Reason.BAD_STRUCTURE),
     (IrisgridError, Reason.INTERNAL),
 )
+#: The protocol has no reply for an eye with the wrong label, and no one to correct it.
+_AS_GIVEN = Policy(force=True, only_new_subjects=True)
 
 
 class Abis:
@@ -63,11 +75,11 @@ class Abis:
     def _insert(self, request: AbisRequest) -> None:
         """One that is delivered again is not fetched again, as its URL may have expired."""
         subject, write = request.referenceId or "", _write_id(request)
-        known = self._gallery.run(Lookup((subject,), write))
+        known = self._gallery.run(Lookup(subject, write))
         added = known.answer
         if added is None and not known.enrolled:
             records = tuple(Record(subject, t, eye) for eye, t in self._irises(request.url or ""))
-            added = self._gallery.run(Enrol(records, only_new=True, id=write))
+            added = self._gallery.run(Enrol(records, policy=_AS_GIVEN, id=write))
         if not any(added or ()):
             raise Failure(Reason.REFERENCE_EXISTS)
 
@@ -79,15 +91,13 @@ class Abis:
         flags, own = request.flags or Flags(), request.referenceId
         listed = request.gallery.referenceIds if request.gallery else None
         among = tuple(dict.fromkeys(reference.referenceId for reference in listed or ()))
-        if among and len(self._gallery.run(Lookup(among)).enrolled) < len(among):
-            raise Failure(Reason.REFERENCE_UNKNOWN, "one of the gallery's referenceIds")
         if own:
             templates = tuple(held.template for held in self._gallery.templates(own))
         else:
             templates = tuple(template for _, template in self._irises(request.url or ""))
         if not templates:
             raise Failure(Reason.REFERENCE_UNKNOWN)
-        fpir = 10 ** (-flags.targetFPIR / 10) if flags.targetFPIR else DEFAULT_FPIR
+        fpir = 10 ** (-flags.targetFPIR / 10) if flags.targetFPIR else None
         options = SearchOptions(True, fpir, exclude=(own,) if own else (), among=among or None)
         matches = self._gallery.run(Identify(templates, options=options)).matches[
             : flags.maxResults

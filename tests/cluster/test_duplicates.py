@@ -26,9 +26,9 @@ def compared(monkeypatch):
     """The stretches that are worked out, and not read back."""
     stretches, compare = [], duplicates._compare
 
-    def noting(database, request, upto):
-        stretches.append(request.after)
-        return compare(database, request, upto)
+    def noting(store, stretch, newest):
+        stretches.append(stretch.after)
+        return compare(store, stretch, newest)
 
     monkeypatch.setattr(duplicates, "_compare", noting)
     return stretches
@@ -57,3 +57,19 @@ def test_the_threshold_follows_the_false_pairs_allowed(crowd):
     assert crowd.dedupe(1e-200) == []
     assert {pair.subjects for pair in crowd.dedupe(3000)} > TWINS
     assert {pair.subjects for pair in crowd.dedupe()} == TWINS
+
+
+def test_a_run_that_goes_on_after_more_enrolments_finds_the_pairs_of_a_fresh_one(tmp_path):
+    """The mates are so faint that the sketch passes only some of them on."""
+    early = [
+        irisgrid.Sample(quick_template(n, visit, 2.4), f"{n}-{visit}")
+        for n in range(128)
+        for visit in (0, 1)
+    ]
+    late = [irisgrid.Sample(quick_template(1000 + n), f"late {n}") for n in range(1500)]
+    with irisgrid.open(tmp_path / "resumed") as resumed, irisgrid.open(tmp_path / "new") as fresh:
+        list(resumed.enroll_many(early))
+        resumed.dedupe(10)
+        list(resumed.enroll_many(late))
+        list(fresh.enroll_many(early + late))
+        assert resumed.dedupe(300) == fresh.dedupe(300) != []

@@ -6,13 +6,13 @@ import pytest
 
 from cluster import shard as shard_module
 from cluster.candidates import ShardStreams
+from cluster.control import Control
+from cluster.engine import Engine
 from cluster.local import LocalCompute
-from cluster.requests import Delete, Enrol, Record
+from cluster.records import Record
+from cluster.requests import Delete, Enrol
 from cluster.shard import PageRequest, Shard
-from cluster.store import writes
-from cluster.store.database import Database
-from cluster.store.reads import current_state
-from cluster.store.schema import subject_key
+from cluster.store import Store
 from cluster.stream import Query
 from scheduler.merge import MergedStream
 from scheduler.protocols import START
@@ -27,25 +27,34 @@ PROBE = make_tables(quick_template(0, visit=9).strip)
 
 
 @pytest.fixture
-def database(location):
-    database = Database(location, create=True)
-    yield database
-    database.close()
+def store(location):
+    store = Store(location, create=True)
+    yield store
+    store.close()
 
 
-def enrol(database, people):
+def write(store, request):
+    """The shards under test are not the writer's, as in a cluster."""
+    Engine(store, LocalCompute(store, 1)).run(request)
+
+
+def streams(compute, asked):
+    return ShardStreams(compute.shards, asked, Control())
+
+
+def enrol(store, people):
     """`people` maps a subject's name to an identity and measurements."""
     records = [
         Record(name, quick_template(identity), None, dict(zip(NAMES, values, strict=False)))
         for name, (identity, values) in people.items()
     ]
     for start in range(0, len(records), 250):
-        writes.enrol(database, Enrol(tuple(records[start : start + 250]), NAMES))
+        write(store, Enrol(tuple(records[start : start + 250]), NAMES))
 
 
-def query(database, measured=UNMEASURED, excluded=()):
-    state = current_state(database)
-    keys = np.array(sorted(map(subject_key, excluded)), np.int64)
+def query(store, measured=UNMEASURED, excluded=()):
+    state = store.state()
+    keys = np.array(sorted(store.ids_of(excluded).values()), np.int64)
     return Query(uuid.uuid4().hex, state.stamp, state.newest, ScanProbe.of([PROBE]), measured, keys)
 
 
@@ -57,7 +66,7 @@ def stated_t(score, values, measured):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_merged_order_equals_a_brute_force_sort(seed, database, monkeypatch):
+def test_merged_order_equals_a_brute_force_sort(seed, store, monkeypatch):
     random = np.random.default_rng(seed)
     monkeypatch.setattr(shard_module, "LARGEST_RUN", int(random.choice([50, 300, 1000])))
     missing = random.choice([0, 0.1, 0.5, 1], 3, p=[0.3, 0.4, 0.25, 0.05])
@@ -67,61 +76,62 @@ def test_merged_order_equals_a_brute_force_sort(seed, database, monkeypatch):
 
     # Many people share a texture, the probe's among them, so that there are ties and low t values.
     people = {f"p{n}": (max(0, random.integers(-20, 30)), measurements()) for n in range(600)}
-    compute = LocalCompute(database, int(random.choice([1, 2, 3, 7])))
+    compute = LocalCompute(store, int(random.choice([1, 2, 3, 7])))
     names, deleted = list(people), set()
     for part in np.split(names, np.sort(random.integers(1, 600, 4))):
-        enrol(database, {name: people[name] for name in part})
-        MergedStream(ShardStreams(compute, query(database)), 1, False).take(1)
+        enrol(store, {name: people[name] for name in part})
+        MergedStream(streams(compute, query(store)), 1, False).take(1)
         gone = tuple(name for name in part.tolist() if random.random() < 0.1)
-        writes.delete(database, Delete(gone))
+        write(store, Delete(gone))
         deleted.update(gone)
     root = random.normal(size=(3, 5)) * random.choice([0.3, 1, 3])
     measured, excluded = Measured(measurements(), root @ root.T), set(names[::17])
-    asked = query(database, measured, excluded)
-    enrol(database, {"too late": (0, measured.values)})
-    MergedStream(ShardStreams(compute, query(database)), 1, False).take(1)
+    asked = query(store, measured, excluded)
+    enrol(store, {"too late": (0, measured.values)})
+    MergedStream(streams(compute, query(store)), 1, False).take(1)
 
-    queue = MergedStream(ShardStreams(compute, asked), int(random.choice([1, 5, 64, 999])), True)
+    queue = MergedStream(streams(compute, asked), int(random.choice([1, 5, 64, 999])), True)
     merged = []
     while batch := queue.take(int(random.integers(1, 50))):
         merged += batch
         if random.random() < 0.05:
-            compute.forget(asked.id)
+            compute.shards.forget(asked.id)
     compute.close()
 
+    ids = store.ids_of(names)
     scores = stated_scores(PROBE, sketches_of(quick_template(n).strip for n in range(30)))
     stated = sorted(
         (round(stated_t(scores[identity], values, measured), 8), scores[identity], order, name)
         for order, (name, (identity, values)) in enumerate(people.items())
         if name not in deleted | excluded
     )
-    assert [candidate.subject for candidate in merged] == [subject_key(row[3]) for row in stated]
+    assert [candidate.subject for candidate in merged] == [ids[row[3]] for row in stated]
     assert [candidate.t for candidate in merged] == pytest.approx([row[0] for row in stated])
 
 
-def test_pruning_scans_less_when_the_first_measurement_is_informative(database):
+def test_pruning_scans_less_when_the_first_measurement_is_informative(store):
     years = np.random.default_rng(0).integers(1930, 2010, 3000).astype(float)
-    enrol(database, {f"p{n}": (1 + n % 40, [year]) for n, year in enumerate(years)})
-    enrol(database, {"mate": (0, [1975.0])})
-    compute, scanned = LocalCompute(database, 2), {}
+    enrol(store, {f"p{n}": (1 + n % 40, [year]) for n, year in enumerate(years)})
+    enrol(store, {"mate": (0, [1975.0])})
+    compute, scanned = LocalCompute(store, 2), {}
     for name, year, noise in (("good", 1976, 1), ("vague", 1976, 40), ("absent", np.nan, 1)):
         measured = Measured(np.array([year], float), np.array([[noise**2]], float))
-        queue = MergedStream(ShardStreams(compute, query(database, measured)), 10, True)
-        assert queue.take(1)[0].subject == subject_key("mate")
+        queue = MergedStream(streams(compute, query(store, measured)), 10, True)
+        assert queue.take(1)[0].subject == store.ids_of(["mate"])["mate"]
         scanned[name] = queue.scanned
     compute.close()
     assert scanned["good"] < 400 and scanned["vague"] == scanned["absent"] == 3001
 
 
-def test_writes_leave_the_bulk_of_a_shard_as_it_is_and_deletion_blanks_memory(database):
-    enrol(database, {f"p{n}": (1 + n % 40, [float(n)]) for n in range(1000)})
-    shard = Shard(database, 0, 1)
-    shard.page(PageRequest(query(database), START, 1, False))
+def test_writes_leave_the_bulk_of_a_shard_as_it_is_and_deletion_blanks_memory(store):
+    enrol(store, {f"p{n}": (1 + n % 40, [float(n)]) for n in range(1000)})
+    shard = Shard(store, 0, 1)
+    shard.page(PageRequest(query(store), START, 1, False))
     (bulk,) = shard.runs
     for n in range(60):
-        enrol(database, {f"new{n}": (n, [float(n)])})
-        writes.delete(database, Delete((f"p{n}",)))
-        shard.page(PageRequest(query(database), START, 1, False))
+        enrol(store, {f"new{n}": (n, [float(n)])})
+        write(store, Delete((f"p{n}",)))
+        shard.page(PageRequest(query(store), START, 1, False))
     assert shard.runs[0] is bulk and len(shard.runs) <= 7
     sketches = deinterleave(bulk.blocks, len(bulk))
     assert not sketches[:60].any() and sketches[60].any()
@@ -130,15 +140,28 @@ def test_writes_leave_the_bulk_of_a_shard_as_it_is_and_deletion_blanks_memory(da
 
 def test_a_shard_reloads_when_the_store_goes_back_in_time(tmp_path):
     """As after a restore by the database's own tools, which keeps the epoch."""
-    with closing(Database(tmp_path, create=True)) as database:
-        enrol(database, {"before": (1, [])})
-        database.purge()
+    with closing(Store(tmp_path, create=True)) as store:
+        enrol(store, {"before": (1, [])})
+        store.purge()
         backup = (tmp_path / "gallery.sqlite").read_bytes()
-        enrol(database, {"undone": (2, []), "also undone": (3, [])})
-        shard = Shard(database, 0, 1)
-        shard.page(PageRequest(query(database), START, 9, False))
-        database.close()
+        enrol(store, {"undone": (2, []), "also undone": (3, [])})
+        shard = Shard(store, 0, 1)
+        shard.page(PageRequest(query(store), START, 9, False))
+        store.close()
         (tmp_path / "gallery.sqlite").write_bytes(backup)
-        enrol(database, {"after": (0, [])})
-        page = shard.page(PageRequest(query(database), START, 9, False))
-    assert [c.subject for c in page.candidates] == [subject_key("after"), subject_key("before")]
+        enrol(store, {"after": (0, [])})
+        page = shard.page(PageRequest(query(store), START, 9, False))
+        ids = store.ids_of(["after", "before"])
+    assert [c.subject for c in page.candidates] == [ids["after"], ids["before"]]
+
+
+def test_a_long_scan_returns_between_its_parts_and_gives_the_same_candidates(store, monkeypatch):
+    monkeypatch.setattr(shard_module, "LARGEST_RUN", 100)
+    enrol(store, {f"p{n}": (n % 40, []) for n in range(500)})
+    shard = Shard(store, 0, 1)
+    whole = shard.page(PageRequest(query(store), START, 20, False))
+    monkeypatch.setattr("cluster.stream.SCAN_AT_ONCE", 150)
+    request = PageRequest(query(store), START, 20, False)
+    pages = [shard.page(request) for _ in range(3)]
+    assert [(page.candidates, page.cursor) for page in pages[:2]] == [([], START)] * 2
+    assert pages[2] == whole

@@ -10,6 +10,8 @@ def violations(history, is_enrolled):
         people[event.person].append(event)
         if event.outcome == "unanswered":
             yield f"request unanswered: {event}"
+        if event.outcome == "error" and event.action != "search":
+            yield f"accepted write dropped: {event}"
     for events in people.values():
         enrolments = {event.subject: event for event in events if event.action == "enrol"}
         deletions = {event.subject: event for event in events if event.action == "delete"}
@@ -26,7 +28,6 @@ def violations(history, is_enrolled):
 
 
 def _life(name, enrolment, deletion, searches, is_enrolled):
-    """An enrolment that ended in an error may have taken effect, or may not."""
     if enrolment.outcome != "done":
         return
     deleted = deletion and deletion.outcome == "done"

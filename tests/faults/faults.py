@@ -5,9 +5,12 @@ import time
 from contextlib import suppress
 
 import psutil
+import pytest
 
-from cluster.remote.queue import entries
-from tests.support import until
+import irisgrid
+from cluster.remote.queue import lanes, scripts
+from cluster.requests import Identify
+from tests.support import quick_template, until
 
 FAULTS = {}
 
@@ -56,10 +59,11 @@ def kill_scheduler(bed, gallery):
         process.resume()
         time.sleep(0.1)
         process.suspend()
-        return client.xpending_range(entries.REQUESTS, entries.GROUP, "-", "+", 1, idle=0) and (
-            time.sleep(1)
-            or client.xpending_range(entries.REQUESTS, entries.GROUP, "-", "+", 1, idle=900)
-        )
+        time.sleep(1.5)
+        # The other scheduler renews its leases twice a second, so an older one is this one's.
+        now = 1000 * client.time()[0] + client.time()[1] // 1000
+        dues = [int(client.hget(key, "due") or 0) for key in client.scan_iter("irisgrid:request:*")]
+        return any(now < due < now + 1000 * (lanes.LEASE - 1.2) for due in dues)
 
     process, client = bed.services["scheduler2"].family()[0], gallery.location.queue().redis
     until(holding)
@@ -96,6 +100,43 @@ def kill_redis(bed, gallery):
 def kill_postgres(bed, gallery):
     bed.services["postgres"].kill()
     yield
+
+
+@fault
+def store_outage(bed, gallery):
+    """For two minutes, which count towards the time. A deletion is given up on meanwhile."""
+    gallery.enroll("to be erased", quick_template(77))
+    postgres = bed.services["postgres"]
+    postgres.wanted.clear()
+    postgres.kill()
+    with irisgrid.open(bed.queue, timeout=5) as impatient, pytest.raises(irisgrid.TimedOut):
+        impatient.delete("to be erased")
+    time.sleep(115)
+    postgres.wanted.set()
+    yield
+    until(lambda: not gallery.templates("to be erased"))
+
+
+@fault
+def fill_redis_memory(bed, gallery):
+    """Requests pile up while the schedulers are paused, until Redis refuses more."""
+    queue = gallery.location.queue()
+    schedulers = [s.family()[0] for name, s in bed.services.items() if "sched" in name]
+    queue.redis.config_set("maxmemory", queue.redis.info()["used_memory"] + 2**22)
+    for process in schedulers:
+        process.suspend()
+    tickets, request = [], Identify((quick_template(78),))
+    with pytest.raises(irisgrid.Busy, match="memory is full"):
+        for number in range(500):
+            queue.submit(request, f"filler {number}", 120)
+            tickets.append(f"filler {number}")
+    # Buffers come and go, so the limit is lowered to keep Redis well over it.
+    queue.redis.config_set("maxmemory", queue.redis.info()["used_memory"] - 2**21)
+    for process in schedulers:
+        process.resume()
+    yield
+    until(lambda: all(queue.lanes.look_up(ticket)[1] for ticket in tickets))
+    queue.redis.config_set("maxmemory", 0)
 
 
 @fault
@@ -138,11 +179,12 @@ def fill_redis_disk(bed, gallery):
 @fault
 def bad_messages(bed, gallery):
     client = gallery.location.queue().redis
-    before = client.xlen(entries.DEAD_LETTERS)
-    for message in (b"\xc1 malformed", bytes(entries.MAX_MESSAGE_BYTES + 1)):
-        client.xadd(entries.REQUESTS, {"id": "bad", "message": message})
+    before = client.xlen(lanes.DEAD_LETTERS)
+    for message in (b"\xc1 malformed", bytes(lanes.MAX_MESSAGE_BYTES + 1)):
+        ticket = f"bad {len(message)}"
+        client.eval(scripts.SUBMIT, 0, ticket, message, "reads", "a caller", 60_000, "unheard")
     yield
-    until(lambda: client.xlen(entries.DEAD_LETTERS) >= before + 2)
+    until(lambda: client.xlen(lanes.DEAD_LETTERS) >= before + 2)
 
 
 @fault

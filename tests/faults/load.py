@@ -4,14 +4,16 @@ import itertools
 import random
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
 import redis
 
-from cluster.remote.queue import entries, messages
-from cluster.requests import Delete, Enrol, Identify, Record
+from cluster.records import Record
+from cluster.remote.queue import messages
+from cluster.requests import Delete, Enrol, Identify
 from scheduler.options import SearchOptions
 from tests.support import quick_template
 from workers.errors import Busy, IrisgridError
@@ -32,7 +34,7 @@ class Event:
     subject: str | None
     began: float
     ended: float = float("inf")
-    #: "done", "error" (which may or may not have been carried out) or "unanswered".
+    #: "done", "error" or "unanswered".
     outcome: str = "unanswered"
     found: frozenset = frozenset()
 
@@ -41,17 +43,19 @@ def over_the_queue(client):
     """Unlike the product's client, this never asks again once a request is accepted."""
 
     def send(request):
-        entry, deadline = None, time.monotonic() + PATIENCE
+        ticket, accepted, deadline = uuid.uuid4().hex, False, time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             with suppress(redis.RedisError, Busy):
-                entry = entry or client.submit(request, PATIENCE)
-                waiting, answer = entries.look_up(client.redis, entry, request.id)
+                if not accepted:
+                    client.submit(request, ticket, PATIENCE)
+                    accepted = True
+                waiting, answer = client.lanes.look_up(ticket)
                 if not (waiting or answer):
                     break
                 if answer and not waiting:
                     with suppress(redis.RedisError):
-                        client.redis.delete(entries.answer_key(request.id))
-                    return messages.decode_answer(request, answer)
+                        client.lanes.collect(ticket, 0)
+                    return messages.decode_answer(type(request), answer)
             time.sleep(0.03)
         raise Unanswered
 

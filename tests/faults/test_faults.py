@@ -8,14 +8,21 @@ from dataclasses import replace
 import pytest
 
 from cluster.local import open_local
-from cluster.requests import Fetch
+from cluster.requests import Enrol, Fetch
 from cluster.shard import Shard
-from cluster.store import writes
 from tests.faults.checker import violations
 from tests.faults.load import Load, Unanswered
 from tests.support import ROOT, need, until
+from workers.errors import GalleryError
 
-SHORT_FORM = ("kill-shard", "kill-scheduler", "kill-redis", "kill-postgres", "kill-node")
+SHORT_FORM = (
+    "kill-shard",
+    "kill-scheduler",
+    "kill-redis",
+    "kill-postgres",
+    "kill-node",
+    "fill-redis-memory",
+)
 
 
 def test_a_cluster_of_three_nodes_keeps_its_guarantees_through_faults():
@@ -29,7 +36,7 @@ def test_a_cluster_of_three_nodes_keeps_its_guarantees_through_faults():
 
 def stale_shards(patch, engine):
     catch_up = Shard.catch_up
-    patch.setattr(Shard, "catch_up", lambda shard, *at: shard.newest or catch_up(shard, *at))
+    patch.setattr(Shard, "catch_up", lambda shard: shard.templates or catch_up(shard))
     return engine.run
 
 
@@ -38,9 +45,16 @@ def forgotten_request_ids(patch, engine):
 
 
 def lost_writes(patch, engine):
-    enrol = writes.enrol
-    patch.setattr(writes, "enrol", lambda db, r: (True,) if r.id[0] < "8" else enrol(db, r))
-    return engine.run
+    return lambda r: (True,) if isinstance(r, Enrol) and r.id[0] < "8" else engine.run(r)
+
+
+def writes_given_up(patch, engine):
+    def send(request):
+        if request.is_write and request.id[0] < "4":
+            raise GalleryError("the store is down")
+        return engine.run(request)
+
+    return send
 
 
 def dropped_requests(patch, engine):
@@ -59,6 +73,7 @@ def dropped_requests(patch, engine):
         (stale_shards, {"false no match", "neither of two"}),
         (forgotten_request_ids, {"deleted person returned"}),
         (lost_writes, {"acknowledged write lost"}),
+        (writes_given_up, {"accepted write dropped"}),
         (dropped_requests, {"request unanswered"}),
     ],
 )

@@ -132,3 +132,32 @@ def test_help_shows_an_example(command):
 def test_help_loads_no_engine():
     script = "import sys, irisgrid.cli; print({'numpy', 'numba', 'sqlalchemy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_an_unknown_subject_is_said_to_be_so():
+    run("enroll gallery people")
+    (result,) = lines("identify gallery again.png --among 1", status=1)
+    assert (result["status"], result["reason"]) == ("error", "there is no such subject: '1'")
+    assert "no such subject: '2'" in run("delete gallery 2 000", status=1).stderr
+    assert lines("status gallery")[0]["subjects"] == 2
+
+
+def test_a_strangers_eye_joins_no_subject_unless_forced():
+    run("enroll gallery people")
+    run("enroll gallery stranger.png --subject 001")
+    (result,) = lines("enroll gallery people/002/L/first.png --subject 001", status=1)
+    assert result["status"] == "error" and "force" in result["reason"]
+    run("enroll gallery people/002/L/first.png --subject 001 --force")
+
+
+def test_a_text_column_named_as_a_measurement_is_not_remembered(tmp_path):
+    rows = [f"people/00{n}/L/first.png,s{n},{note},{n}" for n, note in enumerate(("x", "7", "y"))]
+    (tmp_path / "list.csv").write_text("\n".join(["path,subject,note,year", *rows]))
+    run("enroll gallery stranger.png")
+    assert (
+        "note is 'x'" in CliRunner().invoke(main, "enroll gallery list.csv --measure note").stderr
+    )
+    run("enroll gallery blank.png --measure shoe", status=1)
+    assert "3 enrolled" in run("enroll gallery list.csv --measure year").stdout
+    assert "keeps year, height" in run("measure gallery height").stdout
+    assert "keeps height." in run("measure gallery year --drop").stdout

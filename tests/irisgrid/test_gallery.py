@@ -1,3 +1,4 @@
+import pkgutil
 import subprocess
 import sys
 
@@ -6,11 +7,7 @@ import psutil
 import pytest
 
 import irisgrid
-from tests.support import eye, quick_template, template, turned
-
-
-def subjects(result):
-    return [match.subject for match in result.candidates]
+from tests.support import eye, quick_template, subjects, template, turned
 
 
 def test_enrol_identify_and_delete(gallery):
@@ -140,7 +137,7 @@ def test_searching_in_process_imports_neither_ray_nor_redis(gallery, location, t
 def test_among_compares_with_the_named_subjects_alone(gallery):
     for name in ("a", "b", "c"):
         gallery.enroll(name, quick_template(0, ord(name)))
-    found = gallery.identify(quick_template(0), among=["a", "c", "nobody"], all=True)
+    found = gallery.identify(quick_template(0), among=["a", "c"], all=True)
     assert sorted(subjects(found)) == ["a", "c"] and (found.oracle_calls, found.scanned) == (2, 0)
     assert gallery.identify(quick_template(0), among="a", exclude="a").status == "no_match"
     assert gallery.identify(quick_template(0), among=[]).status == "no_match"
@@ -165,3 +162,54 @@ def test_worker_processes_give_the_results_of_threads(tmp_path, monkeypatch):
         assert gallery.templates("a")[0].template == template(0)
     workers = [c for c in psutil.Process().children() if "LokyProcess" in " ".join(c.cmdline())]
     assert len(workers) == 2
+
+
+def test_names_that_look_the_same_are_one_subject(gallery):
+    composed, decomposed = "Jos\u00e9", "Jose\u0301"
+    for visit, name in enumerate((decomposed, composed, f"\ufeff{composed}\u00a0")):
+        gallery.enroll(name, quick_template(0, visit))
+    gallery.enroll("bob ", quick_template(1))
+    assert (gallery.status().subjects, len(gallery.templates(decomposed))) == (2, 3)
+    assert subjects(gallery.identify(quick_template(0, 5), among=decomposed)) == [composed]
+    assert subjects(gallery.identify(quick_template(0, 5), exclude=decomposed)) == []
+    assert gallery.delete(decomposed, "bob") == {decomposed: 3, "bob": 1}
+
+
+def test_a_claim_of_someone_unknown_is_no_answer(gallery):
+    gallery.enroll("002", quick_template(0))
+    for among in ("2", ["002", "2"]):
+        with pytest.raises(irisgrid.InvalidRequest, match="no such subject: '2'"):
+            gallery.identify(quick_template(0, 1), among=among)
+
+
+def test_a_claimed_identity_is_by_default_checked_as_strictly_as_a_verification(gallery):
+    gallery.enroll("a", quick_template(0))
+    faint = (quick_template(0, visit, 4.0) for visit in range(1, 60))
+    probe = next(p for p in faint if 42 < irisgrid.compare(quick_template(0), p).score < 58)
+    assert gallery.identify(probe, among="a").status == "no_match"
+    assert gallery.identify(probe, among="a", fpir=1e-4).status == "match"
+    assert gallery.identify(quick_template(0, 1), among="a").status == "match"
+
+
+@pytest.mark.parametrize("new_name", ["old", "new"])
+@pytest.mark.parametrize("during", ["cluster.shard.Shard.page", "cluster.local.judge"])
+@pytest.mark.parametrize("options", [{}, {"all": True}])
+def test_an_eye_whose_record_is_replaced_during_a_search_is_found(
+    gallery, location, monkeypatch, new_name, during, options
+):
+    gallery.enroll("old", quick_template(0))
+    step, pending = pkgutil.resolve_name(during), [True]
+
+    def after_a_replacement(*arguments):
+        if pending and pending.pop():
+            with irisgrid.open(location) as other:
+                other.enroll("meanwhile", quick_template(0, 2))
+                other.delete("old")
+                other.enroll(new_name, quick_template(0, 3))
+                other.delete("meanwhile")
+                other.enroll("left out", quick_template(0, 4))
+        return step(*arguments)
+
+    monkeypatch.setattr(during, after_a_replacement)
+    found = gallery.identify(quick_template(0, 1), exclude="left out", **options)
+    assert subjects(found) == [new_name] and not pending

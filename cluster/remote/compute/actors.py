@@ -11,19 +11,17 @@ from typing import NamedTuple
 import ray
 import redis
 
-from cluster.duplicates import find_duplicates
-from cluster.judge import Trial, judge
+from cluster.answers import Duplicate
+from cluster.duplicates import Stretch, find_duplicates
+from cluster.judge import Criteria, judge
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect
-from cluster.requests import Dedupe, Duplicate
 from cluster.shard import PageRequest, Shard
-from cluster.store.database import Database
-from cluster.store.reads import current_state
+from cluster.store import Store
 from scheduler.protocols import Page
-from scheduler.results import Match
 from workers.errors import IrisgridError
 
-OracleCall = tuple[Trial, Sequence[int]]
+OracleCall = tuple[Criteria, Sequence[int]]
 
 
 class Report(NamedTuple):
@@ -39,7 +37,6 @@ class ShardActor:
     def __init__(self, location: str, index: int, count: int) -> None:
         self._location, self._place = location, (index, count)
         self._opening, self._opened = threading.Lock(), list[Shard]()
-        self._loaded = False
         threading.Thread(target=self._follow, daemon=True).start()
 
     def pages(self, requests: list[PageRequest], ended: list[str]) -> list[Page]:
@@ -51,24 +48,22 @@ class ShardActor:
     def report(self) -> Report:
         """It waits for nothing, so a shard that does not report has stalled."""
         node = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
-        if not self._loaded:
+        if not (self._opened and (state := self._opened[0].state)):
             return Report(node, 0, None)
-        return Report(node, self._opened[0].templates, self._opened[0].newest)
+        return Report(node, self._opened[0].templates, state.newest)
 
     def _shard(self) -> Shard:
         """Opened late, as an actor whose start fails is never started again."""
         with self._opening:
             if not self._opened:
-                self._opened.append(Shard(_database(self._location), *self._place))
+                self._opened.append(Shard(_store(self._location), *self._place))
             return self._opened[0]
 
     def _follow(self) -> None:
         """Keep up with the store, so that deleted records leave memory without a search."""
         while True:
             with suppress(IrisgridError):
-                state = current_state(_database(self._location))
-                self._shard().catch_up(state.stamp, state.newest)
-                self._loaded = True
+                self._shard().catch_up()
             time.sleep(1)
 
 
@@ -87,20 +82,20 @@ def oracle_task(route: Route, ticket: str, calls: list[OracleCall]) -> None:
     _redis(route.redis_url).publish(route.channel, messages.encode_verdicts((ticket, verdicts)))
 
 
-def dedupe_task(location: str, request: Dedupe) -> tuple[Duplicate, ...]:
-    return find_duplicates(_database(location), request)
+def dedupe_task(location: str, stretch: Stretch) -> tuple[Duplicate, ...]:
+    return find_duplicates(_store(location), stretch)
 
 
-def _verdict(route: Route, call: OracleCall) -> list[tuple[int, Match]] | str:
+def _verdict(route: Route, call: OracleCall) -> messages.Verdict:
     try:
-        return list(judge(_database(route.location), *call).items())
+        return list(judge(_store(route.location), *call).items())
     except IrisgridError as error:
-        return str(error)
+        return messages.encode_error(error)
 
 
 @cache
-def _database(location: str) -> Database:
-    return Database(location)
+def _store(location: str) -> Store:
+    return Store(location)
 
 
 @cache

@@ -9,7 +9,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from workers.errors import ClusterError
+from workers.errors import ClusterError, GalleryError
 
 #: A task leaves a sliver of its core for shards. With none, tasks would wait for ever.
 TASK_CPU, SHARD_CPU = 0.99, 0.0001
@@ -39,10 +39,12 @@ class Placement:
 
 
 @contextmanager
-def blaming(what: str) -> Iterator[None]:
-    """Ray's report ends in the worker's own error."""
+def as_failure_of(what: str) -> Iterator[None]:
+    """A worker's trouble with the store is raised as it is. Ray's reports end in their cause."""
     try:
         yield
     except RayError as error:
+        if isinstance(own := getattr(error, "cause", None), GalleryError):
+            raise type(own)(str(own)) from None
         cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
         raise ClusterError(f"{what} failed: {cause}") from None

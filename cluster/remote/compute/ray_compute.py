@@ -10,15 +10,17 @@ import ray
 import redis
 
 from cluster.addresses import POSTGRES_SCHEMES
-from cluster.judge import Trial
+from cluster.answers import ClusterStatus, Duplicate
+from cluster.control import Control
+from cluster.duplicates import Stretch
+from cluster.judge import Criteria
 from cluster.remote.compute.actors import dedupe_task
 from cluster.remote.compute.oracle import RayOracle
-from cluster.remote.compute.placement import Placement, blaming
+from cluster.remote.compute.placement import Placement, as_failure_of
 from cluster.remote.compute.shards import RayShards, stop_shards
-from cluster.remote.queue import entries, roster
+from cluster.remote.queue import lanes, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
-from cluster.requests import ClusterStatus, Dedupe, Duplicate
-from cluster.store.reads import State
+from cluster.store import State
 from scheduler.results import Match
 
 #: Replaced shards stay this many seconds for searches under way. A longer one starts again.
@@ -41,20 +43,25 @@ class RayCompute:
         self._retired: dict[RayShards, float] = {}
         self.loaded = False
 
-    def judge(self, trial: Trial, records: Sequence[int]) -> Mapping[int, Match]:
-        return self._oracle.judge(trial, records)
+    def judge(
+        self, criteria: Criteria, records: Sequence[int], control: Control
+    ) -> Mapping[int, Match]:
+        return self._oracle.judge(criteria, records, control)
 
-    def find_duplicates(self, request: Dedupe) -> tuple[Duplicate, ...]:
-        with blaming("a dedupe task"):
-            return tuple(ray.get(self._dedupe.remote(self._location, request)))
+    def find_duplicates(self, stretch: Stretch, control: Control) -> tuple[Duplicate, ...]:
+        def run() -> tuple[Duplicate, ...]:
+            with as_failure_of("a dedupe task"):
+                return tuple(ray.get(self._dedupe.remote(self._location, stretch)))
+
+        return control.results([self._oracle.pool.submit(control.caller, run)])[0]
 
     def describe(self, state: State) -> ClusterStatus:
         with as_cluster_errors():
             schedulers = len(roster.alive(self._redis))
-            depth, dead = map(self._redis.xlen, (entries.REQUESTS, entries.DEAD_LETTERS))
+            depth, dead = lanes.Lanes(self._redis).depth(), self._redis.xlen(lanes.DEAD_LETTERS)
         return ClusterStatus(self._nodes, schedulers, self.shards.describe(state), depth, dead)
 
-    def tend(self) -> None:
+    def look_after(self) -> None:
         """Call this about once a second."""
         self.loaded = self.shards.check()
         self._count_nodes()
@@ -99,4 +106,5 @@ class RayCompute:
         nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
         self._nodes = tuple(sorted(node["NodeManagerAddress"] for node in nodes))
         self.cores = max(1, int(sum(node["Resources"].get("CPU", 0) for node in nodes)))
-        self._oracle.fit(self.cores)
+        # A task under way for each core, and one waiting, which an autoscaler can see.
+        self._oracle.pool.places = self.cores + 1

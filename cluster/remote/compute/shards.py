@@ -10,13 +10,16 @@ from typing import Any
 import ray
 from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 
+from cluster.answers import ShardStatus
+from cluster.control import Control
+from cluster.fairness import SPARE
 from cluster.remote.compute.actors import Report, ShardActor
 from cluster.remote.compute.batching import Batcher
-from cluster.remote.compute.placement import Placement, blaming
+from cluster.remote.compute.placement import Placement, as_failure_of
 from cluster.remote.queue import messages
-from cluster.requests import ShardStatus
 from cluster.shard import KEPT_STREAMS, PageRequest
-from cluster.store.reads import State
+from cluster.store import State
+from cluster.stream import SCAN_AT_ONCE
 from scheduler.protocols import Page
 
 #: Seconds to wait for pages, which may have to wait for a shard to load.
@@ -26,13 +29,13 @@ SILENT, STALLED = 3, 15
 #: A restarted shard has this many seconds to begin reporting.
 STARTING = 60
 #: Two calls under way keep a shard busy while an answer travels.
-LANES = 2
+PLACES = 2
 
 log = logging.getLogger("irisgrid")
 _OPTIONS: Any = {
     "max_restarts": -1,
     "max_task_retries": -1,
-    "max_concurrency": 8,
+    "max_concurrency": PLACES + SPARE,
     "concurrency_groups": {"report": 1},
 }
 _ShardActor: Any = ray.remote(**_OPTIONS)(ShardActor)
@@ -44,7 +47,9 @@ class RemoteShard:
         self._arguments, self._where = (location, index, count), where
         self.ended: deque[str] = deque(maxlen=KEPT_STREAMS)
         self.report: Report | None = None
-        self.pager = Batcher(self._send, LANES)
+        self.pager = Batcher(
+            self._send, lambda page: _views_scanned(page) / count / SCAN_AT_ONCE, PLACES
+        )
         self._attach()
 
     def check(self) -> None:
@@ -80,7 +85,7 @@ class RemoteShard:
         with suppress(IndexError):
             while True:
                 ended.append(self.ended.popleft())
-        with blaming(f"shard {self._arguments[1]}"):
+        with as_failure_of(f"shard {self._arguments[1]}"):
             return list(ray.get(self._actor.pages.remote(requests, ended), timeout=DEADLINE))
 
 
@@ -89,16 +94,17 @@ class RayShards:
         self.count = count
         self._shards = [RemoteShard(location, epoch, n, count, where) for n in range(count)]
 
-    def pages(self, requests: Mapping[int, PageRequest]) -> list[Page]:
-        futures = [self._shards[n].pager.submit(request) for n, request in requests.items()]
-        return [future.result() for future in futures]
+    def pages(self, requests: Mapping[int, PageRequest], control: Control) -> list[Page]:
+        return control.results(
+            [self._shards[n].pager.submit(control.caller, page) for n, page in requests.items()]
+        )
 
     def forget(self, query: str) -> None:
         """The news goes with each shard's next call."""
         for shard in self._shards:
             shard.ended.append(query)
 
-    def drop_deleted(self, state: State) -> None:
+    def drop_deleted(self) -> None:
         """Each actor follows the store by itself, once a second."""
 
     def check(self) -> bool:
@@ -116,7 +122,12 @@ class RayShards:
 
     def close(self) -> None:
         for shard in self._shards:
-            shard.pager.close()
+            shard.pager.pool.close()
+
+
+def _views_scanned(page: PageRequest) -> int:
+    """At most, over all shards."""
+    return page.query.newest * len(page.query.probe.views)
 
 
 def stop_shards(epoch: str, keep: Collection[int]) -> None:

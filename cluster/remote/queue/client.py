@@ -1,54 +1,60 @@
 """A client of a running cluster: requests go onto the queue, and answers come back in Redis."""
 
+import threading
 import time
-from typing import Any, cast
+import uuid
+from contextlib import suppress
+from typing import Any
 
 import redis
 
-from cluster.remote.queue import entries, messages, roster
+from cluster.control import Control
+from cluster.remote.queue import messages, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
-from cluster.requests import Answer, Describe, Request
-from workers.errors import ClusterError, TimedOut
+from cluster.remote.queue.lanes import Lanes
+from cluster.requests import Answer, Request
+from workers.errors import Cancelled, ClusterError, TimedOut
 
 #: How long a request waits for Redis or a scheduler to come back, in seconds.
 PATIENCE = 30
 
+_STILL_DONE = "; an accepted enrolment or deletion waits in the queue, and is still carried out"
+
 
 class QueueClient:
-    """`timeout` is how long to wait for an answer. A search not begun by then is dropped."""
+    """`timeout` is how long to wait for an answer. A search that is not over by then is ended."""
 
     def __init__(self, url: str, timeout: float) -> None:
         self.redis, self._timeout = connect(url), timeout
+        self.lanes, self._closed = Lanes(self.redis), threading.Event()
         with as_cluster_errors():
             if not roster.alive(self.redis):
-                raise ClusterError("no cluster is reading this queue; `irisgrid serve` starts one")
+                raise ClusterError(
+                    "no cluster is reading this queue; `irisgrid serve` of this release starts one"
+                )
 
-    def run(self, request: Request[Answer]) -> Answer:
-        """A request or an answer that a broken connection swallowed is asked for again."""
-        entry, trouble = None, "no scheduler is running"
-        began = served = time.monotonic()
-        while (left := began + self._timeout - time.monotonic()) > 0:
-            try:
-                entry = entry or self.submit(request, left)
-                # A timeout that rounds to zero would wait for ever.
-                wait = max(0.01, min(1, left))
-                if reply := self.redis.blpop([entries.answer_key(request.id)], wait):
-                    return messages.decode_answer(request, cast(bytes, reply[1]))
-                if not any(entries.look_up(self.redis, entry, request.id)):
-                    entry = None
-                if roster.alive(self.redis):
-                    served = time.monotonic()
-            except redis.RedisError as error:
-                trouble = str(error)
-                time.sleep(0.2)
-            if time.monotonic() - served > PATIENCE:
-                raise ClusterError(f"the cluster has stopped ({trouble}){_FATE}")
-        raise TimedOut(f"no answer came within {self._timeout:g} s{_FATE}")
+    def run(self, request: Request[Answer], control: Control | None = None) -> Answer:
+        ticket = uuid.uuid4().hex
+        try:
+            answer = self._await(request, ticket)
+        except BaseException:
+            # No one will read the answer, so there is no use in going on with a search.
+            if not request.is_write:
+                with suppress(redis.RedisError):
+                    self.cancel(ticket, lifetime=1)
+            raise
+        return messages.decode_answer(type(request), answer)
 
-    def submit(self, request: Request[Any], deadline: float) -> bytes:
+    def submit(self, request: Request[Any], ticket: str, timeout: float) -> None:
         """Once this returns, the request is accepted."""
-        message, exempt = messages.encode_request(request), isinstance(request, Describe)
-        return entries.submit(self.redis, request.id, message, deadline, exempt)
+        message = messages.encode_request(request)
+        self.lanes.submit(
+            ticket, message, request.caller, timeout, request.is_write, request.is_urgent
+        )
+
+    def cancel(self, ticket: str, lifetime: int) -> None:
+        """Answer it ourselves. Its scheduler notices within a second, and stops work on it."""
+        self.lanes.finish(ticket, messages.encode_error(Cancelled("it was cancelled")), lifetime)
 
     def reshard(self, count: int) -> None:
         """Return once every scheduler searches the new shards."""
@@ -63,7 +69,29 @@ class QueueClient:
                 time.sleep(0.2)
 
     def close(self) -> None:
+        """Requests that other threads are waiting for end with an error."""
+        self._closed.set()
         self.redis.close()
 
-
-_FATE = "; an accepted enrolment or deletion waits in the queue, and is still carried out"
+    def _await(self, request: Request[Any], ticket: str) -> bytes:
+        """A request or an answer that a broken connection swallowed is asked for again."""
+        accepted, trouble = False, "no scheduler is running"
+        began = served = time.monotonic()
+        fate = _STILL_DONE if request.is_write else ""
+        while (left := began + self._timeout - time.monotonic()) > 0:
+            if self._closed.is_set():
+                raise ClusterError(f"the gallery was closed before the answer came{fate}")
+            try:
+                if not accepted:
+                    self.submit(request, ticket, left)
+                if answer := self.lanes.collect(ticket, min(1, left)):
+                    return answer
+                accepted = any(self.lanes.look_up(ticket))
+                if roster.alive(self.redis):
+                    served = time.monotonic()
+            except redis.RedisError as error:
+                trouble = str(error)
+                time.sleep(0.2)
+            if time.monotonic() - served > PATIENCE:
+                raise ClusterError(f"the cluster has stopped ({trouble}){fate}")
+        raise TimedOut(f"no answer came within {self._timeout:g} s{fate}")

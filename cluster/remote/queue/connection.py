@@ -1,16 +1,19 @@
 """Connections to Redis."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import redis
 
 from cluster.addresses import is_loopback, secret
-from workers.errors import ClusterError, InvalidRequest
+from workers.errors import Busy, ClusterError, InvalidRequest
 
 #: Blocking reads must be shorter than this, in seconds.
 SOCKET_TIMEOUT = 10
 PASSWORD = "IRISGRID_REDIS_PASSWORD"
+FULL = "busy: Redis's memory is full; try again shortly"
 
 
 def connect(url: str) -> redis.Redis:
@@ -34,5 +37,23 @@ def connect(url: str) -> redis.Redis:
 def as_cluster_errors() -> Iterator[None]:
     try:
         yield
+    except redis.OutOfMemoryError:
+        raise Busy(FULL) from None
     except redis.RedisError as error:
         raise ClusterError(f"cannot use the queue: {error}") from None
+
+
+@contextmanager
+def subscribed(client: redis.Redis, channel: str, hear: Callable[[bytes], None]) -> Iterator[None]:
+    """Pass on the channel's messages, from a thread. Some may be missed while Redis is away."""
+    subscription: Any = client.pubsub(ignore_subscribe_messages=True)
+    subscription.subscribe(**{channel: lambda message: hear(message["data"])})
+    # After an error, the next read connects and subscribes again.
+    listener = subscription.run_in_thread(
+        sleep_time=0.2, daemon=True, exception_handler=lambda *_: time.sleep(0.2)
+    )
+    try:
+        yield
+    finally:
+        listener.stop()
+        listener.join()

@@ -1,147 +1,198 @@
-"""A scheduler's end of the request queue: a Redis stream, read in a consumer group."""
+"""A scheduler's end of the queue: it takes requests, watches over them, and answers them."""
 
 import logging
+import math
 import threading
 import time
+from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
 
 import redis
 
+from cluster.control import Control
 from cluster.remote.metrics import Metrics
-from cluster.remote.queue import entries, messages
-from cluster.remote.queue.entries import GROUP, REQUESTS
-from cluster.requests import Backend, Delete, Enrol, Request
-from workers.errors import ClusterError, InvalidRequest, IrisgridError, TimedOut
+from cluster.remote.queue import lanes, messages
+from cluster.remote.queue.connection import subscribed
+from cluster.remote.queue.lanes import LEASE, WRITES, Delivery, Lanes
+from cluster.requests import Backend, Request
+from workers.errors import (
+    Cancelled,
+    ClusterError,
+    DamagedGallery,
+    GalleryError,
+    InvalidRequest,
+    IrisgridError,
+    TimedOut,
+)
 
-#: Requests under way at once. Their calls to Ray are batched.
+#: Searches under way at once, which callers share equally. Their calls to Ray are batched.
 CONCURRENCY = 32
-#: A request that its scheduler has not touched for this many seconds is taken over.
-ABANDONED = 5
+#: A newcomer gets its share at once, while others still hold more than theirs, up to this total.
+MOST_IN_HAND = 96
 #: A request that has failed, or outlived its scheduler, this often is a dead letter.
 DELIVERIES = 10
+#: Seconds between tries while the store is out of service. Such tries do not count.
+OUTAGE_PAUSE = 1
+#: Seconds that searches get to finish once the scheduler is told to stop.
+GRACE = 10
+#: Seconds between renewals of the leases, and for which an uncollected picture of an iris is kept.
+RENEWAL, IRIS_LIFETIME = 0.5, 4
 
 log = logging.getLogger("irisgrid")
 
 
-class Job(NamedTuple):
-    entry: bytes
-    fields: dict[bytes, bytes]
-    delivery: int
+class HandedBack(Exception):
+    """This scheduler is to stop work on a request, and leave it for another."""
 
-    @property
-    def request(self) -> str:
-        return self.fields.get(b"id", b"")[:1024].decode(errors="replace")
+
+@dataclass
+class Task:
+    delivery: Delivery
+    deadline: float
+    control: Control = field(default_factory=Control)
+    request: Request[object] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    #: None if the request is to be tried again, after `pause` seconds.
+    answer: bytes | None
+    reason: str | None = None
+    pause: float = 0
+    #: Whether the attempt does not count, as the request itself was not at fault.
+    forgiven: bool = False
 
 
 class Consumer:
     def __init__(self, client: redis.Redis, name: str, backend: Backend, metrics: Metrics) -> None:
-        self._redis, self._name, self._backend, self._metrics = client, name, backend, metrics
-        self._active: set[bytes] = set()
-        self._changed = threading.Condition()
-        self._next_sweep = self._clock_offset = 0.0
+        self._lanes, self._name, self._backend, self._metrics = (
+            Lanes(client),
+            name,
+            backend,
+            metrics,
+        )
+        self._in_hand: dict[str, Task] = {}
+        self._wake = threading.Event()
+        # Held while leases change, so that a renewal never undoes the giving back of a request.
+        self._leases = threading.Lock()
+        self._next_renewal, self._give_up_at = 0.0, math.inf
 
     def run(self, stop: threading.Event) -> None:
-        """Answer requests until `stop` is set, then finish those under way."""
-        with ThreadPoolExecutor(CONCURRENCY, "request") as pool:
-            while self._active or not stop.is_set():
-                room = 0 if stop.is_set() else CONCURRENCY
-                with self._changed:
-                    self._changed.wait_for(lambda: len(self._active) < room, 0.2)  # noqa: B023
-                    active = list(self._active)
+        """Answer requests until `stop` is set. Then finish those in hand, or give them back."""
+        with (
+            subscribed(self._lanes.redis, self._lanes.arrivals, lambda _: self._wake.set()),
+            ThreadPoolExecutor(MOST_IN_HAND + 1, "request") as pool,
+        ):
+            while self._in_hand or not stop.is_set():
+                self._wake.clear()
+                if stop.is_set():
+                    self._give_up_at = min(self._give_up_at, time.monotonic() + GRACE)
                 try:
-                    jobs = self._sweep(active, room) or self._read(room - len(active))
+                    self._watch()
+                    for tasks in () if stop.is_set() else self._take():
+                        pool.submit(self._work_through, tasks)
                 except redis.RedisError as error:
                     log.warning("cannot read the queue", extra={"reason": str(error)})
                     time.sleep(0.5)
-                    continue
-                for job in jobs:
-                    if job.entry not in self._active:
-                        self._active.add(job.entry)
-                        pool.submit(self._handle, job)
+                self._wake.wait(0.2)
 
-    def _read(self, count: int) -> list[Job]:
-        streams: Any = count > 0 and self._redis.xreadgroup(
-            GROUP, self._name, {REQUESTS: ">"}, count=count, block=200
-        )
-        return [Job(entry, fields, 1) for entry, fields in streams[0][1]] if streams else []
+    def _watch(self) -> None:
+        """Stop what is overdue, cancelled or taken over, and renew the leases of the rest."""
+        now = time.monotonic()
+        for task in list(self._in_hand.values()):
+            if now > task.deadline:
+                task.control.stop(TimedOut("the request's deadline passed during the search"))
+            if now > self._give_up_at:
+                task.control.stop(HandedBack())
+        if now >= self._next_renewal:
+            self._next_renewal = now + RENEWAL
+            with self._leases:
+                for ticket in self._lanes.postpone(self._name, self._in_hand, LEASE):
+                    self._in_hand[ticket].control.stop(HandedBack())
 
-    def _sweep(self, active: list[bytes], room: int) -> list[Job]:
-        """Twice a second, mark our own requests as alive, and take over abandoned ones."""
-        if time.monotonic() < self._next_sweep:
-            return []
-        self._clock_offset = entries.now(self._redis) - time.monotonic()
-        self._next_sweep = time.monotonic() + 0.5
-        if active:
-            self._redis.xclaim(REQUESTS, GROUP, self._name, 0, [*active], justid=True)
-        if not room or len(active) > room:
-            return []
-        idle = 1000 * ABANDONED
-        stale: Any = self._redis.xpending_range(REQUESTS, GROUP, "-", "+", room, idle=idle)
-        counts = {entry["message_id"]: entry["times_delivered"] for entry in stale}
-        claimed: Any = counts and self._redis.xclaim(REQUESTS, GROUP, self._name, idle, [*counts])
-        return [Job(entry, fields, counts[entry] + 1) for entry, fields in claimed]
+    def _take(self) -> list[list[Task]]:
+        """What each thread is to do: one search, or some writes in their order."""
+        with self._leases:
+            held = Counter(task.delivery.lane for task in self._in_hand.values())
+            room = MOST_IN_HAND - held.total() + held[WRITES]
+            tasks = [
+                Task(delivery, time.monotonic() + delivery.seconds_left)
+                for delivery in self._lanes.take(self._name, held, CONCURRENCY, room)
+                if delivery.ticket not in self._in_hand
+            ]
+            self._in_hand |= {task.delivery.ticket: task for task in tasks}
+        writes = [task for task in tasks if task.delivery.lane == WRITES]
+        others = [[task] for task in tasks if task.delivery.lane != WRITES]
+        return [writes, *others] if writes else others
 
-    def _handle(self, job: Job) -> None:
-        began, retry = time.monotonic(), False
-        kind, outcome, answer, reason = self._attempt(job)
+    def _work_through(self, tasks: Sequence[Task]) -> None:
+        """If one must be tried again, those behind it wait too."""
+        outcome, left = Outcome("retry", None, pause=OUTAGE_PAUSE), list(tasks)
         try:
-            if answer:
-                failure = reason if outcome == "dead_letter" else None
-                entries.finish(self._redis, job.entry, job.request, answer, failure)
-            retry = not answer
-        except redis.RedisError as error:
-            outcome, reason = "retry", f"the answer was lost: {error}"
+            while left and (outcome := self._answer(left[0])).answer:
+                with self._leases:
+                    del self._in_hand[left.pop(0).delivery.ticket]
         finally:
-            with self._changed:
-                self._active.discard(job.entry)
-                self._changed.notify()
-        if retry:
-            self._back_off(job)
+            with self._leases, suppress(redis.RedisError):
+                tickets = [self._in_hand.pop(task.delivery.ticket).delivery.ticket for task in left]
+                if tickets:
+                    self._lanes.postpone(self._name, tickets, outcome.pause, outcome.forgiven)
+            self._wake.set()
+
+    def _answer(self, task: Task) -> Outcome:
+        began, outcome = time.monotonic(), self._attempt(task)
+        request, ticket = task.request, task.delivery.ticket
+        name, kind = (request.id, request.action) if request else (ticket, "unknown")
+        if outcome.answer:
+            lifetime = IRIS_LIFETIME if request and request.shows_irises else lanes.ANSWER_LIFETIME
+            letter = (name, outcome.reason or "") if outcome.name == "dead_letter" else ("", "")
+            try:
+                self._lanes.finish(ticket, outcome.answer, lifetime, letter)
+            except redis.RedisError as error:
+                outcome = Outcome("retry", None, f"the answer was lost: {error}", forgiven=True)
         seconds = time.monotonic() - began
-        self._metrics.count(kind, outcome, seconds)
-        facts = {"request": job.request, "kind": kind, "outcome": outcome, "reason": reason}
-        level = logging.WARNING if outcome in ("retry", "dead_letter") else logging.DEBUG
+        self._metrics.count(kind, outcome.name, seconds)
+        facts = {"request": name, "kind": kind, "outcome": outcome.name, "reason": outcome.reason}
+        level = logging.WARNING if outcome.name in ("retry", "dead_letter") else logging.DEBUG
         log.log(level, "request", extra={**facts, "seconds": round(seconds, 4)})
+        return outcome
 
-    def _attempt(self, job: Job) -> tuple[str, str, bytes | None, str | None]:
-        """The request's kind, the outcome, the answer unless it is to be tried again, and why."""
+    def _attempt(self, task: Task) -> Outcome:
+        attempt = task.delivery.attempt
         try:
-            if job.delivery > DELIVERIES:
+            lanes.check_size(task.delivery.message)
+            task.request = request = messages.decode_request(task.delivery.message)
+            if attempt > DELIVERIES:
                 raise ClusterError(f"it was not finished in {DELIVERIES} deliveries")
-            entries.check_size(message := job.fields.get(b"message", b""))
-            request = messages.decode_request(message)
         except Exception as error:
-            return "unknown", "dead_letter", *_refusal(error)
+            return _failure("dead_letter", error)
         try:
-            self._check_deadline(job, request)
-            answer = messages.encode_answer(request, self._backend.run(request))
-        except (InvalidRequest, TimedOut) as error:
-            return request.action, "refused", *_refusal(error)
+            if not request.is_write and time.monotonic() > task.deadline:
+                raise TimedOut("the request's deadline passed in the queue")
+            answer = self._backend.run(request, task.control)
+            return Outcome("answered", messages.encode_answer(request, answer))
+        except HandedBack:
+            return Outcome("handed_back", None, forgiven=True)
+        except (InvalidRequest, TimedOut, Cancelled) as error:
+            return _failure("refused", error)
         except Exception as error:
-            answer, reason = _refusal(error)
-            if job.delivery < DELIVERIES:
-                return request.action, "retry", None, reason
-            return request.action, "dead_letter", answer, reason
-        return request.action, "answered", answer, None
-
-    def _check_deadline(self, job: Job, request: Request[Any]) -> None:
-        """A write is carried out however late."""
-        waited = time.monotonic() + self._clock_offset - int(job.entry.split(b"-")[0]) / 1000
-        with suppress(KeyError, ValueError):
-            if waited > float(job.fields[b"deadline"]) and not isinstance(request, Enrol | Delete):
-                raise TimedOut(f"the request's deadline passed in the queue, after {waited:.1f} s")
-
-    def _back_off(self, job: Job) -> None:
-        """Age the entry, so that a sweep takes it up after a pause that doubles each time."""
-        idle = int(1000 * max(0, ABANDONED - 0.25 * 2**job.delivery))
-        with suppress(redis.RedisError):
-            self._redis.xclaim(REQUESTS, GROUP, self._name, 0, [job.entry], idle=idle, justid=True)
+            hopeless = isinstance(error, DamagedGallery)
+            if isinstance(error, GalleryError) and not hopeless:
+                if request.is_urgent:
+                    return _failure("refused", error)
+                return Outcome("retry", None, str(error), OUTAGE_PAUSE, forgiven=True)
+            failure = _failure("dead_letter", error)
+            if hopeless or attempt >= DELIVERIES:
+                return failure
+            return Outcome("retry", None, failure.reason, min(LEASE, 0.25 * 2**attempt))
 
 
-def _refusal(error: Exception) -> tuple[bytes, str]:
+def _failure(outcome: str, error: Exception) -> Outcome:
     if not isinstance(error, IrisgridError):
         log.error("a request failed", exc_info=error)
         error = ClusterError(f"the cluster failed: {error!r:.200}")
-    return messages.encode_error(error), str(error)
+    return Outcome(outcome, messages.encode_error(error), str(error))

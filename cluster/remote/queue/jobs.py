@@ -3,19 +3,20 @@
 import json
 from typing import Any
 
-from cluster.remote.queue import entries, messages
+from cluster.defaults import DEFAULT_TIMEOUT
 from cluster.remote.queue.client import QueueClient
 from cluster.remote.queue.connection import as_cluster_errors
+from cluster.remote.queue.lanes import ANSWER_LIFETIME
 from cluster.requests import Identify
-from scheduler.options import DEFAULT_TIMEOUT
-from scheduler.results import Found
-from workers.errors import InvalidRequest
+from workers.errors import Busy, InvalidRequest
 
 #: How long a key is remembered, in seconds.
 KEY_LIFETIME = 24 * 3600
 
 
 class Jobs:
+    """A job's ticket is its request's id."""
+
     def __init__(self, client: QueueClient) -> None:
         self._client, self._redis = client, client.redis
 
@@ -28,25 +29,28 @@ class Jobs:
 
     def submit(self, request: Identify, notes: dict[str, Any]) -> None:
         """Queue the search, unless it is a job already."""
-        if self.look_up(request.id) is None:
-            with as_cluster_errors():
-                entry = self._client.submit(request, DEFAULT_TIMEOUT).decode()
-                lifetime = int(DEFAULT_TIMEOUT) + entries.ANSWER_LIFETIME
-                self._redis.set(_key(request.id), json.dumps([entry, notes]), lifetime)
+        lifetime = int(DEFAULT_TIMEOUT) + ANSWER_LIFETIME
+        with as_cluster_errors():
+            # The notes go first, so that no job runs which its owner cannot see or cancel.
+            self._redis.set(_key(request.id), json.dumps(notes), lifetime)
+            try:
+                self._client.submit(request, request.id, DEFAULT_TIMEOUT)
+            except Busy:
+                self._redis.delete(_key(request.id))
+                raise
 
     def look_up(self, job: str) -> tuple[dict[str, Any], bytes | None] | None:
         """The notes, and the answer once there is one. None if the job is unknown or expired."""
         with as_cluster_errors():
-            if not (saved := self._redis.get(_key(job))):
+            if not (notes := self._redis.get(_key(job))):
                 return None
-            entry, notes = json.loads(saved)
-            waiting, answer = entries.look_up(self._redis, entry, job)
-        return (notes, answer) if waiting or answer else None
+            waiting, answer = self._client.lanes.look_up(job)
+        return (json.loads(notes), answer) if waiting or answer else None
 
-    @staticmethod
-    def read(answer: bytes) -> Found:
-        """What was found, or else raise the job's error."""
-        return messages.decode_found(answer)
+    def cancel(self, job: str) -> None:
+        """A job that has ended keeps its answer."""
+        with as_cluster_errors():
+            self._client.cancel(job, ANSWER_LIFETIME)
 
 
 def _key(job: str) -> str:

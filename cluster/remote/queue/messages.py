@@ -1,32 +1,74 @@
 """What travels through Redis: versioned msgpack messages."""
 
+import inspect
 from functools import cache
-from typing import Annotated, Any, cast, get_args
+from typing import Any, cast
 
 import msgpack
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from cluster.requests import (
-    Answer,
-    Dedupe,
-    Delete,
-    Describe,
-    Enrol,
-    Fetch,
-    Identify,
-    Lookup,
-    Request,
-)
-from scheduler.results import Found, Match
+from cluster.requests import Answer, Request
+from scheduler.results import Match
+from workers import errors
 from workers.errors import ClusterError, InvalidRequest, IrisgridError
 
-VERSION = 1
+VERSION = 2
 
-AnyRequest = Annotated[
-    Enrol | Identify | Delete | Fetch | Lookup | Dedupe | Describe, Field(discriminator="kind")
-]
-#: An oracle task's ticket, and for each of its calls the confirmed records or an error's message.
-Verdicts = tuple[str, list[list[tuple[int, Match]] | str]]
+#: An oracle call's confirmed records, or else its error as `encode_error` gives it.
+Verdict = list[tuple[int, Match]] | bytes
+#: An oracle task's ticket, and a verdict for each of its calls.
+Verdicts = tuple[str, list[Verdict]]
+
+
+def encode_request(request: Request[Any]) -> bytes:
+    return _encode(type(request), request, action=request.action)
+
+
+def decode_request(data: bytes) -> Request[Any]:
+    message = _unpack(data)
+    if not (kind := Request.KINDS.get(str(message.get("action")))):
+        raise InvalidRequest("the message asks for no known action")
+    return cast(Request[Any], validate(kind, message.get("body")))
+
+
+def encode_answer(request: Request[Answer], answer: Answer) -> bytes:
+    return _encode(_answer_shape(type(request)), answer)
+
+
+def decode_answer(kind: type[Request[Answer]], data: bytes) -> Answer:
+    """The answer, or else raise the error that was sent in its place."""
+    if "error" in (message := _unpack(data)):
+        raise decode_error(data)
+    return cast(Answer, validate(_answer_shape(kind), message.get("body")))
+
+
+def encode_error(error: IrisgridError) -> bytes:
+    return _pack(error=type(error).__name__, reason=str(error))
+
+
+def decode_error(data: bytes) -> IrisgridError:
+    message = _unpack(data)
+    kind = vars(errors).get(str(message["error"]))
+    known = isinstance(kind, type) and issubclass(kind, IrisgridError)
+    return cast(IrisgridError, (cast(Any, kind) if known else ClusterError)(message.get("reason")))
+
+
+def encode_verdicts(verdicts: Verdicts) -> bytes:
+    return _encode(Verdicts, verdicts)
+
+
+def decode_verdicts(data: bytes) -> Verdicts:
+    return cast(Verdicts, validate(Verdicts, _unpack(data).get("body")))
+
+
+def validate(shape: Any, body: Any) -> Any:
+    try:
+        return _adapter(shape).validate_python(body)
+    except ValidationError as error:
+        # The error's own text would quote the input, which is biometric data.
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InvalidRequest(f"the message is malformed at {place}: {first['msg']}") from None
 
 
 @cache
@@ -34,15 +76,19 @@ def _adapter(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
 
 
+def _answer_shape(kind: Any) -> Any:
+    return inspect.get_annotations(kind.carry_out)["return"]
+
+
 def _pack(**fields: Any) -> bytes:
     return cast(bytes, msgpack.packb({"version": VERSION, **fields}))
 
 
-def _encode(shape: Any, value: Any) -> bytes:
-    return _pack(body=_adapter(shape).dump_python(value, warnings=False))
+def _encode(shape: Any, value: Any, **fields: Any) -> bytes:
+    return _pack(body=_adapter(shape).dump_python(value, warnings=False), **fields)
 
 
-def _decode(shape: Any, data: bytes) -> Any:
+def _unpack(data: bytes) -> dict[Any, Any]:
     try:
         message = dict(msgpack.unpackb(data))
     except (ValueError, TypeError):
@@ -52,52 +98,4 @@ def _decode(shape: Any, data: bytes) -> Any:
             f"the message has version {version!r:.20}, and this irisgrid speaks version {VERSION}: "
             "give the client and the cluster the same release"
         )
-    if "error" in message:
-        known = (*IrisgridError.__subclasses__(), *ClusterError.__subclasses__())
-        kinds = {kind.__name__: kind for kind in known}
-        raise kinds.get(str(message["error"]), ClusterError)(message.get("reason"))
-    try:
-        return _adapter(shape).validate_python(message.get("body"))
-    except ValidationError as error:
-        # The error's own text would quote the input, which is biometric data.
-        first = error.errors(include_input=False)[0]
-        place = ".".join(map(str, first["loc"]))
-        raise InvalidRequest(f"the message is malformed at {place}: {first['msg']}") from None
-
-
-def encode_request(request: Request[Any]) -> bytes:
-    return _encode(type(request), request)
-
-
-def decode_request(data: bytes) -> Request[Any]:
-    return cast(Request[Any], _decode(AnyRequest, data))
-
-
-def _answer_shape(request: Request[Any]) -> Any:
-    """The type in brackets after `Request` in the request's class."""
-    return get_args(vars(type(request))["__orig_bases__"][0])[0]
-
-
-def encode_answer(request: Request[Answer], answer: Answer) -> bytes:
-    return _encode(_answer_shape(request), answer)
-
-
-def encode_error(error: IrisgridError) -> bytes:
-    return _pack(error=type(error).__name__, reason=str(error))
-
-
-def decode_answer(request: Request[Answer], data: bytes) -> Answer:
-    """The answer, or else raise the error that was sent in its place."""
-    return cast(Answer, _decode(_answer_shape(request), data))
-
-
-def decode_found(data: bytes) -> Found:
-    return cast(Found, _decode(Found, data))
-
-
-def encode_verdicts(verdicts: Verdicts) -> bytes:
-    return _encode(Verdicts, verdicts)
-
-
-def decode_verdicts(data: bytes) -> Verdicts:
-    return cast(Verdicts, _decode(Verdicts, data))
+    return message

@@ -16,12 +16,13 @@ import pytest
 import redis
 
 import irisgrid
+from cluster.records import Record
 from cluster.remote.compute.embedded import check_address
-from cluster.remote.queue import entries, messages
+from cluster.remote.queue import lanes, messages
 from cluster.remote.queue.connection import connect
 from cluster.remote.queue.embedded import running_redis
-from cluster.requests import Describe, Enrol, Record
-from tests.support import IRISGRID, need, quick_template, served, until
+from cluster.requests import Describe, Enrol, Fetch
+from tests.support import IRISGRID, need, quick_template, served, subjects, until
 
 PEOPLE = 120
 
@@ -29,7 +30,8 @@ PEOPLE = 120
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     directory = tmp_path_factory.mktemp("served")
-    with served(directory, "--shards", "3") as (process, url), irisgrid.open(url) as gallery:
+    options = ("--shards", "3", "--cost-limit", "15000")
+    with served(directory, *options) as (process, url), irisgrid.open(url) as gallery:
         samples = (
             irisgrid.Sample(quick_template(n), f"p{n}", "left", {"year": 1900 + n})
             for n in range(PEOPLE)
@@ -44,16 +46,16 @@ def probes(numbers):
         yield irisgrid.Probe(str(n), (sample,))
 
 
-def subjects(result):
-    return [match.subject for match in result.candidates]
-
-
 @pytest.fixture(scope="session")
 def orphans():
     """Ray's agents outlive a killed driver by a minute, so they are looked for after all tests."""
     processes = []
     yield processes
     until(lambda: not any(map(is_alive, processes)), 120)
+
+
+def is_taken(client):
+    return any(client.hget(key, "holder") for key in client.keys("irisgrid:request:*"))
 
 
 def is_alive(process):
@@ -103,12 +105,12 @@ def test_killed_shards_and_workers_change_no_answer(cluster):
 
 def test_a_malformed_message_is_answered_and_the_queue_empties(cluster):
     with redis.from_url(cluster[1]) as client:
-        client.xadd(entries.REQUESTS, {"id": "bad", "message": b"\xc1"})
-        _, reply = client.blpop([entries.answer_key("bad")], timeout=4)
+        (queue := lanes.Lanes(client)).submit("bad", b"\xc1", "a caller", 60)
+        reply = queue.collect("bad", 4)
         with pytest.raises(irisgrid.InvalidRequest, match="msgpack"):
-            messages.decode_answer(Describe(), reply)
-        assert client.xlen(entries.REQUESTS) == 0
-        ((_, letter),) = client.xrevrange(entries.DEAD_LETTERS, count=1)
+            messages.decode_answer(Describe, reply)
+        assert queue.depth() == 0
+        ((_, letter),) = client.xrevrange(lanes.DEAD_LETTERS, count=1)
     assert letter[b"id"] == b"bad" and b"msgpack" in letter[b"reason"]
 
 
@@ -173,11 +175,10 @@ def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path,
     request = Enrol((Record("patient", quick_template(0)),))
     with served(tmp_path) as (process, url), redis.from_url(url) as client:
         orphans += psutil.Process(process.pid).children(recursive=True)
-        entry = {"id": request.id, "message": messages.encode_request(request)}
-        with client.pipeline() as atomically:
-            atomically.xadd(entries.REQUESTS, entry)
-            atomically.xreadgroup(entries.GROUP, "doomed", {entries.REQUESTS: ">"})
-            assert atomically.execute()[1]
+        psutil.Process(process.pid).suspend()
+        queue = lanes.Lanes(client)
+        queue.submit("ticket", messages.encode_request(request), "a caller", 60, is_write=True)
+        assert queue.take("doomed", {}, 1, 1)
         psutil.Process(client.info()["process_id"]).kill()
         process.kill()
     with pytest.raises(irisgrid.ClusterError):
@@ -188,10 +189,8 @@ def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path,
         redis.from_url(url) as client,
     ):
         assert again == url
-        for _ in range(15):
-            if reply := client.blpop([entries.answer_key(request.id)], timeout=2):
-                break
-        assert messages.decode_answer(request, reply[1]) == (True,)
+        reply = until(lambda: lanes.Lanes(client).collect("ticket", 2), 30)
+        assert messages.decode_answer(Enrol, reply) == (True,)
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(60) == 0
@@ -215,7 +214,7 @@ def test_a_given_redis_is_used_and_searches_under_way_finish_at_sigterm(tmp_path
             )
             images = [quick_template(1000 + n) for n in range(16)]
             slow = pool.submit(gallery.identify, *images, shortlist="all", any_rotation=True)
-            while not (slow.done() or client.xpending(entries.REQUESTS, entries.GROUP)["pending"]):
+            while not (slow.done() or is_taken(client)):
                 time.sleep(0.002)
             assert not slow.done()
             process.terminate()
@@ -258,3 +257,56 @@ def test_rays_token_and_folders_are_the_owners_alone(cluster):
     (session,) = [word.split("=")[1] for word in raylet.cmdline() if "--session_dir=" in word]
     assert token.stat().st_mode & 0o077 == token.parent.stat().st_mode & 0o077 == 0
     assert Path(session).is_relative_to(token.parent) and raylet.cwd() == "/"
+
+
+def files_of(folder):
+    """Another process reads, since closing a file drops all of this one's locks on it."""
+    paths = [path for path in folder.rglob("*") if path.is_file()]
+    return subprocess.run(["cat", *paths], capture_output=True).stdout
+
+
+def test_a_deleted_strip_leaves_the_queues_files_within_ten_seconds(cluster):
+    _, _, gallery, directory = cluster
+    trace = quick_template(700).pixels[9000:9040]
+    gallery.enroll("to be forgotten", quick_template(700))
+    assert trace in files_of(directory)
+    # An answer that shows the strip, and that no one collects.
+    gallery.location.queue().submit(Fetch("to be forgotten"), "abandoned", 60)
+    until(lambda: gallery.location.queue().lanes.look_up("abandoned")[1])
+    with irisgrid.open(directory) as beside_the_cluster:
+        beside_the_cluster.delete("to be forgotten")
+    until(lambda: trace not in files_of(directory), 10)
+
+
+def test_a_search_that_would_cost_too_much_is_refused_at_once(cluster):
+    images = [quick_template(1000 + n) for n in range(32)]
+    assert cluster[2].identify(*images, any_rotation=True).status == "no_match"
+    with pytest.raises(irisgrid.InvalidRequest, match=r"15,360 comparisons.*limit is 15,000"):
+        cluster[2].identify(*images, any_rotation=True, shortlist="all")
+
+
+def test_damage_reaches_the_client_as_such_and_is_repaired_through_the_queue(cluster):
+    _, _, gallery, directory = cluster
+    gallery.enroll("unlucky", quick_template(800))
+    newest = gallery.status().newest
+    run_sql(directory, f"UPDATE strips SET pixels = zeroblob(28672) WHERE number = {newest}")
+    with pytest.raises(irisgrid.DamagedGallery):
+        gallery.identify(quick_template(800, 1))
+    assert [one.subject for one in gallery.check(repair=True).damage] == ["unlucky"]
+    assert subjects(gallery.identify(quick_template(5, 1))) == ["p5"]
+
+
+def test_a_clean_stop_leaves_one_file_and_a_restore_in_its_place_is_served(tmp_path):
+    live, backup = tmp_path / "live", tmp_path / "backup"
+    with irisgrid.open(live) as gallery:
+        gallery.enroll("early", quick_template(0))
+    subprocess.run([IRISGRID, "copy", live, backup], check=True)
+    with served(live) as (_, url), irisgrid.open(url) as gallery:
+        gallery.enroll("late", quick_template(1))
+        assert subjects(gallery.identify(quick_template(1, 1))) == ["late"]
+    assert [path.name for path in live.glob("gallery.*")] == ["gallery.sqlite"]
+    (live / "gallery.sqlite").unlink()
+    subprocess.run([IRISGRID, "copy", backup, live], check=True)
+    with served(live) as (_, url), irisgrid.open(url) as gallery:
+        found = [subjects(gallery.identify(quick_template(n, 1))) for n in (0, 1)]
+    assert found == [["early"], []]

@@ -11,11 +11,10 @@ import pytest
 import redis
 
 import irisgrid
-from cluster.remote.queue import entries
-from cluster.store.audit import read_audit
-from irisgrid.http.guard import MAX_BODY_BYTES
+from cluster.remote.queue import lanes
+from irisgrid.http.admission import MAX_BODY_BYTES
 from tests.records import cbeff, encoded, upload
-from tests.support import eye, until
+from tests.support import audit_of, eye, until
 
 NEEDS = {
     ("POST", "/v1/subjects"): "enroll",
@@ -23,6 +22,8 @@ NEEDS = {
     ("POST", "/v1/identify"): "search",
     ("POST", "/v1/jobs"): "search",
     ("GET", "/v1/jobs/{job}"): "search",
+    ("DELETE", "/v1/jobs/{job}"): "search",
+    ("POST", "/v1/check"): "admin",
     ("POST", "/v1/verify"): "search",
     ("POST", "/v1/inspect"): "search",
     ("POST", "/v1/compare"): "review",
@@ -94,7 +95,7 @@ def test_a_record_enrols_under_any_name_and_a_repeated_key_redoes_nothing(servic
     assert subjects(service.admin.post("/v1/identify", files=[upload(21, 1)]).json()) == []
     other = service.admin.post("/v1/subjects", data=form, files=[upload(22)], headers=key)
     assert problem(other) == (422, "invalid")
-    entries = [(e.caller, e.action) for e in read_audit(service.directory) if name in e.subjects]
+    entries = [(e.caller, e.action) for e in audit_of(service.directory) if name in e.subjects]
     assert entries == [("admin", "enrol"), ("admin", "identify"), ("admin", "delete")]
 
 
@@ -107,7 +108,7 @@ def test_a_job_is_made_once_for_a_key_and_shown_to_its_owner_alone(service):
     place = first.headers["Location"]
     assert subjects(until(lambda: service.admin.get(place).json()["result"])) == ["p4"]
     assert service.admin.get(place).json()["state"] == "done"
-    assert sum(entry.request == first.json()["id"] for entry in read_audit(service.directory)) == 1
+    assert sum(entry.request == first.json()["id"] for entry in audit_of(service.directory)) == 1
     stranger = service.client(service.issue("stranger", "--rights", "search"))
     assert problem(stranger.get(place)) == (404, "not_found")
 
@@ -150,9 +151,9 @@ def test_50_clients_at_once_get_right_answers_or_busy(service, limit):
         return subjects(response.json()) == [f"p{n % 10}"] * (n % 10 < 8) and "right"
 
     with redis.from_url(service.queue) as client, ThreadPoolExecutor(50) as pool:
-        before = client.set(entries.LIMIT, limit, get=True)
+        before = client.set(lanes.LIMIT, limit, get=True)
         outcomes = set(pool.map(search, range(100)))
-        client.set(entries.LIMIT, before)
+        client.set(lanes.LIMIT, before)
     assert outcomes == ({"right"} if limit > 50 else {"right", "busy"})
 
 
@@ -176,3 +177,33 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
         [*command, "--max-examples", "20"], cwd=tmp_path, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stdout
+
+
+def test_labels_pair_with_images_in_order_and_no_field_is_lost_to_a_repeat(service):
+    def enrol(name, *eyes, **more):
+        form, files = {"subject": name, "eye": eyes, **more}, [upload(40), upload(41)]
+        return service.admin.post("/v1/subjects", data=form, files=files)
+
+    assert problem(enrol("pair", "left", "right", "left")) == (422, "invalid")
+    assert problem(enrol(["pair", "other"])) == (422, "invalid")
+    assert "enrolled as left" in enrol("pair", "left").json()["detail"]
+    enrol("pair ", "left", "right").raise_for_status()
+    with irisgrid.open(service.queue) as gallery:
+        assert [held.eye for held in gallery.templates("pair")] == ["left", "right"]
+    assert service.admin.delete("/v1/subjects?subject=pair").json()["deleted"] == 2
+    assert problem(service.admin.delete("/v1/subjects?subject=pair")) == (404, "unknown_subject")
+
+
+def test_a_request_may_name_as_many_subjects_as_is_stated(service):
+    def search(count):
+        names = ["p3", *map(str, range(count - 1))]
+        return service.admin.post("/v1/identify", data={"exclude": names}, files=[upload(3, 1)])
+
+    assert search(10_000).json()["status"] == "no_match"
+    assert "at most 10,000" in search(10_001).json()["detail"]
+
+
+def test_check_verifies_the_gallery(service):
+    templates = service.admin.get("/v1/status").json()["templates"]
+    checkup = service.admin.post("/v1/check").json()
+    assert checkup == {"intact": templates, "damage": [], "repaired": False}

@@ -2,8 +2,11 @@ import msgpack
 import pytest
 
 from cluster.addresses import without_password
+from cluster.answers import Checkup, Duplicate, Status
+from cluster.duplicates import Stretch
+from cluster.records import Damage, Record
 from cluster.remote.queue import messages
-from cluster.requests import Delete, Describe, Enrol, Identify, Record, Status
+from cluster.requests import Check, Dedupe, Delete, Describe, DropMeasure, Enrol, Identify
 from scheduler.options import SearchOptions
 from scheduler.results import Found, Match
 from tests.support import quick_template
@@ -12,9 +15,15 @@ from workers.oracles.settings import PaperOracle
 
 OPTIONS = SearchOptions(shortlist="all", exclude=("x",), oracle=PaperOracle(8), threshold=5.0)
 EXCHANGES = [
-    (Enrol((Record("Zoë", quick_template(0), "left", {"h": 1.5}),), ("h",), (2.0,)), (True,)),
+    (
+        Enrol((Record("Zoë", quick_template(0), "left", {"h": 1.5}),), ("h",), (2.0,)),
+        (True, "refused"),
+    ),
     (Identify((quick_template(0),), {}, OPTIONS), Found((Match("a", None, 70.5, -1.0),), 3, 9)),
     (Delete(("007",)), (2,)),
+    (DropMeasure("h"), ()),
+    (Dedupe(Stretch(0, 9, 60.0)), (Duplicate(("a", "b"), 70.0),)),
+    (Check(token=b"digest"), Checkup(3, (Damage("lost", 4, "a"),), False)),
     (Describe(), Status(1, 2, ("h",), (), 2, 1, 2)),
 ]
 
@@ -22,12 +31,12 @@ EXCHANGES = [
 @pytest.mark.parametrize("asked, answer", EXCHANGES)
 def test_requests_and_answers_survive_the_trip(asked, answer):
     assert messages.decode_request(messages.encode_request(asked)) == asked
-    assert messages.decode_answer(asked, messages.encode_answer(asked, answer)) == answer
+    assert messages.decode_answer(type(asked), messages.encode_answer(asked, answer)) == answer
 
 
 def test_an_error_arrives_as_its_own_kind():
     with pytest.raises(GalleryError, match="disk full"):
-        messages.decode_answer(Describe(), messages.encode_error(GalleryError("disk full")))
+        messages.decode_answer(Describe, messages.encode_error(GalleryError("disk full")))
 
 
 @pytest.mark.parametrize(
@@ -35,8 +44,9 @@ def test_an_error_arrives_as_its_own_kind():
     [
         (b"\xc1", "not a msgpack map"),
         (msgpack.packb(5), "not a msgpack map"),
-        (msgpack.packb({"version": 2}), "version 2"),
-        (msgpack.packb({"version": 1, "body": {"kind": "delete"}}), "subjects"),
+        (msgpack.packb({"version": 1}), "version 1"),
+        (msgpack.packb({"version": 2, "action": "delete", "body": {}}), "subjects"),
+        (msgpack.packb({"version": 2, "action": "dance"}), "no known action"),
     ],
 )
 def test_a_malformed_message_is_refused_with_its_cause(data, cause):

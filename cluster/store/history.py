@@ -1,0 +1,60 @@
+"""The recent writes: what makes a repeat harmless, and lets shards follow the store."""
+
+import secrets
+import time
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sql
+
+from cluster.records import Receipt
+from cluster.store.schema import history, tombstones
+from cluster.store.state import State, save_state
+from workers.errors import InvalidRequest
+
+#: A write is forgotten only once it is both this old and this many writes back. However long a
+#: cluster is stopped, the write that it had in hand is still remembered when it starts again.
+KEPT_SECONDS, KEPT_WRITES = 30 * 24 * 3600, 10_000
+#: Every so many writes, up to four times as many are forgotten.
+PRUNE_EVERY = 256
+
+_EARLIER = sql.select(history.c.fingerprint, history.c.answer).where(
+    history.c.request == sql.bindparam("request")
+)
+
+
+def earlier_answer(connection: sql.Connection, receipt: Receipt) -> Any:
+    """None unless this write has been carried out. Format 1 kept no fingerprints."""
+    row = connection.execute(_EARLIER, {"request": receipt.request}).first()
+    if row and row.fingerprint not in (None, receipt.fingerprint):
+        raise InvalidRequest(f"the request id {receipt.request!r} was used for a different write")
+    return row and row.answer
+
+
+def conclude(connection: sql.Connection, state: State, receipt: Receipt, answer: Any) -> None:
+    """Note a write, and save the state that it leaves."""
+    state = replace(state, writes=state.writes + 1, stamp=secrets.token_hex(8))
+    row = {
+        "number": state.writes,
+        "request": receipt.request,
+        "fingerprint": receipt.fingerprint,
+        "stamp": state.stamp,
+        "time": int(time.time()),
+        "newest": state.newest,
+        "answer": answer,
+    }
+    connection.execute(sql.insert(history), row)
+    save_state(connection, state)
+    if state.writes % PRUNE_EVERY == 0:
+        _prune(connection, state)
+
+
+def _prune(connection: sql.Connection, state: State) -> None:
+    """Tombstones go with their writes. A shard that lacks one has a stamp that is forgotten too."""
+    oldest = sql.select(history).order_by(history.c.number).limit(4 * PRUNE_EVERY).subquery()
+    stale = sql.select(oldest.c.number, oldest.c.newest).where(
+        oldest.c.number <= state.writes - KEPT_WRITES, oldest.c.time < time.time() - KEPT_SECONDS
+    )
+    if last := connection.execute(stale.order_by(oldest.c.number.desc()).limit(1)).first():
+        connection.execute(sql.delete(history).where(history.c.number <= last.number))
+        connection.execute(sql.delete(tombstones).where(tombstones.c.number <= last.newest))

@@ -1,0 +1,209 @@
+"""What searches and shards read. Whatever is returned has been verified, and is complete."""
+
+import itertools
+import json
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sql
+
+from cluster.names import canonical
+from cluster.records import BUCKETS, Entries, Person, Tally
+from cluster.store import codec
+from cluster.store.codec import Mismatch
+from cluster.store.database import AT_ONCE, Database
+from cluster.store.history import KEPT_WRITES
+from cluster.store.schema import captures, compared, history, people, strips, tallies, tombstones
+from cluster.store.state import State, read_state
+from workers.arrays import Bytes, Integers
+from workers.cores import map_in_order
+
+#: A load reads this many records a query, on this many threads, which hides the disk's delay.
+_ENTRIES_AT_ONCE, _READERS = 2**13, 2
+
+_KEYS: Any = sql.bindparam("keys", expanding=True)
+_PEOPLE = sql.select(people, captures).outerjoin(captures, captures.c.person == people.c.id)
+_PEOPLE_BY_ID = _PEOPLE.where(people.c.id.in_(_KEYS))
+_PEOPLE_BY_NAME = _PEOPLE.where(people.c.name.in_(_KEYS))
+_NAMES = sql.select(people).where(people.c.name.in_(_KEYS))
+_CAPTURES = sql.select(captures).where(captures.c.record.in_(_KEYS))
+_STRIPS = (
+    sql.select(captures.c.record, captures.c.person, captures.c.strip_checksum, strips.c.pixels)
+    .outerjoin(strips, strips.c.number == captures.c.record)
+    .where(captures.c.record.in_(_KEYS))
+)
+_STAMP = sql.select(history.c.stamp).where(history.c.stamp == sql.bindparam("stamp"))
+_TALLY = sql.select(sql.func.sum(tallies.c.records), sql.func.sum(tallies.c.total)).where(
+    tallies.c.bucket.between(sql.bindparam("first"), sql.bindparam("last"))
+)
+
+
+def _changes(number: sql.Column[int]) -> sql.ColumnElement[bool]:
+    in_shard = number.table.c.bucket.between(sql.bindparam("first"), sql.bindparam("last"))
+    return (number > sql.bindparam("after")) & (number <= sql.bindparam("upto")) & in_shard
+
+
+_ERASED = sql.select(tombstones).where(_changes(tombstones.c.number))
+
+#: A record's number, an earlier record's, and their score.
+Pair = tuple[int, int, float]
+
+
+class Reader:
+    """Given a connection, it reads within that one's transaction.
+
+    Methods that take `known_at` are for records that were there as of that number. Those erased
+    since are left out of the result, and any other that is missing is damage. With None, the
+    numbers are only guesses, and those of no record are left out.
+    """
+
+    def __init__(self, database: Database, connection: sql.Connection | None = None) -> None:
+        self._database, self._connection = database, connection
+
+    def state(self) -> State:
+        with self._reading() as connection:
+            return read_state(connection)
+
+    def ids_of(self, names: Collection[str]) -> dict[str, int]:
+        """The id of each name that is enrolled."""
+        if not names:
+            return {}
+        with self._reading() as connection:
+            rows = _rows(connection, _NAMES, _spellings(names))
+            found = [codec.decode_row(row, "a subject's name") for row in rows]
+        return _by_given_name(names, {name: person for person, name, *_ in found})
+
+    def people_named(self, names: Collection[str]) -> dict[str, Person]:
+        """The person of each name that is enrolled."""
+        found = self._people(_PEOPLE_BY_NAME, _spellings(names))
+        return _by_given_name(names, {person.name: person for person in found})
+
+    def owners_of(self, records: Collection[int], known_at: int | None) -> dict[int, Person]:
+        with self._reading() as connection:
+            rows = _rows(connection, _CAPTURES, records)
+            ids = {codec.decode_capture(row).person for row in rows}
+        found = self._people(_PEOPLE_BY_ID, ids)
+        owners = {capture.record: person for person in found for capture in person.captures}
+        self._require_erased(set(records) - owners.keys(), known_at)
+        return {record: owners[record] for record in records if record in owners}
+
+    def strips(self, records: Collection[int], known_at: int | None) -> dict[int, Bytes]:
+        if not records:
+            return {}
+        with self._reading() as connection:
+            found = {
+                row[0]: codec.decode_strip(*row) for row in _rows(connection, _STRIPS, records)
+            }
+        self._require_erased(set(records) - found.keys(), known_at)
+        return found
+
+    def entries(self, buckets: range, after: int, upto: int, chunk: int) -> Iterator[Entries]:
+        """The buckets' records numbered above `after` and up to `upto`, about `chunk` at a time.
+
+        Only a comparison with `tally` shows that none is missing.
+        """
+        joined = map(self._database.dialect.joined, (captures.c.entry, captures.c.measurements))
+        query = sql.select(*joined).where(_changes(captures.c.record))
+        step = min(chunk, _ENTRIES_AT_ONCE) * BUCKETS // len(buckets)
+
+        def read(start: int) -> tuple[bytes, bytes]:
+            with self._reading() as connection:
+                span = _span(buckets, start, min(start + step, upto))
+                row: Any = connection.execute(query, span).one()
+            return row[0] or b"", row[1] or b""
+
+        starts = range(after, upto, step)
+        side_by_side = len(starts) > 1 and not self._connection
+        parts = map_in_order(read, starts, _READERS) if side_by_side else map(read, starts)
+        while some := list(itertools.islice(parts, max(1, chunk // _ENTRIES_AT_ONCE))):
+            if any(packed for packed, _ in some):
+                with self._database.failures():
+                    entries = codec.decode_entries(some)
+                yield entries
+
+    def erased(self, buckets: range, after: int, upto: int) -> Integers:
+        """The buckets' records whose erasures are numbered above `after` and up to `upto`."""
+        with self._reading() as connection:
+            rows = connection.execute(_ERASED, _span(buckets, after, upto)).all()
+            return np.array([codec.decode_row(row, "a tombstone")[2] for row in rows], np.int64)
+
+    def require_tally(self, buckets: range, found: Tally) -> None:
+        """Raise DamagedGallery unless this is what the buckets hold."""
+        with self._reading() as connection:
+            expected = Tally._make(connection.execute(_TALLY, _span(buckets, 0, 0)).one())
+            if found != expected:
+                raise Mismatch(
+                    f"the records that can be read ({found.records:,}) are not those that were "
+                    f"written ({expected.records})"
+                )
+
+    def leads_from(self, earlier: State, now: State) -> bool:
+        """Whether `entries` and `erased` can tell all that has changed between two states."""
+        with self._reading() as connection:
+            remembered = connection.scalar(_STAMP, {"stamp": earlier.stamp})
+        # An empty gallery has no stamp, and all that follows it is known until some is pruned.
+        remembered = remembered or (not earlier.writes and now.writes <= KEPT_WRITES)
+        return bool(remembered) and earlier.revision == now.revision
+
+    def answer_to(self, request: str) -> Any:
+        """None unless the write with this id has been carried out."""
+        with self._reading() as connection:
+            return connection.scalar(
+                sql.select(history.c.answer).where(history.c.request == request)
+            )
+
+    def compared(self, after: int, upto: int, threshold: float) -> list[Pair] | None:
+        """The pairs that `dedupe` found in this stretch, if it has tried at this threshold."""
+        query = sql.select(compared).where(compared.c.after == after, compared.c.upto == upto)
+        with self._reading() as connection:
+            if row := connection.execute(query).first():
+                tried, pairs = json.loads(codec.decode_row(row, "the progress of `dedupe`")[2])
+                return pairs if tried <= threshold else None
+        return None
+
+    def _reading(self) -> AbstractContextManager[sql.Connection]:
+        return nullcontext(self._connection) if self._connection else self._database.reading()
+
+    def _people(self, query: sql.Executable, keys: Collection[Any]) -> list[Person]:
+        """One statement reads a person with their captures, so the two agree."""
+        width, rows_by_person = len(people.c), dict[Any, list[Any]]()
+        with self._reading() as connection:
+            for row in _rows(connection, query, keys):
+                rows_by_person.setdefault(row[:width], []).append(row[width:])
+            return [_person(*pair) for pair in rows_by_person.items()]
+
+    def _require_erased(self, missing: set[int], known_at: int | None) -> None:
+        if missing and known_at is not None:
+            erased = self.erased(range(BUCKETS), known_at, self.state().newest)
+            if lost := missing - set(erased.tolist()):
+                raise Mismatch(f"record {min(lost)} is missing").at(self._database.dialect.name)
+
+
+def _person(row: Any, capture_rows: list[Any]) -> Person:
+    person, name, count, last_capture = codec.decode_row(row, "a subject's name")
+    own = sorted(codec.decode_capture(row) for row in capture_rows if row[0] is not None)
+    if len({capture.record for capture in own if capture.person == person}) != count:
+        raise Mismatch(f"the captures of {name!r} are not those that were written")
+    return Person(person, name, last_capture, tuple(own))
+
+
+def _rows(connection: sql.Connection, query: sql.Executable, keys: Iterable[Any]) -> Iterator[Any]:
+    listed = list(keys)
+    for start in range(0, len(listed), AT_ONCE):
+        yield from connection.execute(query, {"keys": listed[start : start + AT_ONCE]}).all()
+
+
+def _span(buckets: range, after: int, upto: int) -> dict[str, int]:
+    return {"first": buckets[0], "last": buckets[-1], "after": after, "upto": upto}
+
+
+def _spellings(names: Collection[str]) -> set[str]:
+    return {*names, *map(canonical, names)}
+
+
+def _by_given_name(names: Iterable[str], stored: dict[str, Any]) -> dict[str, Any]:
+    """The exact spelling comes first, since a migration keeps two subjects who differ only so."""
+    found = {name: stored.get(name) or stored.get(canonical(name)) for name in names}
+    return {name: value for name, value in found.items() if value}

@@ -1,0 +1,169 @@
+"""A gallery in a directory: one SQLite file, with a write-ahead log while it is open."""
+
+import fcntl
+import os
+import sqlite3
+import subprocess
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+
+from cluster.store.dialect import LOCK_TIMEOUT, Fill, make_engine
+from workers.errors import GalleryError
+
+FILE_NAME = "gallery.sqlite"
+#: Emptying the log waits for readers, and holds up writers meanwhile, so it soon gives up.
+PURGE_PATIENCE_MS = 60
+
+_DRAFTS = "[0-9a-f]" * 32 + ".new*"
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+
+
+class SQLite:
+    WRITE: tuple[str, ...] = ("PRAGMA synchronous = FULL", "BEGIN IMMEDIATE")
+    NOTE: tuple[str, ...] = ("PRAGMA synchronous = NORMAL", "BEGIN IMMEDIATE")
+    SNAPSHOT: tuple[str, ...] = ("BEGIN",)
+    REINDEX: tuple[str, ...] = ("REINDEX",)
+
+    def __init__(self, directory: Path) -> None:
+        self.location, self.name = str(directory.absolute()), str(directory)
+        self._directory = directory.absolute()
+        self._path = self._directory / FILE_NAME
+        self.engine = make_engine("sqlite", self._open, pool_size=0)
+        # SQLite's own way to wait for a writer is to sleep and try again.
+        self._writing = threading.Lock()
+        self._inode: int | None = None
+
+    def exists(self) -> bool:
+        with suppress(OSError), self._alone(fcntl.LOCK_NB):
+            self._remove_drafts()
+        return self._path.exists()
+
+    def create(self, fill: Fill) -> bool:
+        """The file is built aside and moved into place."""
+        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self._alone() as directory:
+            if self._path.exists():
+                return False
+            self._remove_drafts()
+            with _removed_in_the_end(self._directory / f"{uuid.uuid4().hex}.new") as draft:
+                _build(draft, fill)
+                # SQLite would apply the log of a file that once had this name to the new one.
+                for suffix in ("-wal", "-shm", "-journal"):
+                    Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+                draft.rename(self._path)
+            os.fsync(directory)
+        return True
+
+    @contextmanager
+    def while_writing(self) -> Iterator[None]:
+        with self._writing:
+            if self._inode not in (None, self._path.stat().st_ino):
+                raise GalleryError(f"the gallery at {self.name} has been replaced: open it again")
+            yield
+
+    def while_migrating(self) -> AbstractContextManager[Any]:
+        return self._alone()
+
+    def joined(self, column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
+        return sql.cast(sql.func.group_concat(column, ""), sql.LargeBinary)
+
+    def purge(self) -> bool:
+        if self._is_read_only():
+            return True
+        with self.while_writing(), self.engine.connect() as connection:
+            # This first pass does most of the work, and holds up no other process.
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {PURGE_PATIENCE_MS}").all()
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * LOCK_TIMEOUT}").all()
+
+    def is_damage(self, error: BaseException) -> bool:
+        undecodable = str(error).startswith("Could not decode")
+        return undecodable or getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+
+    def structural_faults(self, connection: sql.Connection) -> list[str]:
+        report = connection.exec_driver_sql("PRAGMA integrity_check(10)").scalars()
+        lines = "\n".join(report).splitlines()
+        return [line for line in lines if line != "ok" and not line.startswith("***")]
+
+    def _open(self) -> Any:
+        self._inode = self._inode or self._path.stat().st_ino
+        if not self._is_read_only():
+            return _connect(self._path, "mode=rw")
+        # No log can be made here, nor the index of a log that a backup happens to include.
+        if not Path(f"{self._path}-wal").exists():
+            return _connect(self._path, "immutable=1")
+        if Path(f"{self._path}-shm").exists():
+            return _connect(self._path, "mode=ro")
+        return _connect(self._path, "mode=ro&vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE")
+
+    def _is_read_only(self) -> bool:
+        return not (os.access(self._directory, os.W_OK) and os.access(self._path, os.W_OK))
+
+    @contextmanager
+    def _alone(self, flags: int = 0) -> Iterator[int]:
+        """Lock the directory. Whoever holds this lock knows that no draft in it is in use."""
+        directory = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(directory, fcntl.LOCK_EX | flags)
+            yield directory
+        finally:
+            os.close(directory)
+
+    def _remove_drafts(self) -> None:
+        for draft in self._directory.glob(_DRAFTS):
+            draft.unlink(missing_ok=True)
+
+
+class _Joiner:
+    """Stands in for `group_concat`, which stops at the first zero byte before SQLite 3.37."""
+
+    def __init__(self) -> None:
+        self._joined = bytearray()
+
+    def step(self, value: bytes, separator: str) -> None:
+        self._joined += value if isinstance(value, bytes) else b"?"
+
+    def finalize(self) -> bytes:
+        return bytes(self._joined)
+
+
+def _connect(path: Path, options: str, setting: str = "PRAGMA secure_delete = ON") -> Any:
+    connection: Any = sqlite3.connect(
+        f"{path.as_uri()}?{options}", LOCK_TIMEOUT, check_same_thread=False, uri=True
+    )
+    connection.execute(setting)
+    if sqlite3.sqlite_version_info < (3, 37):
+        connection.create_aggregate("group_concat", 2, _Joiner)
+    return connection
+
+
+def _build(draft: Path, fill: Fill) -> None:
+    draft.touch(mode=0o600)
+    engine = make_engine("sqlite", lambda: _connect(draft, "mode=rw"))
+    try:
+        with engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = MEMORY").all()
+            connection.exec_driver_sql("BEGIN")
+            fill(connection)
+            connection.exec_driver_sql("COMMIT")
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+    finally:
+        engine.dispose()
+
+
+@contextmanager
+def _removed_in_the_end(path: Path) -> Iterator[Path]:
+    """A shell removes the file when its input closes, which happens even if we are killed."""
+    command = ["/bin/sh", "-c", 'read _; rm -f -- "$0"', str(path)]
+    environment = {"PATH": os.environ.get("PATH") or os.defpath}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True):
+        yield path

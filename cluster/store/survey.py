@@ -1,0 +1,128 @@
+"""A walk over every record, which sorts the intact from the damaged."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sql
+
+from cluster.records import BUCKETS, Damage, StoredCapture, bucket_of
+from cluster.store import codec
+from cluster.store.codec import Mismatch
+from cluster.store.database import Database, stretches
+from cluster.store.schema import captures, people, strips, tallies
+from cluster.store.state import read_state
+
+#: Called between the steps of long work, with how much is done and of how much. It may raise.
+OnStep = Callable[[int, int], None]
+
+_KEYS = (people.c.id, captures.c.record, strips.c.number)
+
+
+class Intact(NamedTuple):
+    """Rows that have been verified."""
+
+    people: list[Any]
+    captures: list[Any]
+    strips: list[Any]
+
+
+class Survey:
+    """It reads one snapshot, by number and through no index. What it finds is whole in the end."""
+
+    def __init__(self, database: Database, connection: sql.Connection) -> None:
+        self._database, self._connection = database, connection
+        self.state = read_state(connection)
+        self.damage: list[Damage] = []
+        self.damaged_people: list[int] = []
+        self.intact_records = 0
+        #: For each person's id, how many of their captures have not been met.
+        self._unmet = np.zeros(self.state.newest + 1, np.int32)
+        self._tallies = np.zeros((BUCKETS, 2), np.int64)
+
+    def walk(self, on_step: OnStep) -> Iterator[Intact]:
+        for numbers in stretches(self.state.newest):
+            yield Intact(self._people(numbers), *self._records(numbers))
+            on_step(numbers[-1], self.state.newest)
+        strays = {number for key in _KEYS for number in self._out_of_range(key)}
+        self.damaged_people += strays
+        self.damage += [Damage("no record was ever given this number", n) for n in sorted(strays)]
+        for person in np.flatnonzero(self._unmet > 0).tolist():
+            lost = f"{self._unmet[person]} of the subject's captures cannot be found"
+            self.damage.append(Damage(lost, subject=self._names([person]).get(person)))
+        if not self.damage:
+            self._compare_counts()
+
+    def _people(self, ids: range) -> list[Any]:
+        intact = []
+        for person, row in self._read(people.c.id, ids).items():
+            try:
+                count = codec.decode_row(_present(row), "a subject's name")[2]
+            except Mismatch as mismatch:
+                self.damaged_people.append(person)
+                name = None if isinstance(row, Mismatch) else repr(row.name)[1:-1]
+                self.damage.append(Damage(str(mismatch), subject=name))
+            else:
+                self._unmet[person] += count
+                intact.append(row)
+        return intact
+
+    def _records(self, numbers: range) -> tuple[list[Any], list[Any]]:
+        rows, pixels = (self._read(key, numbers) for key in (captures.c.record, strips.c.number))
+        names = self._names([getattr(row, "person", None) for row in rows.values()])
+        intact = []
+        for record in (n for n in numbers if n in rows or n in pixels):
+            row = rows.get(record)
+            person: Any = getattr(row, "person", None)
+            if person in names:
+                self._unmet[person] -= 1
+            capture: StoredCapture | None = None
+            try:
+                capture = codec.decode_capture(row := _present(row))
+                strip = _present(pixels.get(record), "its strip").pixels
+                codec.decode_strip(record, person, row.strip_checksum, strip)
+                if person not in names:
+                    raise Mismatch("its subject's name is lost")
+            except Mismatch as mismatch:
+                number = capture.number if capture else None
+                self.damage.append(Damage(str(mismatch), record, names.get(person), number))
+            else:
+                self._tallies[bucket_of(person)] += (1, record)
+                intact.append(record)
+        self.intact_records += len(intact)
+        return [rows[record] for record in intact], [pixels[record] for record in intact]
+
+    def _names(self, ids: Sequence[Any]) -> dict[int, str]:
+        """The names of those people whose rows are intact."""
+        names = {}
+        for row in self._read(people.c.id, list({n for n in ids if isinstance(n, int)})).values():
+            with suppress(Mismatch):
+                person, name, *_ = codec.decode_row(_present(row), "a subject's name")
+                names[person] = name
+        return names
+
+    def _out_of_range(self, key: sql.Column[int]) -> Sequence[int]:
+        query = sql.select(key).where((key < 1) | (key > self.state.newest))
+        with suppress(Mismatch), self._database.attempt(self._connection):
+            return self._connection.scalars(query).all()
+        return []
+
+    def _compare_counts(self) -> None:
+        query = sql.select(tallies.c.records, tallies.c.total).order_by(tallies.c.bucket)
+        with suppress(Mismatch), self._database.attempt(self._connection):
+            stored = list(map(list, self._connection.execute(query).all()))
+            if stored == self._tallies.tolist() and self.state.templates == self.intact_records:
+                return
+        self.damage.append(Damage("the gallery's counts do not agree with its records"))
+
+    def _read(self, key: sql.Column[int], numbers: Sequence[int]) -> dict[int, Any]:
+        return self._database.read_each(self._connection, key, numbers)
+
+
+def _present(row: Any, what: str = "its description") -> Any:
+    if isinstance(row, Mismatch):
+        raise Mismatch(f"it cannot be read: {row}")
+    if row is None:
+        raise Mismatch(f"{what} is missing")
+    return row

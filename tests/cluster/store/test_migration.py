@@ -1,0 +1,151 @@
+"""A gallery that release 0.1.0 wrote: see `tests/fixtures/format_1/make.py`."""
+
+import json
+import lzma
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+import irisgrid
+from cluster.store import Store
+from cluster.store.tokens import digest_of
+from tests.support import ROOT, audit_of, run_sql, subjects
+
+FIXTURE = ROOT / "tests/fixtures/format_1"
+FACTS = json.loads((FIXTURE / "facts.json").read_text())
+PROBES = [irisgrid.Template(s.tobytes(), bytes(16)) for s in np.load(FIXTURE / "probes.npy")]
+RESPELT = {
+    "Jose\N{COMBINING ACUTE ACCENT}": "Jos\N{LATIN SMALL LETTER E WITH ACUTE}",
+    " ann": "ann",
+}
+
+#: It dies as it is about to send the database its nth statement, moving two records a step.
+KILLED_AT = """
+import itertools, os, sys, sqlalchemy, irisgrid
+from cluster.store import migration
+migration.AT_ONCE, sent = 2, itertools.count()
+
+@sqlalchemy.event.listens_for(sqlalchemy.Engine, "before_cursor_execute")
+def die(*_):
+    if next(sent) == nth:
+        os.kill(os.getpid(), 9)
+
+migration.NewCapture.compile()
+for line in sys.stdin:
+    location, nth = line.split()[0], int(line.split()[1])
+    if not (child := os.fork()):
+        irisgrid.open(location).status()
+        os._exit(0)
+    print(os.waitpid(child, 0)[1], flush=True)
+"""
+
+
+def lay_out(location, tmp_path):
+    (source := tmp_path / "fixture").mkdir(exist_ok=True)
+    (source / "gallery.sqlite").write_bytes(
+        lzma.decompress((FIXTURE / "gallery.sqlite.xz").read_bytes())
+    )
+    assert Store.copy(source, location) == (6, [])
+    for place in (source, location):
+        assert run_sql(place, "SELECT format FROM gallery") == [(1,)]
+    return location
+
+
+@pytest.fixture
+def old(location, tmp_path):
+    return lay_out(location, tmp_path)
+
+
+def assert_whole(location):
+    audit = [asdict(entry) for entry in audit_of(location)]
+    assert audit[: len(FACTS["audit"])] == FACTS["audit"]
+    assert [(e["action"], e["subjects"]) for e in audit[len(FACTS["audit"]) :]] == [
+        ("same_name", ["bob", "bob "])
+    ]
+    with irisgrid.open(location) as gallery:
+        assert gallery.check() == irisgrid.Checkup(6, (), False)
+        status = gallery.status()
+        assert (status.format, status.subjects, status.templates) == (2, 5, 6)
+        assert (status.measures, status.noise) == (("year", "height"), (1, 2))
+        for subject, held in FACTS["held"].items():
+            assert [[h.eye, h.template.digest.hex()] for h in gallery.templates(subject)] == held
+        for probe, answer in zip(PROBES, FACTS["answers"], strict=True):
+            found = gallery.identify(probe, all=True)
+            expected = [
+                c | {"subject": RESPELT.get(c["subject"], c["subject"])}
+                for c in answer["candidates"]
+            ]
+            assert found.status == answer["status"]
+            assert [asdict(match) for match in found.candidates] == [
+                pytest.approx(c) for c in expected
+            ]
+    with closing(Store(location)) as store:
+        assert store.tokens.holder_of(digest_of(FACTS["token"])) == ("kiosk", ["search"])
+        people = store.people_named(["007", "bob ", "bob"])
+        measured = [[c.measurements for c in people[name].captures] for name in people]
+        np.testing.assert_equal(
+            measured, [[(1970, np.nan), (1971, np.nan)], [(1950, 181.5)], [(np.nan, 165)]]
+        )
+        years = store.state().measures.model.population.covariance[0, 0]
+        assert years == pytest.approx(np.var([1970, 1950, 2001]))
+
+
+def test_it_opens_whole_with_the_same_answers_and_says_what_it_does(old, caplog):
+    assert_whole(old)
+    assert "6 of 6 templates" in caplog.text and "'bob' and 'bob '" in caplog.text
+
+
+def test_a_write_from_before_the_migration_is_not_redone(old):
+    with irisgrid.open(old) as gallery:
+        gallery.enroll("gone", PROBES[5])
+        assert gallery.on_behalf_of("chief", "an erasure").delete("gone") == {"gone": 1}
+        assert subjects(gallery.identify(PROBES[5])) == ["gone"]
+
+
+def test_subjects_whose_names_look_the_same_are_erased_each_by_its_own(old):
+    with irisgrid.open(old) as gallery:
+        assert gallery.delete("bob ", "José") == {"bob ": 1, "José": 1}
+        assert [subjects(gallery.identify(PROBES[n])) for n in (2, 3, 4)] == [[], [], ["bob"]]
+
+
+def test_programs_that_open_it_together_migrate_it_once(old, monkeypatch):
+    monkeypatch.setattr("cluster.store.migration.AT_ONCE", 1)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: Store(old).close(), range(4)))
+    assert_whole(old)
+
+
+@pytest.mark.parametrize("kind, stride", [("sqlite", 3), ("postgresql", 7)])
+def test_it_survives_kill_9_at_any_point(tmp_path, request, kind, stride):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", KILLED_AT], text=True, **pipes) as killer:
+        for nth in range(0, 1000, stride):
+            place = (
+                tmp_path / str(nth)
+                if kind == "sqlite"
+                else request.getfixturevalue("new_database")()
+            )
+            print(lay_out(place, tmp_path), nth, file=killer.stdin, flush=True)
+            status = int(killer.stdout.readline())
+            assert_whole(place)
+            if status != 9:
+                break
+    assert status == 0 and nth > 100
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["UPDATE records SET subject = '008' WHERE number = 2", "DELETE FROM records WHERE number = 2"],
+)
+def test_damage_from_before_the_migration_is_not_passed_off_as_sound(old, damage):
+    run_sql(old, damage)
+    with irisgrid.open(old) as gallery:
+        with pytest.raises(irisgrid.DamagedGallery):
+            gallery.identify(PROBES[1])
+        assert [one.record for one in gallery.check(repair=True).damage] == [2]
+        assert subjects(gallery.identify(PROBES[0])) == ["007"]
