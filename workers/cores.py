@@ -1,18 +1,19 @@
 """Using every core. The kernels and OpenCV release the GIL, so threads are enough."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+import loky
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, by its affinity and its container's CPU quota."""
+    return int(loky.cpu_count())
 
 
 def map_in_order(
