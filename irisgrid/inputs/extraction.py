@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import loky
 
 from irisgrid.inputs.samples import Image, Sample
 from workers.cores import core_count
@@ -27,6 +28,8 @@ from workers.template import Template
 PROCESSES_AFTER = 300
 #: A busy spell ends after this many idle seconds.
 PAUSE = 5
+#: Seconds between a worker's looks at whether its parent lives.
+ORPHAN_CHECK = 0.5
 #: Held while an image is worked on in this process, which bounds the memory that large ones take.
 decoding = threading.BoundedSemaphore(core_count())
 _making_pool = threading.Lock()
@@ -48,7 +51,8 @@ def extract(image: Image, eye: Eye | None = None) -> Template:
     """
     found = [one for one in extract_sample(Sample(image)) if not eye or one.eye in (eye, None)]
     if len(found) != 1:
-        wanted = f"of the {eye} eye" if eye else "and a template is of one: say which eye"
+        remedy = "say which eye" if any(one.eye for one in found) else "save each as a file"
+        wanted = f"of the {eye} eye" if eye else f"and a template is of one: {remedy}"
         raise UnreadableInput(f"the record holds {len(found)} images {wanted}")
     return usable(found)[0]
 
@@ -130,12 +134,12 @@ class Extractor:
 
 @cache
 def _pool() -> Any:
-    """Idle workers end, so they do not outlast a parent that is killed."""
-    import loky
-
+    """Workers end when idle, to give their memory back."""
     # A pool that is collected only as the interpreter ends prints an error.
     atexit.register(_pool.cache_clear)
-    return loky.ProcessPoolExecutor(core_count(), timeout=2 * PAUSE, initializer=_start_worker)
+    return loky.ProcessPoolExecutor(
+        core_count(), timeout=2 * PAUSE, initializer=_start_worker, initargs=(os.getpid(),)
+    )
 
 
 def _in_process_pool(sample: Sample) -> list[Extracted]:
@@ -149,9 +153,17 @@ def _in_process_pool(sample: Sample) -> list[Extracted]:
         return [Extracted(sample.name, sample.eye, error)]
 
 
-def _start_worker() -> None:
+def _start_worker(parent: int) -> None:
     cv2.setNumThreads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers, but they are then given another."""
+    while os.getppid() == parent:
+        time.sleep(ORPHAN_CHECK)
+    os._exit(1)
 
 
 def _extract_in(directory: Path, sample: Sample) -> list[Extracted]:
