@@ -1,28 +1,40 @@
 """From an image file's bytes, or an array, to 8-bit grey."""
 
 import io
+import itertools
+import re
 import struct
+from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from workers.arrays import Array, GrayImage
 from workers.errors import UnreadableInput
-from workers.reading.limits import MAX_PIXELS, limit
+from workers.reading import jpeg2000
+from workers.reading.depth import decode_page, to_bytes
+from workers.reading.limits import MAX_IMAGES, MAX_PIXELS, limit
 
 FORMATS = ("PNG", "JPEG", "JPEG2000", "BMP", "TIFF", "PPM")
-_DAMAGE = (OSError, ValueError, SyntaxError, TypeError, OverflowError, struct.error)
+_DAMAGE = (OSError, ValueError, SyntaxError, TypeError, OverflowError, LookupError, struct.error)
+#: The bits of a TIFF page's NewSubfileType that mark a thumbnail, and a transparency mask.
+_THUMBNAIL_OR_MASK = 0b101
+#: Each image may bring a thumbnail and a mask.
+_MAX_FRAMES = 3 * MAX_IMAGES
+_PGM_HEADER = re.compile(rb"\s?P[56]\s+(#|\d+\s+\d+\s)")
 
 
-def decode(data: bytes, before: int = 0) -> Array:
-    """`before` counts the pixels of the record's earlier images."""
+def decode(data: bytes, before: int = 0) -> Iterator[Array]:
+    """The pixels of each page. `before` counts the pixels of the record's earlier images."""
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            limit(before + image.width * image.height, MAX_PIXELS, "pixels")
-            ImageOps.exif_transpose(image, in_place=True)
-            # Pillow's conversion to 8 bits clips deeper images instead of scaling them.
-            deep = image.mode.startswith(("I", "F"))
-            return np.asarray(image if deep else image.convert("L"))
+            if image.format == "JPEG2000":
+                jpeg2000.require_affordable(data)
+            _refuse_sequence(image, data)
+            for _ in _turn_pages(image):
+                before += image.width * image.height
+                limit(before, MAX_PIXELS, "pixels")
+                yield decode_page(image, data)
     except UnidentifiedImageError:
         raise UnreadableInput(
             "not a PNG, JPEG, JPEG 2000, BMP, TIFF or PGM image, an ISO record or CBEFF"
@@ -33,21 +45,55 @@ def decode(data: bytes, before: int = 0) -> Array:
         raise UnreadableInput(f"cannot read the image: {error}") from None
 
 
+def _refuse_sequence(image: ImageFile.ImageFile, data: bytes) -> None:
+    """An animated PNG, or PGM files end to end: frames of a film rather than pages."""
+    several = image.format == "PNG" and getattr(image, "n_frames", 1) > 1
+    if image.format == "PPM":
+        # A sample takes one byte or two.
+        start, size = image.tile[0].offset, image.width * image.height * len(image.getbands())
+        several = any(_PGM_HEADER.match(data, start + n * size) for n in (1, 2))
+    if several:
+        raise UnreadableInput("it holds several frames: save each as a file of its own")
+
+
+def _turn_pages(image: ImageFile.ImageFile) -> Iterator[None]:
+    """Leave `image` at each page that is a picture of its own, and not a preview of another."""
+    first_size, found = image.size, False
+    for frame in itertools.count():
+        try:
+            image.seek(frame)
+        except EOFError:
+            break
+        except _DAMAGE:
+            # Editors cut a JPEG's previews off, and leave its list of them.
+            if image.format == "MPO":
+                break
+            raise
+        if frame >= _MAX_FRAMES:
+            raise UnreadableInput(f"it has too many pages; the limit is {MAX_IMAGES}")
+        if image.format == "TIFF":
+            preview = image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _THUMBNAIL_OR_MASK
+        else:
+            # Cameras add previews and depth maps to a JPEG, which are smaller than the photograph.
+            preview = image.size != first_size
+        if not preview:
+            found = True
+            yield
+    if not found:
+        image.seek(0)
+        yield
+
+
 def to_grey(pixels: Array) -> GrayImage:
     shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
     if not shaped or not pixels.size or pixels.dtype.kind not in "uif":
         raise UnreadableInput(f"an array of {pixels.dtype} with shape {pixels.shape} is no image")
     limit(pixels.shape[0] * pixels.shape[1], MAX_PIXELS, "pixels")
-    if pixels.dtype != np.uint8:
-        pixels = _to_bytes(np.nan_to_num(pixels, posinf=0).clip(0))
     if pixels.ndim == 3:
-        colour = pixels.shape[2] >= 3
-        pixels = np.asarray(Image.fromarray(pixels).convert("L")) if colour else pixels[..., 0]
+        # Alpha goes first, as it may use more bits than the picture does.
+        pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+    if pixels.dtype != np.uint8:
+        pixels = to_bytes(pixels)
+    if pixels.ndim == 3:
+        pixels = np.asarray(Image.fromarray(pixels).convert("L"))
     return np.ascontiguousarray(pixels)
-
-
-def _to_bytes(pixels: Array) -> Array:
-    """Keep the top eight bits in use. Floats may run to 1 or to any integer depth's maximum."""
-    if pixels.dtype.kind == "f":
-        pixels = np.rint(pixels * 255.0 if pixels.max() <= 1 else pixels)
-    return np.asarray(pixels // 2 ** max(0, int(pixels.max()).bit_length() - 8), np.uint8)

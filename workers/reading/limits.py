@@ -8,6 +8,12 @@ MAX_PIXELS = 32_000_000
 MAX_IMAGES = 32
 MAX_XML_BYTES = 32 * 2**20
 MAX_XML_TAGS = 50_000
+#: For one JPEG 2000 image. A usual one of 640x480 has one tile and about 100 code blocks.
+MAX_TILES = 4_096
+MAX_CODE_BLOCKS = 100_000
+#: Code blocks times quality layers, and times coding passes where each is stored apart.
+MAX_CODE_SEGMENTS = 4_000_000
+MAX_HEADERS = 100_000
 
 
 def limit(amount: int, most: int, unit: str) -> None:

@@ -1,4 +1,4 @@
-"""The eye images in a file: one, or those of an ISO record or a CBEFF document."""
+"""The eye images in a file: one, its pages, or those of an ISO record or a CBEFF document."""
 
 import os
 import stat
@@ -13,7 +13,7 @@ from workers.eyes import Eye
 from workers.reading import iso
 from workers.reading.cbeff import is_xml, parse_cbeff
 from workers.reading.images import decode, to_grey
-from workers.reading.limits import MAX_BYTES, limit
+from workers.reading.limits import MAX_BYTES, MAX_IMAGES, limit
 
 ImageSource = str | os.PathLike[str] | bytes | Array
 
@@ -34,11 +34,11 @@ def read_pictures(source: ImageSource) -> list[Picture]:
     pictures: list[Picture] = []
     for stored in _unpack(data):
         before = sum(picture.pixels.size for picture in pictures)
-        grey = to_grey(
-            decode(stored.data, before) if isinstance(stored.data, bytes) else stored.data
-        )
-        upright = grey[:: -1 if stored.upside_down else 1, :: -1 if stored.mirrored else 1]
-        pictures.append(Picture(np.ascontiguousarray(upright), stored.eye))
+        pages = decode(stored.data, before) if isinstance(stored.data, bytes) else [stored.data]
+        for grey in map(to_grey, pages):
+            upright = grey[:: -1 if stored.upside_down else 1, :: -1 if stored.mirrored else 1]
+            pictures.append(Picture(np.ascontiguousarray(upright), stored.eye))
+        limit(len(pictures), MAX_IMAGES, "images")
     if not pictures:
         raise NoIris("the record holds no iris image")
     return pictures

@@ -59,3 +59,53 @@ def test_each_lossless_form_gives_the_same_pixels(form):
 def test_bad_input_is_refused_with_its_cause(source, cause):
     with pytest.raises(UnreadableInput, match=cause):
         read_pictures(source)
+
+
+def pages(*images, kind="TIFF", **options):
+    first, *rest = (Image.fromarray(i) if isinstance(i, np.ndarray) else i for i in images)
+    return saved(first, kind, save_all=True, append_images=rest, **options)
+
+
+def tagged(pixels, tags):
+    image = Image.fromarray(pixels)
+    image.encoderinfo = {"tiffinfo": tags}
+    return image
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_every_page_of_a_tiff_is_a_picture_but_a_thumbnail_is_not(compression):
+    data = pages(
+        eye(0),
+        tagged(eye(0)[::8, ::8], {254: 1}),
+        tagged(np.rot90(eye(1)), {274: 6}),
+        eye(2)[9:] * np.uint16(4),
+        compression=compression,
+    )
+    pictures = read_pictures(data)
+    assert len(pictures) == 3
+    for picture, expected in zip(pictures, (eye(0), eye(1), eye(2)[9:]), strict=True):
+        assert np.array_equal(picture.pixels, expected)
+
+
+def test_a_stereo_jpeg_is_two_pictures_but_a_preview_is_none():
+    assert len(read_pictures(pages(eye(0), eye(0)[::-1], kind="MPO"))) == 2
+    with_preview = pages(eye(0), eye(0)[::4, ::4], kind="MPO")
+    assert len(read_pictures(with_preview)) == 1
+    assert len(read_pictures(with_preview[: with_preview.rindex(b"\xff\xd8\xff")])) == 1
+
+
+@pytest.mark.parametrize(
+    "write, cause",
+    [
+        (lambda: pages(eye(0), eye(1), kind="PNG"), "several frames"),
+        (lambda: 2 * saved(Image.fromarray(eye(0)), "PPM"), "several frames"),
+        (lambda: pages(*[eye(0)[:9, :9]] * 33), "limit is 32"),
+        (lambda: pages(*[eye(0)[:9, :9]] * 200), "limit is 32"),
+        (lambda: pages(*[Image.new("1", (3300, 3300))] * 3, compression="group4"), "pixels"),
+        (lambda: pages(eye(0), eye(1))[:-5000], "truncated"),
+    ],
+    ids=["animation", "PGM", "33 pages", "200 pages", "large pages", "last page cut short"],
+)
+def test_later_frames_that_cannot_be_read_are_not_passed_over(write, cause):
+    with pytest.raises(UnreadableInput, match=cause):
+        read_pictures(write())
