@@ -1,103 +1,135 @@
-"""CSV manifests, as people and spreadsheets save them."""
+"""Manifests: tables of images, with what is known about each."""
 
-import csv
-import io
-import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from irisgrid.inputs.delimited import read_delimited
+from irisgrid.inputs.names import eyes_of_files
 from irisgrid.inputs.samples import Sample
+from irisgrid.inputs.tables import Line, Table, column_key
 from workers.errors import UnreadableInput
 from workers.eyes import EYES, Eye
 
+TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
+#: Spreadsheets that are not read, but are not to be mistaken for images either.
+OTHER_SUFFIXES = {".xls", ".xlsb", ".ods", ".fods", ".numbers"}
+MANIFEST_SUFFIXES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | OTHER_SUFFIXES
+
 BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
-#: How far down the header may stand, below titles and empty rows.
-HEADER_ROWS = 20
+#: These spellings of blanks are people's names too.
+_NAMES = {"Na", "Nan", "Null"}
+#: Excel's errors in its several languages, a column too narrow to show, and LibreOffice's errors.
+_ERROR_VALUE = re.compile(
+    r"#(\D+[!?]|\D+/(\D+|0!?)|NV|YOK|HIÁNYZIK|GETTING_DATA|NENÍ_K_DISPOZICI|#+)|Err:\d{3}",
+    re.IGNORECASE,
+)
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Row:
     sample: Sample
     #: Rows that share this are one search.
-    probe: str
+    probe: str = ""
 
 
-def read_manifest(path: Path, required: Sequence[str], measures: Sequence[str]) -> Iterator[Row]:
-    """Read the `measures` that the manifest has. It must have a path and the `required` columns."""
+def read_manifest(
+    path: Path, required: Sequence[str], measures: Sequence[str], grouped_by: str | None = None
+) -> Iterator[Row]:
+    """Read the `measures` that the manifest has. It must have a path and the `required` columns.
+
+    `grouped_by` is the column that will say which rows are one person: `subject` or `probe`.
+    """
+    table = _read_table(path)
+    if missing := [name for name in required if column_key(name) not in table.header]:
+        raise UnreadableInput(f"{path} has no column {missing[0]!r}; it has {table.header}")
+    for name in ("path", "subject", "eye", "probe", *measures):
+        if table.header.count(column_key(name)) > 1:
+            raise UnreadableInput(f"{path} has two columns named {name!r}")
+    filled = (line for line in table.lines if any(cell.strip() for cell in line.cells))
+    rows = [_row(path, table, line, measures, grouped_by) for line in filled]
+    if "eye" not in table.header:
+        eyes = eyes_of_files([(Path(str(row.sample.image)), row.sample.subject) for row in rows])
+        rows = [
+            replace(row, sample=replace(row.sample, eye=eye))
+            for row, eye in zip(rows, eyes, strict=True)
+        ]
+    return iter(rows)
+
+
+def _read_table(path: Path) -> Table:
+    suffix = path.suffix.lower()
+    if suffix in OTHER_SUFFIXES:
+        raise UnreadableInput(f"{path} is a {suffix} spreadsheet: save it as .xlsx or CSV UTF-8")
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        delimiter, rows, header = _find_header(text, path)
-        if missing := [name for name in required if _key(name) not in header]:
-            raise UnreadableInput(f"{path} has no column {missing[0]!r}; it has {header}")
-        for name in ("path", "subject", "eye", "probe", *measures):
-            if header.count(_key(name)) > 1:
-                raise UnreadableInput(f"{path} has two columns named {name!r}")
-        for number, cells in rows:
-            if any(cell.strip() for cell in cells):
-                yield _row(path, number, header, cells, measures, delimiter)
-    except UnicodeDecodeError:
-        raise UnreadableInput(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
-    except (OSError, csv.Error) as error:
+        if suffix in WORKBOOK_SUFFIXES:
+            # openpyxl is slow to import, and few runs need it.
+            from irisgrid.inputs.workbook import read_workbook
+
+            return read_workbook(path)
+        return read_delimited(path)
+    except OSError as error:
         raise UnreadableInput(f"cannot read {path}: {error}") from None
 
 
-def _key(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _find_header(text: str, path: Path) -> tuple[str, Iterator[tuple[int, list[str]]], list[str]]:
-    """The delimiter is the one under which some early row has a cell named `path`."""
-    for delimiter in ",;\t|":
-        rows = enumerate(
-            csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True),
-            1,
-        )
-        with suppress(csv.Error):
-            for _, cells in itertools.islice(rows, HEADER_ROWS):
-                if "path" in (header := [_key(cell) for cell in cells]):
-                    return delimiter, rows, header
-    raise UnreadableInput(f"{path} has no header row with a column 'path'")
-
-
 def _row(
-    path: Path,
-    number: int,
-    header: list[str],
-    cells: list[str],
-    measures: Sequence[str],
-    delimiter: str,
+    path: Path, table: Table, line: Line, measures: Sequence[str], grouped_by: str | None
 ) -> Row:
-    fields = dict(zip(header, (cell.strip() for cell in cells), strict=False))
+    fields = dict(zip(table.header, (cell.strip() for cell in line.cells), strict=False))
     name, subject = fields.get("path", ""), fields.get("subject") or None
     image = path.parent / name.replace("\\", "/")
+    # A row whose own `probe` is at fault belongs to no search but its own.
+    probe = ""
     try:
-        if any(cell.strip() for cell in cells[len(header) :]):
+        if grouped_by and fields.get(grouped_by):
+            doubt = line.doubts.get(table.header.index(grouped_by))
+            _require_name(grouped_by, fields[grouped_by], doubt)
+        probe = fields.get("probe", "")
+        if any(cell.strip() for cell in line.cells[len(table.header) :]):
             raise ValueError("it has more cells than the header")
         if not name:
             raise ValueError("the path is blank")
-        numbers = {m: _number(m, fields.get(_key(m), ""), delimiter) for m in measures}
+        if grouped_by == "subject" and not subject:
+            raise ValueError("it has no subject")
+        numbers = {
+            m: _number(m, fields.get(column_key(m), ""), table.decimal_commas) for m in measures
+        }
         known = {measure: value for measure, value in numbers.items() if not math.isnan(value)}
         sample = Sample(image, subject, _eye(fields.get("eye", "")), known, name)
     except ValueError as error:
-        sample = Sample(image, subject, name=name, problem=f"{path}, row {number}: {error}")
-    return Row(sample, fields.get("probe", ""))
+        sample = Sample(image, subject, name=name, problem=f"{path}, row {line.number}: {error}")
+    return Row(sample, probe)
+
+
+def _require_name(column: str, text: str, doubt: str | None) -> None:
+    """Refuse what a spreadsheet writes in place of a name, as different people would share it."""
+    if _ERROR_VALUE.fullmatch(text):
+        doubt = "a spreadsheet's error value: correct the cell"
+    elif _ROUNDED.fullmatch(text):
+        doubt = "a number that a spreadsheet has rounded: import the original column as text"
+    elif (text.casefold() in BLANKS and text not in _NAMES) or text in ("?", "FALSE"):
+        doubt = "a mark for a missing value: write a name, or leave the cell empty"
+    elif "\n" in text or (text.endswith('"') and text.count('"') == 1):
+        doubt = "text with a stray quote or line break: remove it"
+    if doubt:
+        raise ValueError(f"the {column} is {text!r}, {doubt}")
 
 
 def _eye(text: str) -> Eye | None:
-    if _key(text) not in EYES.keys() | BLANKS:
+    if text.casefold() not in EYES.keys() | BLANKS:
         raise ValueError(f"the eye is {text!r}; write left, right, L or R, or leave it blank")
-    return EYES.get(_key(text))
+    return EYES.get(text.casefold())
 
 
-def _number(name: str, text: str, delimiter: str) -> float:
-    if _key(text) in BLANKS:
+def _number(name: str, text: str, decimal_commas: bool) -> float:
+    if text.casefold() in BLANKS:
         return math.nan
     # Where commas are decimal, a point can group thousands, and the other way round.
-    grouped = r"-?[1-9]\d{0,2}[.,]\d{3}" if delimiter == ";" else r"-?[1-9]\d{0,2},\d{3}"
+    grouped = r"-?[1-9]\d{0,2}[.,]\d{3}" if decimal_commas else r"-?[1-9]\d{0,2},\d{3}"
     if re.fullmatch(grouped, text):
         raise ValueError(f"{name} is {text!r}, which may or may not group thousands")
     try:

@@ -2,20 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from irisgrid.inputs.manifest import Row, read_manifest
+from irisgrid.inputs.folders import read_folder, require_subject_folders
+from irisgrid.inputs.manifest import MANIFEST_SUFFIXES, Row, read_manifest
+from irisgrid.inputs.names import eye_called, eyes_of_files
 from irisgrid.inputs.samples import Probe, Sample
 from workers.errors import UnreadableInput
-from workers.eyes import EYES
 from workers.reading.pictures import is_record
 
 Source = str | os.PathLike[str]
-
-IMAGE_SUFFIXES = {".bmp", ".j2k", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
-MANIFEST_SUFFIXES = {".csv", ".tsv"}
 
 
 def read_samples(
@@ -30,68 +28,73 @@ def read_samples(
     folder, or a single file's name. A manifest's `measures` are read where it has them, and it
     must have the columns in `required`.
     """
-    columns = [*required, *([] if subject else ["subject"])]
-    samples = [row.sample for row in _rows(sources, columns, measures)]
+    columns, grouped_by = (required, None) if subject else ([*required, "subject"], "subject")
+    paths = [Path(source) for source in sources]
+    single = _single_files([path for path in paths if _is_image(path)], subject)
+    samples: list[Sample] = []
+    for path in paths:
+        if path in single:
+            samples.append(single[path])
+        else:
+            samples += (row.sample for row in _rows(path, columns, measures, grouped_by, subject))
     if subject:
         return [replace(sample, subject=subject) for sample in samples]
-    stems = Counter(path.stem for path in set(map(Path, sources)) if _is_image(path))
-    alike = {str(path) for path in map(Path, sources) if _is_image(path) and stems[path.stem] > 1}
-    return [_require_subject(sample, sample.name in alike) for sample in samples]
+    no_subject = "it has no subject: put it in a folder that is named for one, or use --subject"
+    return [s if s.subject else replace(s, problem=s.problem or no_subject) for s in samples]
 
 
 def read_probes(*sources: Source, measures: Sequence[str] = ()) -> list[Probe]:
     """Searches, in order: one an image, but one for a manifest's rows that share a `probe`."""
     probes: list[Probe] = []
-    for source in sources:
+    for path in map(Path, sources):
+        if _is_image(path):
+            probes.append(Probe(str(path), (Sample(path, path.stem, name=str(path)),)))
+            continue
         groups: dict[str | int, list[Sample]] = {}
-        for index, row in enumerate(_rows([source], [], measures)):
+        for index, row in enumerate(_rows(path, [], measures, "probe")):
             groups.setdefault(row.probe or index, []).append(row.sample)
         for key, samples in groups.items():
             probes.append(Probe(key if isinstance(key, str) else samples[0].name, tuple(samples)))
     return probes
 
 
-def _require_subject(sample: Sample, ambiguous: bool) -> Sample:
-    if ambiguous:
-        problem = "another file has the same name, so the name is no subject: use --subject"
-    elif not sample.subject:
-        problem = "it has no subject: put it in a folder or a manifest row that names one"
-    else:
-        return sample
-    return replace(sample, problem=sample.problem or problem)
+def _single_files(paths: Sequence[Path], subject: str | None) -> dict[Path, Sample]:
+    """With a `subject`, a file's name may give the eye. Without one, the name is the subject."""
+    if subject:
+        eyes = eyes_of_files([(path, subject) for path in paths])
+        return {p: Sample(p, subject, eye, name=str(p)) for p, eye in zip(paths, eyes, strict=True)}
+    stems = Counter(path.stem for path in set(paths))
+
+    def problem(path: Path) -> str | None:
+        if stems[path.stem] > 1:
+            return "another file has the same name, so the name is no subject: use --subject"
+        if eye_called(path.stem):
+            return "it is named for an eye, so the name is no subject: use --subject"
+        return None
+
+    return {path: Sample(path, path.stem, name=str(path), problem=problem(path)) for path in paths}
 
 
 def _is_image(path: Path) -> bool:
-    return not path.is_dir() and path.suffix.lower() not in MANIFEST_SUFFIXES
+    """An image or a record. CBEFF is text, and may be named as a manifest is."""
+    return not path.is_dir() and (path.suffix.lower() not in MANIFEST_SUFFIXES or is_record(path))
 
 
-def _rows(sources: Sequence[Source], required: list[str], measures: Sequence[str]) -> Iterator[Row]:
-    for path in map(Path, sources):
-        if _is_image(path):
-            yield Row(Sample(path, path.stem, name=str(path)), "")
-            continue
-        rows = list(_walk(path) if path.is_dir() else read_manifest(path, required, measures))
-        if not rows:
-            raise UnreadableInput(f"{path} holds no images")
-        yield from rows
-
-
-def _walk(root: Path) -> Iterator[Row]:
-    """`subject/**/image`, passing over hidden files and those of other kinds."""
-
-    def unreadable(error: OSError) -> None:
-        raise UnreadableInput(f"cannot read {error.filename}: {error.strerror}")
-
-    for folder, folders, files in os.walk(root, onerror=unreadable, followlinks=True):
-        here = Path(folder)
-        folders[:] = sorted(name for name in folders if _worth_entering(here / name))
-        parts = here.relative_to(root).parts
-        eye = next((EYES[part.lower()] for part in parts[1:] if part.lower() in EYES), None)
-        for path in (here / name for name in sorted(files) if not name.startswith(".")):
-            if path.suffix.lower() in IMAGE_SUFFIXES or is_record(path):
-                yield Row(Sample(path, parts[0] if parts else None, eye, name=str(path)), "")
-
-
-def _worth_entering(folder: Path) -> bool:
-    loops = folder.is_symlink() and folder.parent.resolve().is_relative_to(folder.resolve())
-    return not (folder.name.startswith(".") or folder.name == "__MACOSX" or loops)
+def _rows(
+    path: Path,
+    required: Sequence[str],
+    measures: Sequence[str],
+    grouped_by: str | None,
+    subject: str | None = None,
+) -> list[Row]:
+    """The rows of a folder or a manifest."""
+    if path.is_dir():
+        samples = read_folder(path, subject)
+        if grouped_by == "subject":
+            require_subject_folders(path, samples)
+        rows = [Row(sample) for sample in samples]
+    else:
+        rows = list(read_manifest(path, required, measures, grouped_by))
+    if not rows:
+        raise UnreadableInput(f"{path} holds no images")
+    return rows

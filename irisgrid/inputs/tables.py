@@ -1,0 +1,40 @@
+"""A manifest's header and rows as text, whatever kind of file held them."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+#: How far down the header may stand, below titles and empty rows.
+HEADER_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Line:
+    #: As a spreadsheet would number it.
+    number: int
+    cells: list[str]
+    #: By column, why a cell's text may not be what its author typed or sees.
+    doubts: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    #: The columns' names, each as `column_key` gives it.
+    header: list[str]
+    lines: Iterator[Line]
+    #: Whether it was saved where commas are decimal, so that a point may group thousands.
+    decimal_commas: bool = False
+
+
+def column_key(name: str) -> str:
+    """`Birth Year` and `birth_year` are one column."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def find_header(lines: Iterator[Line]) -> list[str] | None:
+    """Read up to the first row with a cell named `path`, if an early row has one."""
+    for line in itertools.islice(lines, HEADER_ROWS):
+        if "path" in (header := [column_key(cell) for cell in line.cells]):
+            return header
+    return None

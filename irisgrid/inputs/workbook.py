@@ -1,0 +1,122 @@
+"""Excel workbooks."""
+
+import datetime
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+
+from irisgrid.inputs.tables import Line, Table, find_header
+from workers.errors import UnreadableInput
+
+#: Limits on a workbook once it is unpacked. A row of five cells is about 15 XML elements.
+MAX_BYTES = 64 * 2**20
+MAX_ELEMENTS = 1_000_000
+#: Its styles are held in memory whole, at far more an element than cells are.
+MAX_STYLE_ELEMENTS = 200_000
+#: Cells that are left out before a filled one count too, as does each row.
+MAX_CELLS = 5_000_000
+#: Excel keeps 15 digits of a number, and replaces the rest with zeros.
+_FIRST_INEXACT = 10**15
+
+
+def read_workbook(path: Path) -> Table:
+    """The one visible sheet that has a header."""
+    try:
+        # openpyxl warns of each feature that it would lose in saving.
+        with warnings.catch_warnings(action="ignore"):
+            return _read_sheet(_unpack(path), path)
+    except (UnreadableInput, OSError):
+        raise
+    except Exception as error:
+        # openpyxl has no error of its own for damage: it raises whatever its parsing meets.
+        raise UnreadableInput(
+            f"{path} is damaged, has a password or is no .xlsx workbook ({error}): "
+            "save it again, or as CSV UTF-8"
+        ) from None
+
+
+def _unpack(path: Path) -> io.BytesIO:
+    """The same archive without compression. The sizes that an archive declares may be false."""
+    unpacked, size, elements = io.BytesIO(), 0, 0
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(unpacked, "w") as copy:
+        for member in archive.infolist():
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("it is packed in a way that workbooks are not")
+            with archive.open(member) as file:
+                data = file.read(MAX_BYTES + 1 - size)
+            size += len(data)
+            _limit(path, size, MAX_BYTES, "bytes when unpacked")
+            # Every element opens with `<`, and at most half of those close one.
+            count = max(data.count(b"<") - data.count(b"</"), data.count(b"<") // 2)
+            elements += count
+            _limit(path, elements, MAX_ELEMENTS, "XML elements")
+            if member.filename == "xl/styles.xml":
+                _limit(path, count, MAX_STYLE_ELEMENTS, "XML elements of style")
+            copy.writestr(member.filename, data)
+    return unpacked
+
+
+def _limit(path: Path, amount: int, most: int, unit: str) -> None:
+    if amount > most:
+        raise UnreadableInput(f"{path} has over {most:,} {unit}: save the list as CSV UTF-8")
+
+
+def _read_sheet(archive: io.BytesIO, path: Path) -> Table:
+    results, formulas = (
+        openpyxl.load_workbook(archive, read_only=True, data_only=data_only, keep_links=False)
+        for data_only in (True, False)
+    )
+    tables = {}
+    for sheet in results.worksheets:
+        lines = _lines(sheet, formulas[sheet.title], path)
+        if sheet.sheet_state == "visible" and (header := find_header(lines)):
+            tables[sheet.title] = header, lines
+    if not tables:
+        raise UnreadableInput(f"{path} has no sheet with a header row that has a column 'path'")
+    if len(tables) > 1:
+        raise UnreadableInput(f"{path} has a list on each of the sheets {list(tables)}: keep one")
+    [(header, lines)] = tables.values()
+    return Table(header, iter([line for line in lines if any(line.cells)]))
+
+
+def _lines(results: Any, formulas: Any, path: Path) -> Iterator[Line]:
+    """Two views of one sheet: with the saved results of its formulas, and with the formulas."""
+    # Some programs declare too small a sheet, which would hide rows.
+    results.reset_dimensions()
+    formulas.reset_dimensions()
+    cells = 0
+    for number, (row, written) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
+        cells += 1 + len(row)
+        _limit(path, cells, MAX_CELLS, "cells")
+        read = list(map(_text, row, written))
+        doubts = {column: doubt for column, (_, doubt) in enumerate(read) if doubt}
+        yield Line(number, [text for text, _ in read], doubts)
+
+
+def _text(cell: Any, written: Any) -> tuple[str, str | None]:
+    """A cell as text, and why that text cannot be trusted as a name, if so."""
+    value = cell.value
+    if value is None:
+        # A result that is empty text has a type of its own.
+        if written.data_type == "f" and cell.data_type == "n":
+            return "=(no saved result)", "a formula: open the workbook and save it again"
+        return "", None
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return str(value), "a date or a time: format the column as text, and type it again"
+    if isinstance(value, bool):
+        return str(value).upper(), None
+    if isinstance(value, str):
+        return value, None
+    text = str(int(value) if value == int(value) else value)
+    if abs(value) >= _FIRST_INEXACT:
+        return text, "a number too long for Excel: format the column as text, and type it again"
+    if set(cell.number_format) == {"0"} and text.isdigit():
+        return text.zfill(len(cell.number_format)), None
+    if cell.number_format not in ("General", "@"):
+        return text, f"a number shown as {cell.number_format}: format the column as text"
+    return text, None

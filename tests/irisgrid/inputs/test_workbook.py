@@ -1,0 +1,114 @@
+import datetime
+import zipfile
+
+import openpyxl
+import pytest
+
+import irisgrid
+
+HEADER = ("path", "subject", "eye", "height")
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+def workbook(tmp_path, *rows, formats=None, **other_sheets):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cell, number_format in (formats or {}).items():
+        book.active[cell].number_format = number_format
+    for title, row in other_sheets.items():
+        book.create_sheet(title).append(row)
+    book.save(tmp_path / "list.xlsx")
+    return tmp_path / "list.xlsx"
+
+
+def edit(path, part, old, new):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    assert old in parts[part]
+    parts[part] = parts[part].replace(old, new, 1)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in parts.items():
+            archive.writestr(name, data)
+
+
+def read(path):
+    samples = irisgrid.read_samples(path, measures=["height"])
+    return [s.problem or (s.name, s.subject, s.eye, s.measurements) for s in samples]
+
+
+def test_a_workbook_reads_as_its_csv_would(tmp_path):
+    rows = [("Enrolment list",), (), HEADER, ("a.png", "007", "L", 1.715), (), ("b.png", "Zoë")]
+    assert read(workbook(tmp_path, *rows, notes=("made in May",))) == [
+        ("a.png", "007", "left", {"height": 1.715}),
+        ("b.png", "Zoë", None, {}),
+    ]
+
+
+@pytest.mark.parametrize(
+    "value, number_format, subject",
+    [(7, "General", "7"), (7, "000", "007"), (123456789012345.0, "General", "123456789012345")],
+)
+def test_a_number_names_a_subject_with_all_its_digits(tmp_path, value, number_format, subject):
+    path = workbook(tmp_path, HEADER, ("a.png", value), formats={"B2": number_format})
+    assert read(path) == [("a.png", subject, None, {})]
+
+
+@pytest.mark.parametrize(
+    "cells, formats, cause",
+    [
+        ((datetime.date(2024, 3, 1),), {}, "a date"),
+        ((1234567890123450000,), {}, "too long for Excel"),
+        ((7,), {"B3": '"P"000'}, "shown as"),
+        (("#N/A",), {}, "error value"),
+        (("=A3",), {}, "no saved result"),
+        (("ada", "L", "=1+1"), {}, "no saved result"),
+        (("ada", "L", datetime.date(1975, 1, 1)), {}, "not a plain number"),
+    ],
+)
+def test_a_cell_that_may_not_be_what_was_typed_is_reported(tmp_path, cells, formats, cause):
+    bad, good = read(workbook(tmp_path, HEADER, (), ("a", *cells), ("b", "bob"), formats=formats))
+    assert "row 3" in bad and cause in bad and good[1] == "bob"
+
+
+def test_a_formula_gives_its_saved_result(tmp_path):
+    path = workbook(tmp_path, HEADER, ("a.png", "ada", '=""', "=170+1"))
+    edit(path, SHEET, b'<c r="C2">', b'<c r="C2" t="str">')
+    edit(path, SHEET, b"170+1</f><v />", b"170+1</f><v>171</v>")
+    assert read(path) == [("a.png", "ada", None, {"height": 171})]
+
+
+def test_rows_beyond_a_sheets_declared_size_are_read(tmp_path):
+    path = workbook(tmp_path, HEADER, ("a.png", "ada"))
+    edit(path, SHEET, b'ref="A1:D2"', b'ref="A1"')
+    assert read(path) == [("a.png", "ada", None, {})]
+
+
+def test_a_second_list_is_not_passed_over(tmp_path):
+    with pytest.raises(irisgrid.UnreadableInput, match=r"each of the sheets.*June"):
+        read(workbook(tmp_path, HEADER, ("a.png", "ada"), June=HEADER))
+
+
+@pytest.mark.parametrize(
+    "part, old, new, times, cause",
+    [
+        (SHEET, b"<sheetData>", b" " * 2**20, 65, "bytes when unpacked"),
+        (SHEET, b"<sheetData>", b"<row/>", 1_000_000, "XML elements"),
+        ("xl/styles.xml", b"<fonts", b"<xf/>", 200_000, "elements of style"),
+        (SHEET, b"</sheetData>", b'<row><c r="XFD1"/></row>', 400, "cells"),
+        (SHEET, b"<worksheet", b'<!DOCTYPE a [<!ENTITY b "c">]>', 1, "damaged"),
+        (SHEET, b"</sheetData>", b"<", 1, "damaged"),
+    ],
+    ids=["bytes", "elements", "styles", "cells", "entities", "broken XML"],
+)
+def test_a_bomb_or_a_damaged_workbook_is_refused(tmp_path, part, old, new, times, cause):
+    path = workbook(tmp_path, HEADER, ("a.png", "ada"))
+    edit(path, part, old, new * times + old)
+    with pytest.raises(irisgrid.UnreadableInput, match=cause):
+        read(path)
+
+
+def test_a_file_that_is_no_workbook_says_so(tmp_path):
+    (tmp_path / "list.xlsx").write_text("path,subject\n")
+    with pytest.raises(irisgrid.UnreadableInput, match=r"no \.xlsx workbook"):
+        read(tmp_path / "list.xlsx")
