@@ -1,40 +1,42 @@
 import threading
-from collections import Counter
-
-import pytest
 
 from cluster import fairness
 from cluster.remote.compute.batching import Batcher
 from tests.support import until
 
 
-@pytest.fixture
-def held():
-    """Work that notes its caller, and then waits to be let go."""
-    begun, gate = [], threading.Semaphore(0)
-    yield begun, gate, lambda caller: lambda: (begun.append(caller), gate.acquire())
-    gate.release(1000)
+class Held:
+    """A caller's work, each piece of which waits to be let go."""
+
+    def __init__(self, pool, caller, pieces):
+        self.gate = threading.Semaphore(0)
+        self.futures = [
+            pool.submit(caller, lambda: self.gate.acquire(timeout=9)) for _ in range(pieces)
+        ]
+
+    def counts(self):
+        """The pieces that are done, and those that are running."""
+        return sum(f.done() for f in self.futures), sum(f.running() for f in self.futures)
 
 
-def test_a_lone_caller_has_every_place_and_two_have_half_each(held):
-    (begun, gate, work), pool = held, fairness.FairPool(4)
-    for caller in ["greedy"] * 20 + ["second"] * 20:
-        pool.submit(caller, work(caller))
-    until(lambda: Counter(begun) == {"greedy": 4, "second": 2})
-    running = list(begun)
-    gate.release(6)
-    until(lambda: len(begun) >= 10)
-    assert Counter(begun[len(running) : 10]) == {"greedy": 2, "second": 2}
+def test_a_lone_caller_has_every_place_and_two_have_half_each():
+    pool = fairness.FairPool(4)
+    greedy, second = Held(pool, "greedy", 9), Held(pool, "second", 9)
+    assert (greedy.counts(), second.counts()) == ((0, 4), (0, 2))
+    greedy.gate.release(5)
+    until(lambda: (greedy.counts(), second.counts()) == ((5, 2), (0, 2)), 5)
+    for caller in (greedy, second):
+        caller.gate.release(9)
 
 
-def test_a_share_is_kept_for_a_recent_caller_and_then_given_back(held, monkeypatch):
-    (begun, gate, work), pool = held, fairness.FairPool(4)
-    pool.submit("now and then", int).result()
-    futures = [pool.submit("greedy", work("greedy")) for _ in range(9)]
-    assert sum(future.running() for future in futures) == 2
+def test_a_share_is_kept_for_a_recent_caller_and_then_given_back(monkeypatch):
+    (pool := fairness.FairPool(4)).submit("now and then", int).result()
+    greedy = Held(pool, "greedy", 9)
+    assert greedy.counts() == (0, 2)
     monkeypatch.setattr(fairness, "RECENT", 0)
-    gate.release()
-    until(lambda: len(begun) == 5)
+    greedy.gate.release(2)
+    until(lambda: greedy.counts() == (2, 4), 5)
+    greedy.gate.release(9)
 
 
 def test_a_batch_holds_one_callers_calls_up_to_a_weight_and_none_that_is_cancelled():

@@ -22,7 +22,7 @@ from cluster.remote.queue import lanes, messages
 from cluster.remote.queue.connection import connect
 from cluster.remote.queue.embedded import running_redis
 from cluster.requests import Describe, Enrol, Fetch
-from tests.support import IRISGRID, need, quick_template, served, subjects, until
+from tests.support import IRISGRID, need, quick_template, run_sql, served, subjects, until
 
 PEOPLE = 120
 
