@@ -1,5 +1,6 @@
 """The commands that keep running: `serve` and `node`."""
 
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -53,6 +54,8 @@ def serve(
     from cluster.addresses import without_password
     from cluster.remote.server import serving
 
+    # A search takes Python's lock dozens of times, and by default waits 5 ms for a busy thread.
+    sys.setswitchinterval(0.0005)
     log_as_json(log_level)
     exit_on_signals()
     with ExitStack() as stack:

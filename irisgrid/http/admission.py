@@ -1,11 +1,13 @@
-"""How many requests each token may have under way, and how much memory their bodies may take."""
+"""What each token may have under way: requests, and memory and time for their bodies."""
 
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import anyio
 
+from cluster.fairness import RECENT
 from workers.errors import Busy
 
 MAX_BODY_BYTES = 32 * 2**20
@@ -18,6 +20,9 @@ SMALL_BODY_BYTES = 2**20
 ROOM_BYTES = 3 * MAX_BODY_BYTES
 #: Seconds to wait for room.
 ROOM_PATIENCE = 60
+#: Bodies are parsed on the one thread that serves everyone. While others are about, a token gets
+#: this share of that thread, and a debt of fewer seconds than this is not yet waited for.
+PARSING_SHARE, SMALL_DEBT = 0.15, 0.01
 
 
 class Admission:
@@ -27,6 +32,8 @@ class Admission:
         self._under_way: dict[str, Counter[str]] = {}
         self._bytes = Counter[str]()
         self._freed = anyio.Event()
+        self._last_seen: dict[str, float] = {}
+        self._paid_up_at: dict[str, float] = {}
 
     @contextmanager
     def place(self, caller: str, method: str) -> Iterator[None]:
@@ -37,10 +44,20 @@ class Admission:
                 f"busy: this token has {counts[caller]} requests under way; try again shortly"
             )
         counts[caller] += 1
+        self._last_seen[caller] = time.monotonic()
         try:
             yield
         finally:
             counts[caller] -= 1
+
+    async def pay(self, caller: str, seconds: float) -> None:
+        """Wait until this much parsing is within the token's share."""
+        now = time.monotonic()
+        if any(seen > now - RECENT for other, seen in self._last_seen.items() if other != caller):
+            due = max(now, self._paid_up_at.get(caller, 0)) + seconds / PARSING_SHARE
+            self._paid_up_at[caller] = due
+            if due - now > SMALL_DEBT:
+                await anyio.sleep(due - now)
 
     @asynccontextmanager
     async def room(self, caller: str, size: int) -> AsyncIterator[None]:

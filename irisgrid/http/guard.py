@@ -17,6 +17,8 @@ from workers.errors import Busy
 
 #: A body may take this many seconds, and one more for each SLOWEST bytes that have arrived.
 BODY_PATIENCE, SLOWEST = 20, 100_000
+#: The parser gets this many bytes at a time: a few milliseconds' work, if they are all fields.
+PIECE = 2**15
 
 # Otherwise large uploads, which are biometric data, go through temporary files.
 MultiPartParser.spool_max_size = MAX_BODY_BYTES
@@ -61,9 +63,25 @@ class _Body:
         self._request, self._held, self.caller = request, held, request.state.caller
         self._declared = int(request.headers.get("content-length", 0))
         _check_size(self._declared)
+        self._admission: Admission = request.app.state.admission
         self._received, self._waited, self._has_room = 0, 0.0, False
+        self._message: Message = {}
+        self._unparsed = memoryview(b"")
+        self._parsing_since: float | None = None
 
     async def receive(self) -> Message:
+        """The parser calls this again as soon as it has dealt with the last piece."""
+        if self._parsing_since is not None:
+            await self._admission.pay(self.caller, time.thread_time() - self._parsing_since)
+        if not self._unparsed:
+            self._message = await self._next_message()
+            self._unparsed = memoryview(self._message.get("body", b""))
+        piece, self._unparsed = self._unparsed[:PIECE], self._unparsed[PIECE:]
+        more = bool(self._unparsed) or self._message.get("more_body", False)
+        self._parsing_since = time.thread_time()
+        return {**self._message, "body": bytes(piece), "more_body": more}
+
+    async def _next_message(self) -> Message:
         if self._received > SMALL_BODY_BYTES and not self._has_room:
             await self._make_room()
         began = time.monotonic()
@@ -76,9 +94,8 @@ class _Body:
         raise HTTPException(408, f"the body came too slowly: under {SLOWEST:,} bytes a second")
 
     async def _make_room(self) -> None:
-        admission: Admission = self._request.app.state.admission
         chunked = "transfer-encoding" in self._request.headers
-        room = admission.room(self.caller, MAX_BODY_BYTES if chunked else self._declared)
+        room = self._admission.room(self.caller, MAX_BODY_BYTES if chunked else self._declared)
         try:
             await self._held.enter_async_context(room)
         except Busy as busy:
