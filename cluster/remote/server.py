@@ -56,6 +56,7 @@ def serving(
     location: str | Path,
     shards: int | None = None,
     ray_address: str | None = None,
+    node_ip: str | None = None,
     redis_url: str | None = None,
     queue_limit: int = DEFAULT_QUEUE_LIMIT,
     cost_limit: int = DEFAULT_COST_LIMIT,
@@ -75,7 +76,7 @@ def serving(
         claiming.claim(client, epoch, queue_limit, is_embedded=not redis_url)
         if shards is not None:
             roster.want_shards(client, shards)
-        stack.enter_context(running_ray(ray_address))
+        stack.enter_context(running_ray(ray_address, node_ip))
         from cluster.remote.compute.ray_compute import RayCompute
 
         compute = RayCompute(location, epoch, url, name)

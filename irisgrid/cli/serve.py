@@ -17,6 +17,7 @@ from irisgrid.cli.common.service import exit_on_signals, log_as_json, log_option
 @gallery_argument
 @click.option("--shards", type=int, help="How many shards [as before, or one a core, at least 2].")
 @click.option("--ray", "ray_address", metavar="ADDRESS", help="Join this Ray cluster.")
+@click.option("--node", "node_ip", metavar="IP", help="Through this node, if several run here.")
 @click.option(
     "--redis", "redis_url", metavar="URL", envvar="IRISGRID_REDIS", help="Use this Redis."
 )

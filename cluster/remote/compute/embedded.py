@@ -64,7 +64,7 @@ def rays_folder(private_folder: Path) -> Path:
 
 
 @contextlib.contextmanager
-def running_ray(address: str | None) -> Iterator[None]:
+def running_ray(address: str | None, node_ip: str | None = None) -> Iterator[None]:
     """Call this before anything imports Ray, which reads its settings then."""
     # Under /tmp, since the paths of Ray's sockets must be short.
     with tempfile.TemporaryDirectory(prefix="irisgrid-", dir="/tmp") as folder:
@@ -79,7 +79,7 @@ def running_ray(address: str | None) -> Iterator[None]:
             # Workers on every node import from the driver's directory, even after it has gone.
             # So that must be one which exists everywhere, and which users cannot write to.
             with contextlib.chdir("/"):
-                _initialize(address, home)
+                _initialize(address, node_ip, home)
             yield
         finally:
             started = set(psutil.Process().children(recursive=True)) - before
@@ -103,15 +103,19 @@ def _confine(home: Path) -> None:
     os.environ.update({loopback: "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)})
 
 
-def _initialize(address: str | None, home: Path) -> None:
+def _initialize(address: str | None, node_ip: str | None, home: Path) -> None:
     import ray
 
     if address:
         try:
             ray.init(
-                address, namespace="irisgrid", logging_level=logging.ERROR, log_to_driver=False
+                address,
+                namespace="irisgrid",
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                _node_ip_address=node_ip,
             )
-        except (ConnectionError, ValueError) as error:
+        except (ConnectionError, RuntimeError, ValueError) as error:
             raise ClusterError(f"cannot join Ray at {address}: {error}") from None
         return
     own_home = Path.home()
