@@ -6,15 +6,25 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import ROOT, free_port, need, served
 
 
-def examples(*pages):
-    text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
-    return re.findall(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+def examples(folder, *pages):
+    text = "".join((ROOT / folder / f"{page}.md").read_text() for page in pages)
+    return tuple(re.findall(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
 
 
-def test_the_examples_work(tmp_path):
+#: Today's manual and the first release's. While their examples are the same, one run tests both.
+MANUALS = {
+    (examples(folder, "getting-started", "python"), examples(folder, "http")): folder
+    for folder in ("docs", "tests/fixtures/manual_0_1")
+}
+
+
+@pytest.mark.parametrize("in_process, over_http", MANUALS, ids=MANUALS.values())
+def test_the_examples_work(tmp_path, in_process, over_http):
     need("curl")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
@@ -23,7 +33,7 @@ def test_the_examples_work(tmp_path):
         environment = os.environ | {"PATH": path}
         return subprocess.check_output([*command, code], cwd=tmp_path, env=environment, text=True)
 
-    steps = [e for e in examples("getting-started", "python") if not re.search("pip|serve", e[1])]
+    steps = [e for e in in_process if not re.search("pip|serve", e[1])]
     printed = "".join(run(*step) for step in steps)
     assert (
         re.search(r"an-alias +person-000", printed)
@@ -31,7 +41,7 @@ def test_the_examples_work(tmp_path):
     )
     address = f"127.0.0.1:{free_port()}"
     with served(tmp_path / "gallery", "--http", address):
-        steps = [(kind, code.replace("127.0.0.1:8080", address)) for kind, code in examples("http")]
+        steps = [(kind, code.replace("127.0.0.1:8080", address)) for kind, code in over_http]
         printed = "".join(run(*step) for step in steps)
     for expected in ('"enrolled"', '"subject":"person-000"', '"deleted":1', "search,enroll"):
         assert expected in printed
