@@ -26,7 +26,7 @@ UNUSABLE = -1.0
 
 @dataclass(frozen=True)
 class Pairs:
-    """Each eye is an identity. In `scores`, which is symmetric, the later image was the probe."""
+    """Each eye is an identity, and `scores` is symmetric."""
 
     samples: Sequence[Sample]
     templates: Sequence[Template | IrisgridError]

@@ -61,28 +61,65 @@ class Fields:
         return share
 
 
-def estimate_fields(probe: Array, gallery: Array, any_rotation: bool = False) -> Fields:
-    """Compare one eye's feature planes with each of a stack of them."""
+def estimate_fields(
+    probe: Array, gallery: Array, any_rotation: bool = False, symmetric: bool = True
+) -> Fields:
+    """Compare one eye's feature planes with each of a stack of them.
+
+    The evidence depends a little on which strip is cut into sectors. If `symmetric`, that is the
+    one whose planes sort first, so a pair has one score whichever is the probe. If not, it is
+    always the gallery's.
+    """
     span = FULL_SPAN if any_rotation else UPRIGHT_SPAN
-    wrapped = probe.take(np.arange(-span // 2, WIDTH + span // 2), axis=1, mode="wrap")
-    evidence, paths = _estimate(wrapped, gallery, span)
-    return Fields(evidence, paths[:, 0] - span // 2, paths[:, 1] - RISE, paths[:, 2])
+    evidence, paths, signs = _estimate(probe, gallery, span, symmetric)
+    columns, rows = signs * (paths[:, 0] - span // 2), signs * (paths[:, 1] - RISE)
+    return Fields(evidence, columns, rows, paths[:, 2])
 
 
 @kernel
-def _estimate(probe: Array, gallery: Array, span: int) -> tuple[Floats, Integers]:
-    evidence = np.empty(len(gallery))
+def _estimate(
+    probe: Array, gallery: Array, span: int, symmetric: bool
+) -> tuple[Floats, Integers, Integers]:
+    """For each pair: the evidence, the path, and -1 if the two strips changed places or else 1."""
+    evidence, signs = np.empty(len(gallery)), np.ones((len(gallery), 1), np.int64)
     paths = np.empty((len(gallery), 3, SECTORS), np.int64)
     agreement, area = np.empty((2, SECTORS, RISES, span), np.int32)
     totals = np.full((SECTORS + 1, RISES + 2, span + 2), _NEVER, np.int32)
     totals[0, 1:-1, 1:-1] = 0
+    wrapped_probe = _wrap(probe, span // 2)
     for index in range(len(gallery)):
-        measure_agreement(probe, gallery[index], agreement, area)
+        if symmetric and _sorts_before(probe, gallery[index]):
+            measure_agreement(_wrap(gallery[index], span // 2), probe, agreement, area)
+            signs[index] = -1
+        else:
+            measure_agreement(wrapped_probe, gallery[index], agreement, area)
         squares, pixels = _chance(agreement.ravel(), area.ravel())
         variance = (squares + PRIOR_VARIANCE * PRIOR_AREA) / (pixels + PRIOR_AREA)
         total = best_path(agreement, round(STEP_COST * np.sqrt(variance)), totals, paths[index])
         evidence[index] = total / np.sqrt(_path_variance(agreement, area, paths[index]))
-    return evidence, paths
+    return evidence, paths, signs
+
+
+@kernel
+def _wrap(planes: Array, margin: int) -> Array:
+    """The planes with `margin` more columns on each side, from the other end."""
+    wrapped = np.empty((_PLANES, WIDTH + 2 * margin), np.uint32)
+    for plane in range(_PLANES):
+        source, left, middle = planes[plane], wrapped[plane], wrapped[plane, margin:]
+        end, right = source[WIDTH - margin :], middle[WIDTH:]
+        for column in range(WIDTH):
+            middle[column] = source[column]
+        for column in range(margin):
+            left[column], right[column] = end[column], source[column]
+    return wrapped
+
+
+@kernel
+def _sorts_before(planes: Array, other: Array) -> bool:
+    for a, b in zip(planes.ravel(), other.ravel()):  # noqa: B905 (numba has no `strict`)
+        if a != b:
+            return bool(a < b)
+    return False
 
 
 @kernel

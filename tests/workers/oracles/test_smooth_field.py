@@ -79,7 +79,7 @@ def test_the_field_and_its_evidence_equal_their_statement(other, span):
     agreement, area = stated_volumes(*map(stated_features, strips), span)
     cost = round(smooth_field.STEP_COST * np.sqrt(variance_of(agreement, area)))
     planes = features(strips)
-    field = smooth_field.estimate_fields(planes[0], planes[1:], any_rotation=span > 48)
+    field = smooth_field.estimate_fields(planes[0], planes[1:], span > 48, symmetric=False)
 
     path = (np.arange(16), field.rows[0] + 2, field.columns[0] + span // 2)
     steps = np.abs(np.diff(path[1:]))
@@ -91,6 +91,15 @@ def test_the_field_and_its_evidence_equal_their_statement(other, span):
     chance = [variance_of(agreement[s][:, away[s]], area[s][:, away[s]]) for s in range(16)]
     variance = smooth_field.VARIANCE_FLOOR + np.dot(chance, area[path])
     assert field.evidence[0] == pytest.approx(total / np.sqrt(variance))
+
+
+@pytest.mark.parametrize("any_rotation", [False, True])
+def test_a_pair_has_one_score_whichever_is_the_probe(any_rotation):
+    strips = [np.roll(masked_strip(n // 2), 7 * n, axis=1) for n in range(8)]
+    found = compare_strips(strips, strips, any_rotation=any_rotation)
+    assert np.array_equal(found.scores, found.scores.T)
+    assert found.rotations_deg[1, 0] == pytest.approx(-7 * 360 / 512, abs=1)
+    assert found.rotations_deg[0, 1] == pytest.approx(-found.rotations_deg[1, 0])
 
 
 def test_a_featureless_or_masked_strip_scores_nothing():
