@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 import irisgrid
+from benchmarks.captures import MANIFESTS_HELP
 from benchmarks.tables import print_table
 from irisgrid.evaluation.pairs import score_pairs
 from scheduler.fusion import fuse
@@ -16,7 +17,6 @@ from workers.cores import map_in_order
 from workers.extraction import analyse
 from workers.oracles.calibration import DEFAULT, Calibration
 from workers.oracles.compare import compare_strips
-from workers.quality import measure_quality
 from workers.reading.pictures import read_pictures
 
 LEVELS = (30, 40, 50)
@@ -48,7 +48,7 @@ def groups_of(manifest):
 
 def _facts(sample):
     eye = analyse(read_pictures(sample.image)[0].pixels)
-    return measure_quality(eye), eye.limbus
+    return eye.quality, eye.limbus
 
 
 def _cover(sample, limbus):
@@ -126,7 +126,7 @@ def check_other_searches(pairs):
             yield f"{np.sum(scores >= level) / expected:.2f}" if expected >= 10 else "-"
 
 
-@click.command(help=__doc__ + " Each MANIFEST lists one set, and its folder names the set.")
+@click.command(help=__doc__ + MANIFESTS_HELP)
 @click.argument("manifests", nargs=-1, required=True, type=Path)
 def main(manifests):
     sets = {manifest.parent.name: groups_of(manifest) for manifest in manifests}

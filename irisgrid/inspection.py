@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.arrays import Bytes, Floats, Integers
-from workers.extraction import Extraction
+from workers.arrays import Bytes, Floats, GrayImage, Integers
+from workers.errors import RejectedImage
+from workers.extraction import Extraction, analyse
 from workers.oracles.features import features
 from workers.oracles.smooth_field import SECTORS, estimate_fields
-from workers.quality import Quality, measure_quality
+from workers.problems import Finding
+from workers.quality import Quality
 from workers.strip import COLUMNS
 
 
@@ -26,12 +28,34 @@ class Inspection:
     pupil: Circle
     limbus: Circle
     quality: Quality
+    out_of_range: tuple[Finding, ...]
 
 
 def inspect_eye(eye: Extraction) -> Inspection:
     height, width = eye.image.shape
     pupil, limbus = (Circle(c.x, c.y, c.radius) for c in (eye.pupil, eye.limbus))
-    return Inspection(width, height, pupil, limbus, measure_quality(eye))
+    return Inspection(width, height, pupil, limbus, eye.quality, eye.findings)
+
+
+@dataclass(frozen=True)
+class Examination:
+    """As much as can be said of an image, even if it is rejected."""
+
+    image: GrayImage
+    #: None if no iris was found.
+    eye: Extraction | None
+    #: Why it is rejected, if it is.
+    reason: str | None
+    problems: tuple[str, ...]
+
+
+def examine(image: GrayImage) -> Examination:
+    eye = None
+    try:
+        eye = analyse(image)
+        return Examination(image, eye, None, eye.template.problems)
+    except RejectedImage as error:
+        return Examination(image, eye, error.reason, error.problems)
 
 
 @dataclass(frozen=True)
@@ -45,7 +69,7 @@ class Alignment:
 
 
 def align(first: Bytes, second: Bytes, any_rotation: bool = False) -> Alignment:
-    field = estimate_fields(features([second])[0], features([first]), any_rotation)
+    field = estimate_fields(features([second])[0], features([first]), any_rotation, symmetric=False)
     turn = round(-field.rotation_deg[0] * COLUMNS / 360)
     dx = (2 * field.columns[0] - turn + COLUMNS // 2) % COLUMNS - COLUMNS // 2
     centres = (np.arange(SECTORS) + 0.5) * COLUMNS / SECTORS

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from irisgrid.inspection import Alignment, align
+from irisgrid.inspection import Alignment, Examination, align
 from irisgrid.private import private
 from workers.arrays import Array, Bytes
 from workers.errors import InvalidRequest
@@ -18,8 +18,9 @@ from workers.oracles import paper
 from workers.oracles.block_matching import BlockMatcher
 from workers.oracles.features import ROWS, features
 from workers.oracles.settings import PaperOracle
-from workers.segmentation.contour import View
-from workers.strip import COLUMNS, FINE_ROWS, sampling_grid, visible_samples
+from workers.rubber_sheet import sampling_grid
+from workers.segmentation.contour import View, evenly_round
+from workers.strip import COLUMNS, FINE_ROWS, visible_samples
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -53,12 +54,24 @@ def draw_segmentation(axes: Axes, eye: Extraction) -> None:
     """The iris and its surroundings, with both boundaries, and the masked part in red."""
     _show(axes, eye.image, "")
     x, y = sampling_grid(eye.pupil, eye.limbus)
-    masked = ~visible_samples(eye.template.strip)
+    masked = ~visible_samples(eye.strip)
     axes.plot(x[masked], y[masked], ",", color="red", alpha=0.5, rasterized=True)
     for contour in (eye.pupil, eye.limbus):
-        axes.fill(*contour.points(128), fill=False, color="lime", linewidth=1)
+        axes.fill(*contour.points(evenly_round(128)), fill=False, color="lime", linewidth=1)
     limbus, reach = eye.limbus, 1.3 * eye.limbus.radius
     axes.set(xlim=(limbus.x - reach, limbus.x + reach), ylim=(limbus.y + reach, limbus.y - reach))
+
+
+def examination_figure(examined: Examination) -> Figure:
+    """Each stage that the image got through, under the reason if it is rejected."""
+    if examined.eye:
+        figure = stages_figure(examined.eye)
+    else:
+        figure = Figure((6, 5), layout="constrained")
+        _show(figure.subplots(), examined.image, "")
+    if examined.reason:
+        figure.suptitle(f"Rejected: {examined.reason}", color="red", wrap=True)
+    return figure
 
 
 def stages_figure(eye: Extraction) -> Figure:
@@ -69,8 +82,8 @@ def stages_figure(eye: Extraction) -> Figure:
     axes["found"].set_title("Pupil, limbus and mask")
     unwrapped = View(eye.image, 0, 0, 1).sample(*sampling_grid(eye.pupil, eye.limbus))
     _show(axes["unwrapped"], unwrapped, "Unwrapped clockwise from twelve o'clock, pupil at the top")
-    _show(axes["strip"], eye.template.strip, "Strip: evenly lit, and black where masked")
-    mask, signs = features([eye.template.strip])[0, :2, None] >> np.arange(ROWS)[:, None] & 1
+    _show(axes["strip"], eye.strip, "Strip: evenly lit, and black where masked")
+    mask, signs = features([eye.strip])[0, :2, None] >> np.arange(ROWS)[:, None] & 1
     _show(axes["features"], np.where(mask, signs, 0.5), "Signs of the oracle's first filter")
     return figure
 

@@ -6,7 +6,11 @@ class IrisgridError(Exception):
 
 
 class RejectedImage(IrisgridError):
-    """The image holds no usable iris."""
+    """The image holds no usable iris. `problems` are keys of `workers.problems.ADVICE`."""
+
+    def __init__(self, reason: str, problems: tuple[str, ...] = ()) -> None:
+        super().__init__(reason)
+        self.problems = problems
 
     @property
     def reason(self) -> str:

@@ -3,12 +3,24 @@
 import hashlib
 from dataclasses import dataclass
 
-from workers.arrays import GrayImage
+from workers.arrays import Bytes, GrayImage, quantile
+from workers.errors import RejectedImage
+from workers.problems import Finding, out_of_range, problems_of
+from workers.quality import Quality, measure_quality
+from workers.rubber_sheet import sample_iris
 from workers.segmentation.contour import Contour
-from workers.segmentation.eyelids import Eyelids, find_eyelids
 from workers.segmentation.iris import find_iris
-from workers.strip import unwrap
+from workers.strip import make_strip
 from workers.template import DIGEST_BYTES, Template
+
+#: A capture whose own eye would score less than this is rejected. It is the default threshold for
+#: a hundred templates.
+LEAST_REACH = 60
+#: No usable iris fits in a picture with fewer pixels than this on a side.
+SMALLEST_PICTURE = 60
+#: Grey levels: nearly all of a picture is below the first if it is too dark to search, and above
+#: the second if it is too bright.
+DARKNESS, BRIGHTNESS = 25, 230
 
 
 @dataclass(frozen=True)
@@ -18,15 +30,43 @@ class Extraction:
     image: GrayImage
     pupil: Contour
     limbus: Contour
-    eyelids: Eyelids
-    template: Template
+    strip: Bytes
+    quality: Quality
+    findings: tuple[Finding, ...]
+
+    @property
+    def template(self) -> Template:
+        """Raises RejectedImage if the capture is too poor to match its own eye."""
+        problems = problems_of(self.findings)
+        if self.quality.reach < LEAST_REACH or any(one.hopeless for one in self.findings):
+            causes = "; ".join(map(str, self.findings)) or "too little iris texture is visible"
+            raise RejectedImage(f"the capture is too poor to match: {causes}", problems)
+        digest = hashlib.sha256(self.image.data).digest()[:DIGEST_BYTES]
+        try:
+            return Template(self.strip.tobytes(), digest, problems)
+        except RejectedImage as error:
+            raise RejectedImage(error.reason, problems) from None
 
 
 def analyse(image: GrayImage) -> Extraction:
-    """Turn one eye image into a template, or raise RejectedImage."""
-    iris = find_iris(image)
-    pupil, limbus = iris.pupil.outline, iris.limbus.outline
-    eyelids = find_eyelids(image, pupil, limbus, iris.axis)
-    strip = unwrap(image, iris.pupil, limbus, eyelids)
-    digest = hashlib.sha256(image.data).digest()[:DIGEST_BYTES]
-    return Extraction(image, pupil, limbus, eyelids, Template(strip.tobytes(), digest))
+    """Find, unwrap and judge the iris in an image. Raises RejectedImage if there is none."""
+    height, width = image.shape
+    if min(height, width) < SMALLEST_PICTURE:
+        reason = f"the image is too small ({width}x{height}) to hold a usable iris"
+        raise RejectedImage(reason, ("too_small",))
+    if not (iris := find_iris(image)):
+        raise _no_iris(image)
+    sheet = sample_iris(image, iris)
+    strip = make_strip(sheet)
+    quality = measure_quality(image, iris, sheet, strip)
+    return Extraction(image, iris.pupil, iris.limbus, strip, quality, out_of_range(vars(quality)))
+
+
+def _no_iris(image: GrayImage) -> RejectedImage:
+    if quantile(image, 0.98) < DARKNESS:
+        return RejectedImage("no iris found: the image is too dark", ("too_dark",))
+    if quantile(image, 0.02) > BRIGHTNESS:
+        return RejectedImage("no iris found: the image is too bright", ("too_bright",))
+    return RejectedImage(
+        "no iris found: the eye may be closed, or this is not an eye", ("no_iris",)
+    )

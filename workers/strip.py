@@ -1,62 +1,44 @@
 """The strip: the iris unwrapped to a rectangle, evenly lit, with whatever covers it masked.
 
-Columns run clockwise from twelve o'clock, and rows from the pupil outward. On the scale of Monro
-and Rakshit, where the whole iris has 80 rows, a strip holds the inner 48, then the next 16 at half
-resolution. A pixel is MID plus GAIN for each deviation of the texture, or MASKED.
+It holds the rubber sheet's inner 48 rows, then the next 16 at half resolution. A pixel is MID plus
+GAIN for each deviation of the texture, or MASKED.
 """
 
 import cv2
 import numpy as np
 
-from workers.arrays import Array, Bytes, Floats, GrayImage, Mask, quantile
+from workers.arrays import Array, Bytes, Floats, Mask, quantile
 from workers.kernels.jit import fast_kernel
-from workers.segmentation.contour import Contour, View
-from workers.segmentation.eyelids import Eyelids
-from workers.segmentation.pupil import Pupil
+from workers.rubber_sheet import SHEET_SHAPE, Sheet
 
-COLUMNS = 512
+COLUMNS = SHEET_SHAPE[1]
 FINE_ROWS, COARSE_ROWS = 48, 8
 SHAPE = (FINE_ROWS + COARSE_ROWS, COLUMNS)
 MASKED, MID, GAIN = 0, 128, 32
 
-_SAMPLED_ROWS = FINE_ROWS + 2 * COARSE_ROWS
-#: How far from pupil to limbus each sampled row lies. The first clears the pupil's own edge.
-_DEPTHS = (0.015 + 0.985 * (np.arange(_SAMPLED_ROWS, dtype=np.float32) + 0.5) / 80)[:, None]
-#: Reflections and lashes lie this many deviations, and this much in log brightness, from the iris.
-GLINT, LASH = (4.0, 0.2), (3.5, 0.15)
-#: An iris whose deviation is below this many grey levels shows only rounding.
-FAINTEST_TEXTURE = 0.5
-
-
-def sampling_grid(pupil: Contour, limbus: Contour) -> tuple[Floats, Floats]:
-    """The image's x and y under each sampled row and column: Daugman's rubber sheet."""
-    inner, outer = (
-        np.roll(np.array(boundary.points(COLUMNS), np.float32), COLUMNS // 4, axis=1)[:, None]
-        for boundary in (pupil, limbus)
-    )
-    x, y = inner + _DEPTHS * (outer - inner)
-    return x, y
+#: A glint or a lash that the segmenter missed lies this many deviations, and this much in log
+#: brightness, from the iris. Tighter bounds mask its crypts too.
+OUTLIER_DEVIATIONS, OUTLIER_LOG = 8.0, 0.3
+#: The least step, in grey levels, that is assumed between the pupil and the iris.
+FAINTEST_STEP = 6.0
 
 
 def visible_samples(strip: Bytes) -> Mask:
-    """Which points of the sampling grid the strip shows."""
+    """Which points of the rubber sheet the strip shows."""
     rows = np.r_[:FINE_ROWS, np.repeat(np.arange(FINE_ROWS, len(strip)), 2)]
     visible: Mask = strip[rows] != MASKED
     return visible
 
 
-def unwrap(image: GrayImage, pupil: Pupil, limbus: Contour, eyelids: Eyelids) -> Bytes:
-    x, y = sampling_grid(pupil.outline, limbus)
-    view = View.around(image, limbus, 1.2 * limbus.radius, max(1, limbus.radius / 110))
-    grey = view.showing(view.pixels.astype(np.float32)).sample(x, y)
-    height, width = image.shape
-    visible = eyelids.between(x, y) & (x >= 1) & (y >= 1) & (x < width - 2) & (y < height - 2)
-    # Saturated and painted-over parts are flat.
-    visible &= cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((7, 11), np.uint8)) > 0.01
-    strip = np.full(SHAPE, MASKED, np.uint8)
+def make_strip(sheet: Sheet) -> Bytes:
+    strip, visible = np.full(SHAPE, MASKED, np.uint8), sheet.clear
     if visible.any():
-        texture, spread, visible = _remove_illumination(pupil.log_brightness(grey), visible)
-        if 1.5 * pupil.contrast * spread > FAINTEST_TEXTURE:
+        # The pupil shows how much is haze, unless it is grey itself.
+        black = min(sheet.pupil_level, sheet.iris_level / 2)
+        step = max(sheet.iris_level - black, FAINTEST_STEP)
+        log = np.log(np.maximum(sheet.grey - black, -0.3 * step) + 0.5 * step)
+        texture, spread, visible = _remove_illumination(log, visible)
+        if spread > 0:
             _quantize(texture / spread, visible, strip)
     return strip
 
@@ -67,9 +49,8 @@ def _remove_illumination(log: Floats, visible: Mask) -> tuple[Floats, float, Mas
     typical = visible / (1 + (log / (2 * _deviation(log, visible) + 0.02)) ** 2) ** 2
     texture = log - _background(log, typical)
     spread = _deviation(texture, visible)
-    glints = texture > max(GLINT[0] * spread, GLINT[1])
-    lashes = texture < -max(LASH[0] * spread, LASH[1])
-    covered = cv2.dilate((glints | lashes).view(np.uint8), np.ones((3, 3), np.uint8))
+    outliers = np.abs(texture) > max(OUTLIER_DEVIATIONS * spread, OUTLIER_LOG)
+    covered = cv2.dilate(outliers.view(np.uint8), np.ones((3, 3), np.uint8))
     visible = visible & (covered == 0)
     return log - _background(log, visible.astype(np.float32)), spread, visible
 

@@ -19,6 +19,8 @@ class Template:
 
     pixels: bytes = field(repr=False)
     digest: bytes = field(repr=False)
+    #: What was wrong with the capture: keys of `workers.problems.ADVICE`. Galleries do not keep it.
+    problems: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if len(self.pixels) != SHAPE[0] * SHAPE[1] or len(self.digest) != DIGEST_BYTES:

@@ -1,10 +1,10 @@
 """Commands that need no gallery: `verify` and `inspect`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -17,13 +17,15 @@ from irisgrid.cli.common.options import (
     plot_option,
     pop_oracle,
     rotation_option,
+    sources_argument,
 )
 from irisgrid.results import failure_of
 from scheduler.options import DEFAULT_FMR, SearchOptions
-from workers.errors import IrisgridError
+from workers.errors import IrisgridError, UnreadableInput
+from workers.problems import ADVICE
 
 if TYPE_CHECKING:
-    from workers.extraction import Extraction
+    from irisgrid.inspection import Examination
 
 
 @click.command(epilog=example("verify first.png second.png --plot motion.png"))
@@ -67,56 +69,75 @@ def verify(
         click.echo(summary)
 
 
-@click.command(epilog=example("inspect eye.png --plot stages.png"))
-@click.argument("image")
+@click.command(
+    epilog=example("inspect eye.png --plot stages.png", "inspect captures/ people.csv --json")
+)
+@sources_argument
 @plot_option
 @json_option
-def inspect(image: str, plot: Path | None, as_json: bool) -> None:
-    """Show where the iris is in an image, or in each of a record's, and how good it is."""
+def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
+    """Show where the iris is in each image, how good it is, and what to put right.
+
+    With several images, --plot numbers its files in their order.
+    """
     from irisgrid.inputs.extraction import suffixes
-    from workers.extraction import analyse
+    from irisgrid.inspection import examine
     from workers.reading.pictures import read_pictures
 
-    with _reporting(image, as_json):
-        pictures = read_pictures(image)
-    shown = 0
-    for picture, suffix in zip(pictures, suffixes(pictures), strict=True):
-        with suppress(click.exceptions.Exit):
-            with _reporting(image + suffix, as_json):
-                eye = analyse(picture.pixels)
-            drawing = plot and plot.with_stem(plot.stem + suffix.replace("#", "-"))
-            _show(image + suffix, eye, drawing, as_json)
-            shown += 1
-    output.finish(failed=shown < len(pictures))
+    samples = [sample for probe in irisgrid.read_probes(*sources) for sample in probe.samples]
+    failed = False
+    for number, sample in enumerate(samples, 1):
+        try:
+            with _reporting(sample.name, as_json, problems=[]):
+                if sample.problem:
+                    raise UnreadableInput(sample.problem)
+                pictures = read_pictures(cast(Path, sample.image))
+        except click.exceptions.Exit:
+            failed = True
+            continue
+        for picture, suffix in zip(pictures, suffixes(pictures), strict=True):
+            examined = examine(picture.pixels)
+            failed |= examined.reason is not None
+            if plot:
+                from irisgrid.plots import examination_figure, save
+
+                ending = (f"-{number}" if len(samples) > 1 else "") + suffix.replace("#", "-")
+                save(examination_figure(examined), plot.with_stem(plot.stem + ending))
+            _show(sample.name + suffix, examined, as_json)
+    output.finish(failed)
 
 
-def _show(name: str, eye: "Extraction", plot: Path | None, as_json: bool) -> None:
+def _show(name: str, examined: "Examination", as_json: bool) -> None:
     from irisgrid.inspection import inspect_eye
 
-    facts = asdict(inspect_eye(eye))
-    if plot:
-        from irisgrid.plots import save, stages_figure
-
-        save(stages_figure(eye), plot)
+    eye, reason, problems = examined.eye, examined.reason, examined.problems
+    facts = asdict(inspect_eye(eye)) if eye else {}
     if as_json:
-        return output.print_json({"image": name, "status": "usable", "reason": None, **facts})
-    circle = "centre ({x:.1f}, {y:.1f}), radius {radius:.1f}"
-    rows = [
-        ("image", "{}, {width}x{height}".format(name, **facts)),
-        *((boundary, circle.format(**facts[boundary])) for boundary in ("pupil", "limbus")),
-        *((what.replace("_", " "), f"{value:.1f}") for what, value in facts["quality"].items()),
-    ]
-    return output.print_table((), rows)
+        verdict = {"status": "rejected" if reason else "usable", "reason": reason}
+        return output.print_json({"image": name, **verdict, "problems": problems, **facts})
+    rows = [("image", "{}, {}x{}".format(name, *examined.image.shape[::-1]))]
+    if eye:
+        circle = "centre ({x:.1f}, {y:.1f}), radius {radius:.1f}"
+        rows += [(boundary, circle.format(**facts[boundary])) for boundary in ("pupil", "limbus")]
+        notes = {one.figure: f"  out of range: the limit is {one.limit:g}" for one in eye.findings}
+        for figure, value in facts["quality"].items():
+            rows.append((figure.replace("_", " "), f"{value:.1f}{notes.get(figure, '')}"))
+    rows += [(problem.replace("_", " "), ADVICE[problem]) for problem in problems]
+    output.print_table((), rows)
+    if reason:
+        output.warn(name, f"rejected: {reason}")
+    return click.echo()
 
 
 @contextmanager
-def _reporting(image: str, as_json: bool) -> Iterator[None]:
+def _reporting(image: str, as_json: bool, **fields: object) -> Iterator[None]:
     """Say why an image cannot be used, and exit."""
     try:
         yield
     except IrisgridError as error:
         if as_json:
-            output.print_json({"image": image, "status": failure_of(error), "reason": str(error)})
+            verdict = {"status": failure_of(error), "reason": str(error)}
+            output.print_json({"image": image, **verdict, **fields})
         else:
             output.warn(image, f"{failure_of(error)}: {error}")
         raise click.exceptions.Exit(1) from None

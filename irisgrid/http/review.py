@@ -1,6 +1,6 @@
 """The pictures behind the review page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import APIRouter, File, HTTPException, UploadFile
@@ -9,11 +9,11 @@ from irisgrid import plots
 from irisgrid.http.forms import Call, Context, Form, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.inputs.extraction import decoding, suffixes, usable
-from irisgrid.inspection import Inspection, align, inspect_eye
+from irisgrid.inspection import Inspection, align, examine, inspect_eye
 from irisgrid.matching import compare_sets
-from workers.errors import InvalidRequest, RejectedImage
-from workers.extraction import analyse
+from workers.errors import InvalidRequest
 from workers.eyes import Eye
+from workers.problems import ADVICE
 from workers.reading.pictures import read_pictures
 from workers.template import Template
 
@@ -35,8 +35,12 @@ class CompareForm(Form):
 @dataclass(frozen=True)
 class Inspected:
     image: str
-    #: Why the image is rejected, in which case the rest is missing.
+    #: Why the image is rejected, if it is.
     reason: str | None
+    problems: tuple[str, ...]
+    #: A line for each problem.
+    advice: dict[str, str]
+    #: These are missing if no iris was found.
     facts: Inspection | None = None
     #: A `data:` URL.
     picture: str | None = None
@@ -59,13 +63,13 @@ def inspect(form: Annotated[InspectForm, File()]) -> list[Inspected]:
         pictures = read_pictures(form.image.file.read())
         for picture, suffix in zip(pictures, suffixes(pictures), strict=True):
             name = (form.image.filename or "") + suffix
-            try:
-                eye = analyse(picture.pixels)
-            except RejectedImage as error:
-                results.append(Inspected(name, error.reason))
-                continue
-            drawn = plots.data_url(plots.segmentation_figure(eye))
-            results.append(Inspected(name, None, inspect_eye(eye), drawn))
+            examined = examine(picture.pixels)
+            advice = {problem: ADVICE[problem] for problem in examined.problems}
+            result = Inspected(name, examined.reason, examined.problems, advice)
+            if eye := examined.eye:
+                drawn = plots.data_url(plots.segmentation_figure(eye))
+                result = replace(result, facts=inspect_eye(eye), picture=drawn)
+            results.append(result)
     return results
 
 

@@ -6,7 +6,8 @@ import irisgrid
 from tests.support import eye, template
 from workers.extraction import analyse
 from workers.oracles.compare import compare_strips
-from workers.quality import measure_quality
+from workers.segmentation.iris import find_iris
+from workers.segmentation.regions import Region
 from workers.synthetic import Capture, render_eye
 
 
@@ -64,7 +65,8 @@ def painted_over(image):
     """As an ISO record of kind 7: flat sclera and lids."""
     found, (y, x) = analyse(image), np.indices(image.shape)
     inside = np.hypot(x - found.limbus.x, y - found.limbus.y) < found.limbus.radius
-    return np.where(found.eyelids.between(x, y), np.where(inside, image, 200), 128)
+    between_lids = find_iris(image).regions.log_odds(Region.OPENING, x, y) > 0
+    return np.where(between_lids, np.where(inside, image, 200), 128)
 
 
 def hazy_in_a_black_frame(image):
@@ -106,7 +108,7 @@ def test_accuracy_on_hard_synthetic_eyes():
 
 def test_quality_follows_the_capture():
     good, bad = (
-        measure_quality(analyse(render_eye(1, capture)))
+        analyse(render_eye(1, capture)).quality
         for capture in (Capture(upper_lid=1.1), Capture(upper_lid=0.4, blur_px=2.5, noise=1))
     )
     assert good.usable_iris_area > 90 > 80 > bad.usable_iris_area

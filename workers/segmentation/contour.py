@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 
 import cv2
 import numpy as np
@@ -10,18 +9,17 @@ import numpy as np
 from workers.arrays import Array, Floats
 
 
-@cache
-def harmonics(count: int, order: int) -> Floats:
-    """Columns 1, cos a, sin a, cos 2a, sin 2a... at `count` angles round the circle."""
-    angles = np.arange(count) * (2 * np.pi / count)
-    waves = [wave(k * angles) for k in range(1, order + 1) for wave in (np.cos, np.sin)]
-    return np.column_stack([np.ones(count), *waves])
+def evenly_round(count: int) -> Floats:
+    """Angles in radians, from three o'clock clockwise (y points down)."""
+    return np.arange(count) * (2 * np.pi / count)
 
 
-def directions(count: int) -> tuple[Floats, Floats]:
-    """The x and y steps of `count` rays, from three o'clock clockwise (y points down)."""
-    basis = harmonics(count, 1)
-    return basis[:, 1], basis[:, 2]
+def harmonics(angles: Floats, order: int) -> Floats:
+    """Columns 1, cos a, sin a, cos 2a, sin 2a... with a row for each angle."""
+    columns = np.ones((len(angles), 1 + 2 * order))
+    multiples = np.outer(angles, np.arange(1, order + 1))
+    columns[:, 1::2], columns[:, 2::2] = np.cos(multiples), np.sin(multiples)
+    return columns
 
 
 @dataclass(frozen=True)
@@ -33,19 +31,23 @@ class Contour:
     radius: float
     bends: tuple[float, ...] = ()
 
-    def radii(self, count: int) -> Floats:
-        basis = harmonics(count, 1 + len(self.bends) // 2)
+    @property
+    def elongation(self) -> complex:
+        """As for an ellipse: its size is log(long axis / short), and its phase twice the slant."""
+        return 2 * complex(*self.bends[:2]) / self.radius
+
+    def radii(self, angles: Floats) -> Floats:
+        basis = harmonics(angles, 1 + len(self.bends) // 2)
         return np.asarray(self.radius + basis[:, 3:] @ self.bends)
 
-    def surrounds(self, other: "Contour") -> bool:
-        """Whether the other lies round this one's centre, and well within it."""
-        gap = math.hypot(self.x - other.x, self.y - other.y)
-        return gap < other.radius and gap + other.radius < 0.9 * self.radius
+    def points(self, angles: Floats, beyond: Floats | float = 0) -> tuple[Floats, Floats]:
+        """The x and y at each angle, this many pixels outside the curve."""
+        radii = self.radii(angles.ravel()).reshape(angles.shape) + beyond
+        return self.x + radii * np.cos(angles), self.y + radii * np.sin(angles)
 
-    def points(self, count: int) -> tuple[Floats, Floats]:
-        radii = self.radii(count)
-        dx, dy = directions(count)
-        return self.x + radii * dx, self.y + radii * dy
+    def surrounds(self, other: "Contour") -> bool:
+        """Whether the other lies well within this one."""
+        return math.hypot(self.x - other.x, self.y - other.y) + other.radius < 0.95 * self.radius
 
 
 @dataclass(frozen=True)
@@ -72,14 +74,12 @@ class View:
     def showing(self, pixels: Array) -> "View":
         return View(pixels, self.left, self.top, self.step)
 
-    def sample(self, x: Floats, y: Floats) -> Array:
+    def sample(self, x: Floats, y: Floats, interpolation: int = cv2.INTER_LINEAR) -> Array:
         columns = ((x - self.left) / self.step).astype(np.float32)
         rows = ((y - self.top) / self.step).astype(np.float32)
-        return cv2.remap(
-            self.pixels, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        )
+        return cv2.remap(self.pixels, columns, rows, interpolation, None, cv2.BORDER_REPLICATE)
 
     def rays(self, centre: Contour, radii: Floats, count: int) -> Array:
         """One row for each of `count` rays from the centre, one column for each radius."""
-        dx, dy = directions(count)
-        return self.sample(centre.x + np.outer(dx, radii), centre.y + np.outer(dy, radii))
+        angles = evenly_round(count)[:, None]
+        return self.sample(centre.x + radii * np.cos(angles), centre.y + radii * np.sin(angles))

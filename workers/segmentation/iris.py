@@ -1,79 +1,85 @@
-"""Choosing the pupil and limbus that together look most like an iris."""
+"""Finding the iris: a look at the whole picture, then close looks until two of them agree."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from workers.arrays import GrayImage
-from workers.errors import RejectedImage
-from workers.segmentation.contour import Contour
-from workers.segmentation.discs import find_dark_discs
-from workers.segmentation.eyelids import find_axis
-from workers.segmentation.limbus import USUAL, Limbus, find_limbus
-from workers.segmentation.pupil import Pupil, outline_pupil
+import numpy as np
 
-#: Real eyes reach these; dark blobs in noise, lashes and closed eyes do not.
-LEAST_COMPLETENESS, LEAST_LIMBUS_MERIT, LEAST_CLARITY = 0.35, 0.08, 1.48
-SMALLEST_IRIS = 36
+from workers.arrays import GrayImage
+from workers.segmentation.contour import Contour
+from workers.segmentation.network import RegionMap, map_regions
+from workers.segmentation.outline import doubt_round, trace_outline
+from workers.segmentation.regions import CLOSE_RADIUS, SIZE, Region
+
+MOST_CLOSE_LOOKS = 4
+#: Two looks agree if their circles differ by less than this share of the radius.
+AGREEMENT = 0.06
+#: In a square of up to this many pixels, the smallest usable iris is large enough to be noticed.
+WIDEST_SQUARE = 700
+#: From this doubt on, the iris is sought a second time. Most real captures have 0.02 to 0.03.
+SECOND_OPINION = 0.04
+USUAL_DILATION = 0.4
 
 
 @dataclass(frozen=True)
 class Iris:
-    pupil: Pupil
-    limbus: Limbus
-    axis: float
-
-    @property
-    def clarity(self) -> float:
-        """Chance blobs get a limbus very near or very far, so an odd ratio counts against it."""
-        oddness = abs(math.log(self.limbus.outline.radius / self.pupil.outline.radius / USUAL))
-        edges = self.pupil.completeness + self.pupil.crispness + 0.5 * self.limbus.merit
-        return edges - min(max(oddness - 0.35, 0), 0.2)
-
-    @property
-    def is_convincing(self) -> bool:
-        large = self.limbus.outline.radius >= SMALLEST_IRIS
-        return large and self.clarity > 1.8 and self.pupil.darkness > 0.8
-
-    @property
-    def merit(self) -> float:
-        # Size counts because a ring of lamps encloses a small false pupil.
-        return self.clarity + self.pupil.darkness + 0.15 * math.log2(self.pupil.outline.radius)
+    pupil: Contour
+    limbus: Contour
+    regions: RegionMap
+    #: The width of the band round the worse boundary where the map is unsure, in iris radii.
+    doubt: float
 
 
-def find_iris(image: GrayImage) -> Iris:
-    if min(image.shape) < 2 * SMALLEST_IRIS:
-        height, width = image.shape
-        raise RejectedImage(f"the image is too small ({width}x{height}) to hold a usable iris")
-    found = _plausible_irises(image)
-    found = [iris for iris in found if not any(iris.pupil.encloses(b.pupil) for b in found)]
-    if not found:
-        raise RejectedImage("no iris found: the eye may be closed, or this is not an eye")
-    iris = max(found, key=lambda iris: iris.merit)
-    if (radius := iris.limbus.outline.radius) < SMALLEST_IRIS:
-        raise RejectedImage(
-            f"no iris found that is large enough: the likeliest has a radius of {radius:.0f} "
-            f"pixels, and {SMALLEST_IRIS} are needed"
-        )
-    return iris
-
-
-def _plausible_irises(image: GrayImage) -> list[Iris]:
-    """Try the dark discs in turn. After a convincing one, only those inside it can be better."""
-    black, discs = find_dark_discs(image)
-    found = []
-    while discs:
-        pupil = outline_pupil(image, discs.pop(0), black)
-        if pupil.completeness < LEAST_COMPLETENESS:
+def find_iris(image: GrayImage) -> Iris | None:
+    for square in _squares(*image.shape):
+        rough = map_regions(image, *square).largest(Region.IRIS)
+        if not (rough and (iris := _outline_iris(image, rough))):
             continue
-        axis = find_axis(image, pupil.outline)
-        iris = Iris(pupil, find_limbus(image, pupil, axis), axis)
-        if iris.clarity >= LEAST_CLARITY and iris.limbus.merit >= LEAST_LIMBUS_MERIT:
-            found.append(iris)
-            if iris.is_convincing:
-                discs = [disc for disc in discs if _could_be_pupil_of(pupil.outline, disc)]
-    return found
+        if iris.doubt < SECOND_OPINION:
+            return iris
+        # The pupil is the surer of the two, so start again from an iris of the usual size round it.
+        pupil = iris.pupil
+        other = _outline_iris(image, Contour(pupil.x, pupil.y, pupil.radius / USUAL_DILATION))
+        return other if other and other.doubt < iris.doubt else iris
+    return None
 
 
-def _could_be_pupil_of(outline: Contour, disc: Contour) -> bool:
-    large = outline.radius >= SMALLEST_IRIS and disc.radius < 0.7 * outline.radius
-    return large and outline.surrounds(disc)
+def _outline_iris(image: GrayImage, rough: Contour) -> Iris | None:
+    if not (regions := _look_closely(image, rough)):
+        return None
+    pupil, limbus = (trace_outline(regions, part) for part in (Region.PUPIL, Region.IRIS))
+    if not (pupil and limbus and limbus.surrounds(pupil)):
+        return None
+    doubt = max(
+        doubt_round(regions, part, outline, limbus.radius)
+        for part, outline in ((Region.PUPIL, pupil), (Region.IRIS, limbus))
+    )
+    return Iris(pupil, limbus, regions, doubt)
+
+
+def _squares(height: int, width: int) -> Iterator[tuple[float, float, float]]:
+    """The x, y and side of the whole picture, then of overlapping parts of a large one."""
+    whole = max(height, width)
+    yield (width - 1) / 2, (height - 1) / 2, whole
+    for side in (whole / 2, whole / 4):
+        if 2 * side > WIDEST_SQUARE:
+            counts = ((length, math.ceil(1.5 * length / side)) for length in (width, height))
+            centres = ((np.arange(count) + 0.5) * length / count for length, count in counts)
+            yield from ((float(x), float(y), side) for x, y in itertools.product(*centres))
+
+
+def _look_closely(image: GrayImage, circle: Contour) -> RegionMap | None:
+    """The mean of the last two looks. Each is centred by the one before, and mirrors it."""
+    looks: list[RegionMap] = []
+    for number in range(MOST_CLOSE_LOOKS):
+        side = circle.radius * SIZE / CLOSE_RADIUS
+        looks.append(map_regions(image, circle.x, circle.y, side, mirror=number % 2 == 1))
+        if not (found := looks[-1].largest(Region.IRIS)):
+            return None
+        moved = math.dist((found.x, found.y, found.radius), (circle.x, circle.y, circle.radius))
+        if number and moved < AGREEMENT * circle.radius:
+            break
+        circle = found
+    return looks[-1].averaged_with(looks[-2])

@@ -1,0 +1,1 @@
+"""Training the segmenter, on rendered eyes alone. The product does not import this package."""

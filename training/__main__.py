@@ -1,0 +1,92 @@
+"""Train the segmenter on rendered eyes, and write it to TARGET as ONNX."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from training import weights
+from training.drawing.example import draw_example
+from training.network import Network
+from workers.segmentation.regions import SIZE, Region
+
+BATCH = 8
+#: Drawing a picture costs as much as learning from it, so each is used about `USES` times, while
+#: it is among the latest `POOL`.
+USES, POOL = 4, 8192
+#: What a wrong pixel of each region costs. The boundaries decide where every sample is taken.
+COSTS = {
+    Region.PUPIL: 5.0,
+    Region.IRIS: 2.5,
+    Region.OPENING: 1.5,
+    Region.COVERED: 1.5,
+    Region.ABOVE: 0.1,
+    Region.PRINT: 1.0,
+}
+_COSTS = torch.tensor([COSTS[region] for region in Region]).repeat_interleave(4).view(-1, 1, 1)
+#: A batch with a hopeless picture in it would otherwise undo many good steps.
+LARGEST_GRADIENT = 0.1
+STEPS_PER_CHECKPOINT = 1000
+
+
+def batches(seed: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Pictures and their regions, as bytes, laid out as `Network` takes and gives them."""
+    random = np.random.default_rng(seed)
+    pool = np.empty((POOL, 1 + len(Region), SIZE, SIZE), np.uint8)
+    drawn = 0
+    while True:
+        for _ in range(BATCH // USES if drawn > POOL // 16 else BATCH):
+            example = draw_example(seed, drawn)
+            pool[drawn % POOL] = [example.image, *example.regions]
+            drawn += 1
+        batch = torch.from_numpy(pool[random.integers(min(drawn, POOL), size=BATCH)])
+        batch[::2] = batch[::2].flip(3)
+        regions = functional.pixel_unshuffle(batch[:, 1:], 2)
+        yield batch[:, :1].contiguous(), regions.contiguous(memory_format=torch.channels_last)
+
+
+def find_gradients(network: Network, images: Tensor, regions: Tensor) -> float:
+    """Of the cross-entropy, weighed by `COSTS`. Returns the mean weighed error."""
+    with torch.autocast("cpu", torch.bfloat16):
+        logits = network(images / 255)
+    # The error is the cross-entropy's gradient, and far quicker to find than the entropy itself.
+    errors = logits.detach().float().sigmoid_().sub_(regions.float(), alpha=1 / 255).mul_(_COSTS)
+    network.zero_grad()
+    logits.backward(errors.bfloat16() / errors.numel())
+    nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT, foreach=True)
+    return float(errors[::4].abs().mean())
+
+
+@click.command(help=__doc__)
+@click.argument("target", type=Path)
+@click.option("--steps", default=100_000, show_default=True, help=f"Of {BATCH} pictures each.")
+@click.option("--start", type=Path, help="Go on from the weights in this ONNX file.")
+@click.option("--rates", nargs=2, default=(3e-3, 0.0), help="First and last step sizes [3e-3 0].")
+@click.option("--seed", default=0, show_default=True)
+def main(
+    target: Path, steps: int, start: Path | None, rates: tuple[float, float], seed: int
+) -> None:
+    cv2.setNumThreads(1)
+    torch.manual_seed(seed)
+    torch.set_flush_denormal(True)
+    network = (weights.load(start) if start else Network()).to(memory_format=torch.channels_last)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+    errors = []
+    for step, batch in enumerate(itertools.islice(batches(seed), steps), 1):
+        rate = rates[0] + (rates[1] - rates[0]) * step / steps
+        optimizer.param_groups[0]["lr"] = rate * min(step / 200, 1)
+        errors.append(find_gradients(network, *batch))
+        optimizer.step()
+        if step % STEPS_PER_CHECKPOINT == 0 or step == steps:
+            print(f"step {step}: error {np.mean(errors[-STEPS_PER_CHECKPOINT:]):.4f}", flush=True)
+            weights.save(network, target)
+
+
+if __name__ == "__main__":
+    main()
