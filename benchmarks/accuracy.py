@@ -3,38 +3,70 @@
 from pathlib import Path
 
 import click
+import numpy as np
 
 import irisgrid
+from benchmarks.captures import MANIFESTS_HELP, MILLION, halves
 from benchmarks.tables import percent, print_table
 from irisgrid.evaluation.pairs import score_pairs
-from irisgrid.evaluation.rates import verification
+from irisgrid.evaluation.rates import Searches, verification
 from irisgrid.evaluation.summary import summarize
+from scheduler.fusion import fuse
 
 
-@click.command(help=__doc__ + " Each MANIFEST lists one set, and its folder names the set.")
+def one_eye_misses(pairs):
+    """For each probe, whether it fails to reach a million's threshold with its enrolled image."""
+    searches = Searches.of(pairs)
+    mates = searches.enrolled[pairs.eyes[searches.probes]]
+    return list(pairs.scores[searches.probes, mates] < MILLION)
+
+
+def two_eye_misses(pairs):
+    """The same for people with two eyes, where a probe is the next image of each."""
+    misses = []
+    for subject in np.unique(pairs.subjects):
+        eyes = np.unique(pairs.eyes[pairs.subjects == subject])
+        if len(eyes) == 2:
+            images = (np.flatnonzero(pairs.eyes == eye) for eye in eyes)
+            enrolled, *probes = (
+                [n for n in two if pairs.usable[n]] for two in zip(*images, strict=False)
+            )
+            for probe in probes:
+                scores = pairs.scores[np.ix_(probe, enrolled)]
+                misses.append(not scores.size or fuse(scores, range(len(probe))) < MILLION)
+    return misses
+
+
+def _share(misses):
+    return f"{percent(np.mean(misses))} of {len(misses):,}" if misses else "-"
+
+
+@click.command(help=__doc__ + MANIFESTS_HELP)
 @click.argument("manifests", nargs=-1, required=True, type=Path)
 def main(manifests):
-    verifying, identifying = [], []
+    verifying, identifying, one_eye, two_eyes = [], [], [], []
     for manifest in manifests:
         name, pairs = manifest.parent.name, score_pairs(irisgrid.read_samples(manifest))
         whole = summarize(pairs)
-        # Subjects alternate, in the manifest's order, between development and the held-out half.
-        halves = [verification(pairs.subset(pairs.subjects % 2 == half)) for half in (0, 1)]
         rates = [
+            whole.fnmr_at_score[MILLION],
+            *(verification(pairs.subset(half)).misses(MILLION) for half in halves(pairs)),
+            *(whole.fnmr_at_score[score] for score in (80, 60)),
             whole.fnmr_at_fmr["1e-4"],
-            *(half.misses_at(1e-4) for half in halves),
             whole.eer,
-            *(whole.fnmr_at_score[score] for score in (60, 80, 100)),
         ]
         verifying.append([name, whole.images, len(whole.rejected), *map(percent, rates)])
-        rates = [whole.rank_1, whole.fnir_at_fpir["1e-2"], whole.identified, whole.misidentified]
-        identifying.append([name, *map(percent, rates), f"{whole.oracle_calls_per_search:.2f}"])
+        rates = [whole.rank_1, whole.identified, whole.misidentified]
+        one, two = one_eye_misses(pairs), two_eye_misses(pairs)
+        identifying.append([name, *map(percent, rates), _share(one), _share(two)])
+        one_eye += one
+        two_eyes += two
         for note in (*whole.rejected.items(), *whole.suspected_label_errors):
             print(name, note)
-    header = ["Set", "Images", "Rejected", "FNMR at FMR 1e-4", "Development half", "Held-out half"]
-    print_table([*header, "EER", "FNMR at 60", "At 80", "At 100"], verifying)
-    header = ["Set", "Rank-1", "FNIR at FPIR 1e-2", "Identified", "Misidentified", "Oracle calls"]
-    print_table(header, identifying)
+    header = ["Set", "Images", "Rejected", "FNMR at 100", "Development half", "Held-out half"]
+    print_table([*header, "At 80", "At 60", "At FMR 1e-4", "EER"], verifying)
+    header = ["Set", "Rank-1", "Identified", "Misidentified", "Missed at 100: one eye", "Two eyes"]
+    print_table(header, [*identifying, ["All", "", "", "", _share(one_eye), _share(two_eyes)]])
 
 
 if __name__ == "__main__":

@@ -8,13 +8,14 @@ import cv2
 import numpy as np
 
 import irisgrid
+from benchmarks.captures import MANIFESTS_HELP
 from benchmarks.tables import print_table
 from tests.support import turned
 from workers.cores import map_in_order
 from workers.extraction import analyse
 from workers.reading.pictures import read_pictures
 
-IMAGES = 100
+IMAGES = 50
 
 
 def closed(eye):
@@ -52,7 +53,7 @@ def attempt(function, *arguments, **options):
         return None
 
 
-@click.command(help=__doc__ + " Each MANIFEST lists one set, and its folder names the set.")
+@click.command(help=__doc__ + MANIFESTS_HELP)
 @click.argument("manifests", nargs=-1, required=True, type=Path)
 def main(manifests):
     rows = []
@@ -63,7 +64,7 @@ def main(manifests):
             for a, b in itertools.pairwise(samples)
             if (a.subject, a.eye) == (b.subject, b.eye)
         ]
-        chosen = pairs[:: len(pairs) // IMAGES][:IMAGES]
+        chosen = pairs[:: max(len(pairs) // IMAGES, 1)][:IMAGES]
         rows.append(
             [manifest.parent.name, *np.sum(list(map_in_order(trial, enumerate(chosen))), 0)]
         )

@@ -7,7 +7,7 @@ from training.drawing.example import draw_example
 from workers.segmentation.network import WEIGHTS
 
 torch = pytest.importorskip("torch", reason="needs the `train` extra")
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:.*constant folding")
 
 
 def test_training_goes_on_from_the_shipped_weights_and_writes_what_opencv_runs(tmp_path):
