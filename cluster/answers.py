@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cluster.records import Damage
 from workers.eyes import Eye
+from workers.orientation import Orientation
 from workers.template import Template
 
 
@@ -45,6 +46,8 @@ class Duplicate:
 
     subjects: tuple[str, str]
     score: float
+    #: Which way round the one's best image is against the other's.
+    orientation: Orientation = "upright"
 
 
 @dataclass(frozen=True)

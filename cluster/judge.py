@@ -12,6 +12,7 @@ from scheduler.options import SearchOptions
 from scheduler.results import Match
 from workers.arrays import Bytes
 from workers.oracles.compare import Comparisons, compare_strips
+from workers.quality import reach
 from workers.template import Template
 
 #: A comparison round the full circle, or by the paper's oracle, costs about this many upright ones.
@@ -48,6 +49,18 @@ class Criteria:
 
     def reaches(self, score: float, threshold: float) -> bool:
         return self.options.merit(score) >= self.options.merit(threshold)
+
+    def too_poor(self) -> str | None:
+        """Why the probe's own eyes cannot be expected to reach the threshold, if that is so."""
+        if self.options.oracle:
+            return None
+        best = fuse(np.diag([reach(template.strip) for template in self.templates]), self.eyes)
+        if best >= self.threshold:
+            return None
+        return (
+            f"the capture is too poor for this search: its own eye would score about {best:.0f}, "
+            f"and a match needs {self.threshold:.0f}"
+        )
 
     def cost_of(self, candidates: int) -> int:
         """In upright comparisons."""

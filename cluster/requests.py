@@ -201,7 +201,7 @@ class Fetch(Request[tuple[EnrolledImage, ...]]):
         return tuple(
             EnrolledImage(
                 capture.eye,
-                Template(strips[capture.record].tobytes(), capture.digest),
+                Template(strips[capture.record].tobytes(), capture.digest, capture.problems),
                 capture.number,
                 datetime.fromtimestamp(capture.time, UTC).isoformat() if capture.time else None,
                 capture.source,

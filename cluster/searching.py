@@ -42,14 +42,30 @@ def identify(
     options: SearchOptions,
     control: Control,
 ) -> Found:
+    return run_search(
+        engine, plan_search(engine, templates, measurements, options, control), control
+    )
+
+
+def plan_search(
+    engine: Engine,
+    templates: Sequence[Template],
+    measurements: Mapping[str, float],
+    options: SearchOptions,
+    control: Control,
+) -> Plan:
+    """Fix the moment of the gallery that is searched, and the threshold."""
     control.proceed()
     prepare = partial(
         _plan, engine, tuple(dict.fromkeys(templates)), measurements, options, control
     )
     if len(templates) > FEW_IMAGES or len(options.exclude) + len(options.among or ()) > FEW_NAMES:
-        (plan,) = control.results([engine.cores.submit(control.caller, prepare)])
-    else:
-        plan = prepare()
+        return control.results([engine.cores.submit(control.caller, prepare)])[0]
+    return prepare()
+
+
+def run_search(engine: Engine, plan: Plan, control: Control) -> Found:
+    options = plan.options
     oracle = partial(engine.compute.judge, plan.criteria, control=control)
     pace = Pace(hopeful=chance_score(0.2 / max(plan.size, 1)))
     with closing(plan.streams) as streams:
@@ -59,7 +75,27 @@ def identify(
     if shown := {match.subject for match in found.matches}.intersection(options.exclude):
         raise DamagedGallery(f"the index of names lacks {min(shown)!r}: run `irisgrid check`")
     ranked = sorted(found.matches, key=lambda m: (-options.merit(m.score), m.subject))
-    return replace(found, matches=tuple(ranked))
+    too_poor = None if ranked or not plan.size else plan.criteria.too_poor()
+    return replace(
+        found, matches=tuple(ranked), threshold=plan.criteria.threshold, too_poor=too_poor
+    )
+
+
+def search_arrivals(
+    engine: Engine, plan: Plan, moment: Reader, after: int, control: Control
+) -> Found:
+    """Compare with every record of a snapshot or a write that is numbered above `after`."""
+    newest = moment.state().newest
+    streams = ListedRecords(arrived := _arrivals(moment, plan, after, newest))
+    criteria = replace(plan.criteria, newest=newest)
+
+    def oracle(records: Sequence[int]) -> Mapping[int, Match]:
+        work = engine.cores.submit(control.caller, partial(judge, moment, criteria, records))
+        control.proceed()
+        # The transaction must outlast the work, so this waits even if the search is stopped.
+        return work.result()
+
+    return search(streams, oracle, len(arrived), plan.options.all, False, _IN_SNAPSHOT)
 
 
 def _plan(
@@ -115,24 +151,14 @@ def _with_replacements(engine: Engine, plan: Plan, found: Found, control: Contro
     if engine.store.state().last_erasure <= plan.state.newest:
         return found
     with engine.store.snapshot() as moment:
-        newest = moment.state().newest
-        streams = ListedRecords(arrived := _arrivals(moment, plan, newest))
-        criteria = replace(plan.criteria, newest=newest)
-
-        def oracle(records: Sequence[int]) -> Mapping[int, Match]:
-            work = engine.cores.submit(control.caller, partial(judge, moment, criteria, records))
-            control.proceed()
-            # The snapshot must outlast the work, so this waits even if the search is stopped.
-            return work.result()
-
-        more = search(streams, oracle, len(arrived), plan.options.all, False, _IN_SNAPSHOT)
+        more = search_arrivals(engine, plan, moment, plan.state.newest, control)
     matches = {match.subject: match for match in (*found.matches, *more.matches)}
     return Found(tuple(matches.values()), found.oracle_calls + more.oracle_calls, found.scanned)
 
 
-def _arrivals(moment: Reader, plan: Plan, newest: int) -> dict[int, int]:
-    """Each record that is newer than the search, and within its options, with its person."""
-    parts = moment.entries(range(BUCKETS), plan.state.newest, newest, 2**16)
+def _arrivals(moment: Reader, plan: Plan, after: int, newest: int) -> dict[int, int]:
+    """Each record above `after` that is within the search's options, with its person."""
+    parts = moment.entries(range(BUCKETS), after, newest, 2**16)
     arrived = {int(r): int(p) for part in parts for r, p in zip(*part[:2], strict=True)}
     if not arrived:
         return {}

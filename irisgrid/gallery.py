@@ -30,7 +30,7 @@ from irisgrid.inputs.extraction import Extracted, Extractor, usable
 from irisgrid.inputs.samples import Image, Probe, Sample, as_numbers
 from irisgrid.location import Location
 from irisgrid.progress import Progress, evenly, silently
-from irisgrid.results import Enrolment, Identification, failure_of
+from irisgrid.results import Enrolment, Identification, failure_of, problems_in
 from irisgrid.searching import conclude, prepare, search_options
 from scheduler.options import DEFAULT_FALSE_PAIRS, SearchOptions
 from workers.cores import core_count, map_in_order
@@ -145,7 +145,7 @@ class Gallery:
         request = Enrol(records, tuple(measures), tuple(map(float, noise)), policy)
         answers = iter(self.run(request) if records else ())
         return [
-            _enrolment(one.name, sample, next(answers) if isinstance(record, Record) else record)
+            _enrolment(one, sample, next(answers) if isinstance(record, Record) else record)
             for (sample, one), record in zip(pictures, made, strict=True)
         ]
 
@@ -171,7 +171,8 @@ class Gallery:
             try:
                 return self.search(probe, settings)
             except IrisgridError as error:
-                return Identification(probe.name, failure_of(error), str(error))
+                problems = problems_in([error])
+                return Identification(probe.name, failure_of(error), str(error), problems=problems)
 
         return map_in_order(
             answer, probes, core_count() + (QUEUED if self.location.is_queue else 1)
@@ -224,7 +225,7 @@ class Gallery:
     def search(self, probe: Probe, options: SearchOptions) -> Identification:
         ready = prepare(probe, self.extractor)
         found = self.run(Identify(ready.templates, ready.measurements, options))
-        return conclude(probe.name, ready.reason, found)
+        return conclude(probe.name, ready.reason, ready.problems, found)
 
     def run(self, request: Request[Answer], control: Control | None = None) -> Answer:
         backend = self.location.backend(create=isinstance(request, Enrol))
@@ -252,8 +253,10 @@ def _record(sample: Sample, one: Extracted, strict: bool) -> Record | IrisgridEr
         return error
 
 
-def _enrolment(name: str, sample: Sample, outcome: bool | str | IrisgridError) -> Enrolment:
+def _enrolment(one: Extracted, sample: Sample, outcome: bool | str | IrisgridError) -> Enrolment:
+    problems = problems_in([one.outcome])
     if isinstance(outcome, bool):
-        return Enrolment(name, sample.subject, "enrolled" if outcome else "already_enrolled")
+        status: Any = "enrolled" if outcome else "already_enrolled"
+        return Enrolment(one.name, sample.subject, status, None, problems)
     error = InvalidRequest(outcome) if isinstance(outcome, str) else outcome
-    return Enrolment(name, sample.subject, failure_of(error), str(error))
+    return Enrolment(one.name, sample.subject, failure_of(error), str(error), problems)

@@ -1,10 +1,12 @@
 """What becomes of each input. As JSON, these are the lines that `--json` prints."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from scheduler.results import Match
 from workers.errors import IrisgridError, RejectedImage
+from workers.template import Template
 
 Failure = Literal["rejected", "error"]
 
@@ -13,12 +15,19 @@ def failure_of(error: IrisgridError) -> Failure:
     return "rejected" if isinstance(error, RejectedImage) else "error"
 
 
+def problems_in(outcomes: Iterable[object]) -> tuple[str, ...]:
+    """The problems that any of these templates and rejections name, each once."""
+    named = (one.problems for one in outcomes if isinstance(one, Template | RejectedImage))
+    return tuple(dict.fromkeys(problem for problems in named for problem in problems))
+
+
 @dataclass(frozen=True)
 class Enrolment:
     source: str
     subject: str | None
     status: Literal["enrolled", "already_enrolled"] | Failure
     reason: str | None = None
+    problems: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -30,3 +39,7 @@ class Identification:
     candidates: tuple[Match, ...] = ()
     oracle_calls: int = 0
     scanned: int = 0
+    #: What is wrong with any of the probe's images, whether or not they could be used.
+    problems: tuple[str, ...] = ()
+    #: The score that a match needed. None if no search was made.
+    threshold: float | None = None

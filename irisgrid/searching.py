@@ -1,12 +1,12 @@
 """From a probe to what a gallery is asked, and from its answer to a result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from irisgrid.inputs.extraction import Extractor, usable
 from irisgrid.inputs.samples import Probe, as_numbers
-from irisgrid.results import Identification
+from irisgrid.results import Identification, problems_in
 from scheduler.options import SearchOptions
 from scheduler.results import Found
 from workers.template import Template
@@ -19,6 +19,7 @@ class Prepared:
     templates: tuple[Template, ...]
     measurements: dict[str, float]
     reason: str | None
+    problems: tuple[str, ...]
 
 
 def search_options(options: Mapping[str, Any]) -> SearchOptions:
@@ -35,11 +36,22 @@ def prepare(probe: Probe, extractor: Extractor) -> Prepared:
         for number, one in enumerate(found, 1)
         if not isinstance(one.outcome, Template)
     ]
-    return Prepared(
-        tuple(usable(found)), as_numbers(probe.measurements), "; ".join(reasons) or None
+    problems = problems_in(one.outcome for one in found)
+    measurements = as_numbers(probe.measurements)
+    return Prepared(tuple(usable(found)), measurements, "; ".join(reasons) or None, problems)
+
+
+def conclude(
+    name: str, reason: str | None, problems: Sequence[str], found: Found
+) -> Identification:
+    status: Any = "match" if found.matches else "rejected" if found.too_poor else "no_match"
+    return Identification(
+        name,
+        status,
+        "; ".join(filter(None, (found.too_poor, reason))) or None,
+        found.matches,
+        found.oracle_calls,
+        found.scanned,
+        tuple(problems),
+        found.threshold,
     )
-
-
-def conclude(name: str, reason: str | None, found: Found) -> Identification:
-    status: Any = "match" if found.matches else "no_match"
-    return Identification(name, status, reason, found.matches, found.oracle_calls, found.scanned)

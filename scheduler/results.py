@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from workers.eyes import Eye
+from workers.orientation import Orientation
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Match:
     score: float
     #: How far the probe is turned counter-clockwise from the enrolled image.
     rotation_deg: float
+    #: Which way round the probe is against the enrolled image. A mirror comes before the rotation.
+    orientation: Orientation = "upright"
 
 
 @dataclass(frozen=True)
@@ -23,3 +26,7 @@ class Found:
     #: Gallery templates that the oracle was asked about, and whose sketches were scanned.
     oracle_calls: int
     scanned: int
+    #: The score that a match needs.
+    threshold: float = 0.0
+    #: Why finding no one means nothing, if the probe is too poor to have found its mate.
+    too_poor: str | None = None

@@ -43,7 +43,7 @@ class Extraction:
             raise RejectedImage(f"the capture is too poor to match: {causes}", problems)
         digest = hashlib.sha256(self.image.data).digest()[:DIGEST_BYTES]
         try:
-            return Template(self.strip.tobytes(), digest, problems)
+            return Template(self.strip.tobytes(), digest, problems, self.quality.surely_upright)
         except RejectedImage as error:
             raise RejectedImage(error.reason, problems) from None
 

@@ -25,7 +25,7 @@ HALF_SHARP = 0.06
 #: `python -m benchmarks.quality` measures it.
 MATE_SHARE = 0.36
 #: Which way is up is told only if the lids hide this share of the limbus, and the map is this sure.
-LEAST_LIDS, LEAST_SURENESS = 0.15, 0.6
+LEAST_LIDS, LEAST_SURENESS = 0.15, 60
 _ROUND = evenly_round(64)
 
 
@@ -60,11 +60,17 @@ class Quality:
     #: Degrees: between the gaze and the camera, and between the brow and the picture's top.
     gaze_angle: float
     tilt: float
+    #: How sure the segmenter is of the tilt. Below `LEAST_SURENESS`, the tilt is given as 0.
+    tilt_sureness: float
     #: The width of the band round the boundaries where the segmenter is unsure, as a percentage of
     #: the iris's radius. It is discounted for an eye that looks away, whose limbus is vaguer.
     boundary_doubt: float
     #: A score: see `reach`.
     reach: float
+
+    @property
+    def surely_upright(self) -> bool:
+        return self.tilt_sureness > LEAST_SURENESS and self.tilt < 60
 
 
 def reach(strip: Bytes) -> float:
@@ -88,6 +94,7 @@ def measure_quality(image: GrayImage, iris: Iris, sheet: Sheet, strip: Bytes) ->
     spoiled, bright = (sheet.covered | sheet.flat) & ~sheet.hidden, sheet.grey > 1.2 * level
     squeeze = math.exp(-abs(foreshortening(pupil, limbus)))
     greys = np.bincount(image[::2, ::2].ravel())
+    tilt, tilt_sureness = _tilt(iris)
 
     def percentage(part: Mask) -> float:
         return 100 * float((areas * part[::2, ::4]).sum() / areas.sum())
@@ -114,7 +121,8 @@ def measure_quality(image: GrayImage, iris: Iris, sheet: Sheet, strip: Bytes) ->
         iris_brightness=level,
         texture_contrast=sheet.texture_contrast,
         gaze_angle=math.degrees(math.acos(squeeze)),
-        tilt=_tilt(iris),
+        tilt=tilt if tilt_sureness > LEAST_SURENESS else 0.0,
+        tilt_sureness=tilt_sureness,
         boundary_doubt=100 * iris.doubt * squeeze,
         reach=reach(strip),
     )
@@ -146,11 +154,12 @@ def _edge_width(sheet: Sheet, iris: Iris) -> float:
     return quantile(widths[seen] if seen.any() else widths, 0.3)
 
 
-def _tilt(iris: Iris) -> float:
+def _tilt(iris: Iris) -> tuple[float, float]:
+    """In degrees, and how sure that is."""
     x, y = iris.limbus.points(_ROUND)
     if iris.regions.chance(Region.OPENING, x, y).mean() > 1 - LEAST_LIDS:
-        return 0.0
+        return 0.0, 0.0
     up = iris.regions.chance(Region.ABOVE, x, y).ravel() @ np.exp(1j * _ROUND)
     # A sure map, which marks just half of the circle, gives a length of 1.
-    sureness = abs(up) * np.pi / len(_ROUND)
-    return abs(math.degrees(np.angle(1j * up))) if sureness > LEAST_SURENESS else 0.0
+    sureness = min(float(abs(up)) * np.pi / len(_ROUND), 1)
+    return abs(math.degrees(np.angle(1j * up))), 100 * sureness

@@ -6,6 +6,7 @@ import numpy as np
 
 from workers.arrays import Bytes
 from workers.errors import InvalidRequest, RejectedImage
+from workers.problems import ADVICE
 from workers.strip import MASKED, SHAPE
 
 DIGEST_BYTES = 16
@@ -19,12 +20,16 @@ class Template:
 
     pixels: bytes = field(repr=False)
     digest: bytes = field(repr=False)
-    #: What was wrong with the capture: keys of `workers.problems.ADVICE`. Galleries do not keep it.
+    #: What was wrong with the capture: keys of `workers.problems.ADVICE`.
     problems: tuple[str, ...] = field(default=(), compare=False)
+    #: Whether the lids show that the picture is the right way up. Galleries do not keep this.
+    surely_upright: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if len(self.pixels) != SHAPE[0] * SHAPE[1] or len(self.digest) != DIGEST_BYTES:
             raise InvalidRequest("this is not a template: its size is wrong")
+        if len(self.problems) > len(ADVICE) or not ADVICE.keys() >= set(self.problems):
+            raise InvalidRequest("this template names a problem that is not known")
         strip = self.strip
         textured = (strip[:, 4:] != MASKED) & (strip[:, 4:] != strip[:, :-4])
         if (share := np.count_nonzero(textured) / textured.size) < LEAST_VISIBLE:

@@ -15,7 +15,7 @@ from cluster.store.database import Database, stretches
 from cluster.store.reader import Reader
 from cluster.store.schema import captures, compared, people, strips, tallies, tombstones
 from cluster.store.state import read_state
-from workers.oracles.compare import compare_strips
+from workers.quality import reach
 from workers.sketch import make_sketch
 from workers.strip import SHAPE
 from workers.template import DIGEST_BYTES, Template
@@ -41,7 +41,7 @@ class NewCapture:
     @classmethod
     def of(cls, record: Record) -> "NewCapture":
         strip = record.template.strip
-        return cls(record, make_sketch(strip), int(compare_strips([strip], [strip]).scores[0, 0]))
+        return cls(record, make_sketch(strip), int(reach(strip)))
 
     @classmethod
     def compile(cls) -> None:
@@ -87,7 +87,7 @@ class Writer(Reader):
                 now,
                 record.source,
                 new.quality,
-                (),
+                record.template.problems,
                 tuple(self.after.measures.vector(record.measurements).tolist()),
             )
             after[name] = Person(person.id, name, capture.number, (*person.captures, capture))

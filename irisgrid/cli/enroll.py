@@ -16,6 +16,7 @@ from irisgrid.cli.common.options import (
     sources_argument,
 )
 from workers.errors import UnknownSubject
+from workers.problems import ADVICE
 
 
 @click.command(
@@ -59,6 +60,8 @@ def enroll(
                 output.print_json(result)
             elif result.reason:
                 output.warn(result.source, f"{result.status}: {result.reason}")
+            elif result.problems:
+                output.warn(result.source, " ".join(ADVICE[name] for name in result.problems))
     if not as_json:
         click.echo(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items()))
     output.finish(failed=counts["rejected"] + counts["error"] > 0)

@@ -20,6 +20,7 @@ from irisgrid.cli.common.options import (
 )
 from irisgrid.results import Identification
 from scheduler.options import COVARIANCES
+from workers.problems import ADVICE
 
 
 @click.command(
@@ -92,4 +93,10 @@ def _rows(result: Identification) -> Iterator[tuple[object, ...]]:
     ]
     for match in matches or [("", None, "", "")]:
         status = result.status.replace("_", " ")
-        yield result.probe, status, *match, result.oracle_calls, result.reason
+        yield result.probe, status, *match, result.oracle_calls, _remarks(result)
+
+
+def _remarks(result: Identification) -> str:
+    """Advice is given where another capture might change the answer."""
+    advice = () if result.candidates else (ADVICE[problem] for problem in result.problems)
+    return " ".join([f"{result.reason}." if result.reason else "", *advice]).strip()

@@ -89,7 +89,8 @@ def submit_job(
         caller=call.caller,
         token=call.token,
     )
-    call.jobs.submit(request, {"caller": call.caller, "probe": probe.name, "reason": ready.reason})
+    notes = {"probe": probe.name, "reason": ready.reason, "problems": ready.problems}
+    call.jobs.submit(request, {"caller": call.caller, **notes})
     response.headers["Location"] = f"/v1/jobs/{request.id}"
     return Job(request.id, "waiting")
 
@@ -103,7 +104,8 @@ def poll_job(call: Call, job: str) -> Job:
     if answer is None:
         return Job(job, "waiting")
     try:
-        result = conclude(notes["probe"], notes["reason"], decode_answer(Identify, answer))
+        found = decode_answer(Identify, answer)
+        result = conclude(notes["probe"], notes["reason"], notes["problems"], found)
     except IrisgridError as error:
         result = Identification(notes["probe"], "error", public_reason(error))
     return Job(job, "done", result)

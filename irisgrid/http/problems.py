@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from irisgrid.results import problems_in
 from workers import errors
 
 MEDIA_TYPE = "application/problem+json"
@@ -36,6 +37,8 @@ class Problem(BaseModel):
     detail: str
     #: For programs: one of the codes of irisgrid's own errors, or else the title in lower case.
     code: str
+    #: What is wrong with a rejected image.
+    problems: tuple[str, ...] = ()
 
 
 #: For OpenAPI.
@@ -63,7 +66,7 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
         return _problem(422, "; ".join(faults), "invalid")
     for kind, status, code in _KINDS:
         if isinstance(error, kind):
-            return _problem(status, public_reason(error), code)
+            return _problem(status, public_reason(error), code, problems=problems_in([error]))
     return _problem(500, "the service failed; its log says why")
 
 
@@ -79,11 +82,15 @@ def public_reason(error: Exception) -> str:
 
 
 def _problem(
-    status: int, detail: str, code: str | None = None, headers: Mapping[str, str] | None = None
+    status: int,
+    detail: str,
+    code: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    problems: tuple[str, ...] = (),
 ) -> JSONResponse:
     title = HTTPStatus(status).phrase
     code = code or title.lower().replace(" ", "_")
     detail = detail.encode(errors="replace").decode()
-    body = Problem(title=title, status=status, detail=detail, code=code)
+    body = Problem(title=title, status=status, detail=detail, code=code, problems=problems)
     retry = {"Retry-After": "1"} if status == 503 else {}
     return JSONResponse(body.model_dump(), status, {**retry, **(headers or {})}, MEDIA_TYPE)

@@ -99,9 +99,10 @@ class Abis:
             raise Failure(Reason.REFERENCE_UNKNOWN)
         fpir = 10 ** (-flags.targetFPIR / 10) if flags.targetFPIR else None
         options = SearchOptions(True, fpir, exclude=(own,) if own else (), among=among or None)
-        matches = self._gallery.run(Identify(templates, options=options)).matches[
-            : flags.maxResults
-        ]
+        found = self._gallery.run(Identify(templates, options=options))
+        if found.too_poor:
+            raise RejectedImage(found.too_poor)
+        matches = found.matches[: flags.maxResults]
         chances = len(templates) * self._gallery.status().templates if matches else 1
         candidates = [_candidate(match, chances) for match in matches]
         return {"count": str(len(candidates)), "candidates": candidates}
