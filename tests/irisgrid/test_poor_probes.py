@@ -10,7 +10,7 @@ from workers.synthetic import Capture, render_eye
 
 def mostly_hidden(whole):
     strip = whole.strip.copy()
-    strip[:, :380] = 0
+    strip[:, :330] = 0
     return replace(whole, pixels=strip.tobytes(), problems=("half_closed",))
 
 
