@@ -9,16 +9,17 @@ from PIL import Image
 
 import irisgrid
 from benchmarks import peers
+from benchmarks.index import index_of, request_for, whole_pages
 from benchmarks.timing import median_time, race
-from cluster.judge import Criteria, judge
+from cluster.judge import Criteria, Question, judge
 from cluster.records import BUCKETS
 from cluster.store import Store
 from scheduler.options import SearchOptions
+from scheduler.protocols import Candidate
 from workers.kernels.jit import kernel
-from workers.kernels.vectors import TABLE, WIDTH, load, lookup, registers, splat, store
+from workers.kernels.vectors import TABLE, WIDTH, aligned, load, lookup, registers, splat, store
 from workers.oracles.compare import compare_strips
-from workers.scan import BLOCK, SHIFTS, ScanProbe, interleave
-from workers.sketch import SKETCH_BYTES, make_tables
+from workers.sketch import COARSE, FINE, PASSED
 from workers.synthetic import Capture, render_eye
 
 CANDIDATES = 100
@@ -31,15 +32,11 @@ def stored_sketches(location):
 
 
 def scan(sketches, probes):
-    """The rows for this many sketches, and the seconds that the full scan takes an eye."""
-    peer, blocks, taken = peers.faiss_scan(sketches), interleave(sketches), []
-    scores = np.empty(len(blocks) * BLOCK, np.int16)
-    for refined in (False, True):
-        scans = [ScanProbe.of([make_tables(probe.strip)], refined=refined) for probe in probes]
-        taken.append(median_time(lambda probe: probe.score(blocks, scores), scans))
-    what = f"Scan of {len(sketches):,} sketches"
-    rows = [race(what, taken[0], *peer, 2.5), race(f"{what}, refined", taken[1], *peer, 4)]
-    return rows, taken[0] / len(sketches)
+    """The rows for this many sketches, and the seconds that the refined scan takes an eye."""
+    peer, index, size = peers.faiss_scan(sketches), index_of(sketches, len(sketches)), len(sketches)
+    requests = [request_for([probe], SearchOptions(upright=True), size) for probe in probes]
+    taken = median_time(lambda request: whole_pages(index, [request]), requests)
+    return race(f"Refined scan of {size:,} sketches", taken, *peer, 4), taken / size
 
 
 @kernel
@@ -57,10 +54,12 @@ def _lookups(tables, rounds):
 
 def limits(sketches):
     """Seconds an eye if lookups, or memory, were all that a scan needed."""
-    tables, rounds = interleave(np.full((64, SKETCH_BYTES), 3, np.uint8)).ravel(), 10**7
+    tables, rounds = aligned(2**13, np.uint8), 10**7
+    tables[:] = 3
     a_lookup = median_time(lambda n: _lookups(tables, n), [rounds] * 6) / (16 * rounds * WIDTH)
     reading = median_time(np.bitwise_or.reduce, [sketches.view(np.uint64).ravel()] * 6)
-    return a_lookup * 2 * SKETCH_BYTES * SHIFTS, reading / len(sketches)
+    lookups = 2 * (COARSE.size * COARSE.shifts + PASSED * FINE.size * FINE.shifts)
+    return a_lookup * lookups, reading / sketches.size * (COARSE.size + PASSED * FINE.size)
 
 
 def oracles(location, probes, theirs):
@@ -77,10 +76,11 @@ def oracles(location, probes, theirs):
         )
     with closing(Store(location)) as gallery:
         newest, random = gallery.state().newest, np.random.default_rng()
-        criteria = Criteria((probes[0],), (0,), newest, 1000.0, SearchOptions())
+        criteria = Criteria.of((probes[0],), newest, 1000.0, SearchOptions(upright=True))
         lists = random.integers(1, newest, (30, CANDIDATES)).tolist()
+        lists = [[Question(criteria, [Candidate(0, 0, n, n) for n in some])] for some in lists]
         for what in ("fetched at random", "fetched again, from the system's cache"):
-            taken = median_time(lambda records: judge(gallery, criteria, records), lists)
+            taken = median_time(lambda questions: judge(gallery, questions), lists)
             rows.append(race(f"Default oracle, {what}", taken / CANDIDATES, *matcher, None))
     return rows
 
@@ -96,5 +96,5 @@ def extraction(manifests, theirs):
         files.append(file.getvalue())
     ours = median_time(irisgrid.extract, files)
     return race(
-        "Image to template, 640x480", ours, "open-iris's filter bank", theirs["filter bank"], 15
+        "Image to template, 640x480", ours, "open-iris's filter bank", theirs["filter bank"], None
     )

@@ -1,34 +1,29 @@
 """Naccache and Riha's ordering on real measurements, through the product's own shard streams.
 
 Everyone is enrolled with their measured height and weight, and searched for with the reported ones.
-All sketches are blank, so only measurements rank, and the oracle is perfect, as in the paper.
+All sketches are alike, so only measurements rank, and the oracle is perfect, as in the paper.
 """
 
 import csv
-from dataclasses import dataclass
 
 import click
 import numpy as np
 
 from benchmarks.tables import percent, print_table
+from cluster.index import PageRequest, ProcessorIndex, Query
 from cluster.records import Entries
-from cluster.run import Run
-from cluster.stream import Query, Stream
 from scheduler.covariance import Moments, NoiseModel
 from scheduler.protocols import START
+from tests.support import quick_template
 from workers.ranking import UNMEASURED
+from workers.sketch import make_sketch, make_weights
 
 ORDERS = {"Equation 1": "variances", "Equation 2": "population", "Within-person": "within"}
 
 
-@dataclass(frozen=True)
-class EveryoneAlike:
-    """Stands in for a probe's tables: every sketch is convincing, so its part of t_i is zero."""
-
-    views = (None,)
-
-    def score(self, blocks, scores):
-        scores[:] = -10_000
+#: Everyone has this texture, so every sketch is convincing, and its part of t_i is zero.
+STRIP = quick_template(0).strip
+VIEWS = make_weights(STRIP)[None]
 
 
 def read_columns(path, columns):
@@ -51,22 +46,24 @@ def ansur(path):
     return table[:, :2], table[:, 2:]
 
 
-def search(run, measured, mate):
+def search(index, measured, mate):
     """The oracle calls until the mate comes up, and the share of the gallery scanned by then."""
-    query = Query("", "", len(run), EveryoneAlike(), measured, np.empty(0, np.int64))
-    stream, cursor, calls = Stream([run], query), START, 0
+    size, cursor, calls = index.tally.records, START, 0
+    query = Query("", "", size, VIEWS, False, measured, np.empty(0, np.int64))
+    index.forget(query.id)
     while True:
-        page = stream.page(cursor, 256, by_measurements=True)
+        (page,) = index.search([PageRequest(query, cursor, 256, by_measurements=True)])
         records = [candidate.record for candidate in page.candidates]
         if mate in records:
-            return calls + records.index(mate) + 1, page.scanned / len(run)
+            return calls + records.index(mate) + 1, page.scanned / size
         cursor, calls = page.cursor, calls + len(records)
 
 
 def experiment(enrolled, reported):
     people = len(enrolled)
     numbers = np.random.default_rng(0).permutation(people) + 1
-    run = Run.of([Entries(numbers, numbers, enrolled, np.zeros((people, 128), np.uint8))])
+    index, sketch = ProcessorIndex(), np.frombuffer(make_sketch(STRIP), np.uint8)
+    index.add(Entries(numbers, numbers, enrolled, np.tile(sketch, (people, 1))))
     population = Moments.of(enrolled)
     # Each half is searched under the noise that was fitted on the other half.
     models = [NoiseModel(population, Moments.of((reported - enrolled)[h::2])) for h in (1, 0)]
@@ -74,7 +71,7 @@ def experiment(enrolled, reported):
     for name, kind in ORDERS.items():
         probes[name] = [models[n % 2].measured(reported[n], kind) for n in range(people)]
     for name, measured in probes.items():
-        results = [search(run, *probe) for probe in zip(measured, numbers, strict=True)]
+        results = [search(index, *probe) for probe in zip(measured, numbers, strict=True)]
         calls, scanned = np.mean(results, axis=0)
         yield people, name, f"{calls:.1f}", percent(scanned, 0)
 

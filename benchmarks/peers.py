@@ -13,10 +13,10 @@ import faiss
 import numpy as np
 
 from benchmarks.timing import median_time
-from workers.scan import SHIFTS
+from workers.sketch import FINE
 from workers.strip import COLUMNS, FINE_ROWS
 
-NEIGHBOURS = 50
+NEIGHBOURS, SHIFTS = 10, FINE.shifts
 
 
 def _fast_scan(sketches):
@@ -35,15 +35,23 @@ def _binary(sketches):
     return index
 
 
-def faiss_scan(sketches, threads=1):
-    """The fastest exhaustive index's name and time for one probe, which is a query a shift.
+def faiss_scan(sketches, threads=1, views=1):
+    """The fastest exhaustive index's name and time for one probe, a query for each view and shift.
 
     Each thread has its own part of the sketches, which beats FAISS's own threads on so few queries.
     """
     random, found = np.random.default_rng(0), {}
     for name, make, queries in (
-        ("IndexPQFastScan", _fast_scan, random.standard_normal((8, SHIFTS, 1024), np.float32)),
-        ("IndexBinaryFlat", _binary, random.integers(256, size=(4, SHIFTS, 128), dtype=np.uint8)),
+        (
+            "IndexPQFastScan",
+            _fast_scan,
+            random.standard_normal((6, views * SHIFTS, 1024), np.float32),
+        ),
+        (
+            "IndexBinaryFlat",
+            _binary,
+            random.integers(256, size=(3, views * SHIFTS, 128), dtype=np.uint8),
+        ),
     ):
         indexes = [make(part) for part in np.array_split(sketches, threads)]
         with ThreadPoolExecutor(

@@ -17,12 +17,11 @@ from benchmarks.distractors import Splicer
 from benchmarks.large_gallery import birth_year, real_eyes
 from benchmarks.tables import percent
 from benchmarks.timing import median_time, on_cores, once, race, readable, times
-from scheduler.options import DEFAULT_FPIR, SearchOptions
 from tests.support import IRISGRID, served
 from workers.cores import map_in_order
 from workers.oracles.compare import compare_strips
-from workers.scan import ScanProbe, interleave
-from workers.sketch import STEPS, make_sketch, make_tables
+from workers.scan import VIEW_BITS, Sketches, scan
+from workers.sketch import STEPS, make_sketch, make_weights
 from workers.synthetic import Capture, render_eye
 
 FPIR = 1e-2
@@ -49,63 +48,84 @@ def visits(sets):
     return [found[n] for n in np.random.default_rng(0).permutation(len(found))]
 
 
+def forget_strips(location):
+    """Take the gallery out of the system's cache. Shards' loading brings back all but the strips."""
+    descriptor = os.open(Path(location) / "gallery.sqlite", os.O_RDONLY)
+    os.fsync(descriptor)
+    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+    os.close(descriptor)
+
+
 def in_process(location, sketches, probes, cores):
     """A stranger is a probe whose mate is excluded. Each figure has probes of its own."""
+    forget_strips(location)
     with on_cores(cores), irisgrid.open(location) as gallery:
+
+        def stranger(visit, **options):
+            gallery.identify(visit.template, exclude=visit.name, **options)
 
         def with_year(visit):
             year = birth_year(visit.name) + len(visit.name) % 3 - 1
             gallery.identify(visit.template, measurements={"birth_year": year})
 
-        peer = peers.faiss_scan(sketches, cores)
-        cold, cached = (
-            median_time(lambda v: gallery.identify(v.template, exclude=v.name), probes[::3])
-            for _ in range(2)
-        )
-        mated = median_time(lambda visit: gallery.identify(visit.template), probes[1::3])
-        measured = median_time(with_year, probes[2::3])
+        cold, cached = (median_time(stranger, probes[::4]) for _ in range(2))
+        checking = median_time(lambda visit: stranger(visit, all=True), probes[1::4])
+        mated = median_time(lambda visit: gallery.identify(visit.template), probes[2::4])
+        measured = median_time(with_year, probes[3::4])
+        peer, four_views = (peers.faiss_scan(sketches, cores, views) for views in (1, 4))
     where = f"{cores} core{'s' * (cores > 1)}"
     return [
-        race(f"Whole search for a stranger, {where}", cold, *peer, 2),
-        race("The same again, with its strips in the system's cache", cached, *peer, 2),
-        race(f"Mated search with a birth year, {where}", measured, "without", mated, 5),
+        race(f"Whole search for a stranger, {where}", cold, *peer, 5),
+        race("The same again, with its strips in the system's cache", cached, *peer, 5),
+        race(f"Check for duplicates, of four views, {where}", checking, *four_views, 7),
+        race(f"Mated search with a birth year, {where}", measured, "without", mated, None),
     ]
 
 
 def short_list(location, probes):
-    """For each set: mates that the short list loses, and strangers matched to a synthetic eye."""
+    """For each set: mates that a search loses, and strangers matched to a synthetic eye."""
     with irisgrid.open(location) as gallery:
-        size = gallery.status().templates
 
         def search(visit):
-            found = gallery.identify(visit.template, fpir=FPIR, all=True).candidates
-            return {match.subject for match in found}
+            plain = gallery.identify(visit.template)
+            loose = gallery.identify(visit.template, fpir=FPIR, all=True, upright=True)
+            outcomes = [
+                visit.name not in [match.subject for match in result.candidates]
+                if visit.score >= result.threshold
+                else None
+                for result in (plain, loose)
+            ]
+            return *outcomes, any(match.subject != visit.name for match in loose.candidates)
 
         answers = list(zip(probes, map_in_order(search, probes), strict=True))
-    rows, thresholds = [], [SearchOptions(fpir=f).threshold_for(size) for f in (DEFAULT_FPIR, FPIR)]
-    for name in sorted({visit.set for visit in probes}):
-        some = [(visit, found) for visit, found in answers if visit.set == name]
-        lost = [[v.name not in found for v, found in some if v.score >= t] for t in thresholds]
-        wrong = [bool(found - {visit.name}) for visit, found in some]
-        counts = [f"{sum(e)} of {len(e):,} ({percent(np.mean(e))})" for e in (*lost, wrong)]
-        rows.append([name, *counts])
+    rows = []
+    for name in (*sorted({visit.set for visit in probes}), "All"):
+        columns = zip(*(some for visit, some in answers if name in (visit.set, "All")), strict=True)
+        events = ([event for event in column if event is not None] for column in columns)
+        rows.append([name, *(f"{sum(e)} of {len(e):,} ({percent(np.mean(e))})" for e in events)])
     return rows
 
 
 def tails(sets):
-    """Whether distractors are as hard as real strangers: the scores of 1 pair in 1,000."""
+    """Whether distractors are as hard as real strangers.
+
+    For each: the share that is promising, and the scores that 1 pair in 1,000 reaches.
+    """
     splicer = Splicer([data.half(0) for data in sets])
-    spliced, rows = [splicer.strip(number) for number in range(1000)], []
+    spliced, rows = [splicer.strip(number) for number in range(600)], []
     for data in sets:
-        probes, real = data.half(1).strips, data.half(0).strips[:1000]
-        probes, row = probes[:: max(1, len(probes) // 60)], [data.name]
+        probes, real = data.half(1).strips, data.half(0).strips[:600]
+        probes, row = probes[:: max(1, len(probes) // 50)], [data.name]
+        views = [make_weights(probe)[None] for probe in probes]
         for strips in (real, spliced):
-            blocks = interleave(np.array([np.frombuffer(make_sketch(s), np.uint8) for s in strips]))
-            scores = np.empty((len(probes), blocks[:, 0].size), np.int16)
-            for probe, out in zip(probes, scores, strict=True):
-                ScanProbe.of([make_tables(probe)]).score(blocks, out)
-            row.append(f"{-np.quantile(scores[:, : len(strips)], 1e-3) / STEPS:.1f}")
-            row.append(f"{np.quantile(compare_strips(probes, strips).scores, 1 - 1e-3):.1f}")
+            rows_of_bytes = np.array([np.frombuffer(make_sketch(s), np.uint8) for s in strips])
+            sketches = Sketches.of(rows_of_bytes, np.arange(len(strips)))
+            blocks = np.arange(len(sketches.coarse))
+            promising = np.mean([scan(*sketches, blocks, view, True).shape[1] for view in views])
+            scores = [scan(*sketches, blocks, view, False)[1] >> VIEW_BITS for view in views]
+            lead = -np.quantile(scores, 1e-3) / STEPS
+            score = np.quantile(compare_strips(probes, strips).scores, 1 - 1e-3)
+            row.append(f"{percent(promising / len(strips), 1)} / {lead:.1f} / {score:.0f}")
         rows.append(row)
     return rows
 

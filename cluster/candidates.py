@@ -8,15 +8,13 @@ from typing import Protocol
 import numpy as np
 
 from cluster.control import Control
-from cluster.shard import PageRequest
+from cluster.index import PageRequest, Query
+from cluster.judge import Criteria
 from cluster.store import State
-from cluster.stream import Query
-from scheduler.options import Covariance, SearchOptions
-from scheduler.protocols import END, Candidate, Page
-from workers.arrays import Bytes
-from workers.ranking import UNMEASURED, Key, Measured
-from workers.scan import REFINED_FROM, ScanProbe
-from workers.sketch import make_tables
+from scheduler.options import Covariance
+from scheduler.protocols import END, Candidate, Page, PageWanted
+from scheduler.views import turns_of, weights_of
+from workers.ranking import UNMEASURED, Measured
 
 
 class Shards(Protocol):
@@ -25,7 +23,8 @@ class Shards(Protocol):
     @property
     def count(self) -> int: ...
 
-    def pages(self, requests: Mapping[int, PageRequest], control: Control) -> list[Page]: ...
+    def pages(self, requests: Sequence[tuple[int, PageRequest]], control: Control) -> list[Page]:
+        """Each request comes with the number of its shard."""
 
     def forget(self, query: str) -> None: ...
 
@@ -35,25 +34,24 @@ class Shards(Protocol):
 
 def make_query(
     state: State,
-    strips: Sequence[Bytes],
+    criteria: Criteria,
     measurements: Mapping[str, float],
-    options: SearchOptions,
     excluded: Iterable[int],
+    refined: bool,
 ) -> Query:
-    tables, refined = [make_tables(strip) for strip in strips], state.templates >= REFINED_FROM
     return Query(
         uuid.uuid4().hex,
         state.stamp,
-        state.newest,
-        ScanProbe.of(tables, options.any_rotation, refined),
-        _measured(state, measurements, options.covariance),
+        criteria.newest,
+        weights_of(criteria.templates, criteria.views, turns_of(criteria.options)),
+        refined,
+        _measured(state, measurements, criteria.options.covariance),
         np.array(sorted(excluded), np.int64),
     )
 
 
 def _measured(state: State, measurements: Mapping[str, float], kind: Covariance) -> Measured:
-    values = state.measures.vector(measurements)
-    if not np.isfinite(values).any():
+    if not measurements or not np.isfinite(values := state.measures.vector(measurements)).any():
         return UNMEASURED
     return state.measures.model.measured(np.where(np.isfinite(values), values, np.nan), kind)
 
@@ -61,37 +59,35 @@ def _measured(state: State, measurements: Mapping[str, float], kind: Covariance)
 @dataclass(frozen=True)
 class ShardStreams:
     shards: Shards
-    query: Query
+    #: One for each probe.
+    queries: Sequence[Query]
     control: Control
 
     @property
     def count(self) -> int:
         return self.shards.count
 
-    @property
-    def measured(self) -> bool:
-        return self.query.measured is not UNMEASURED
-
-    def pages(self, cursors: Mapping[int, Key], size: int, measured: bool) -> list[Page]:
-        asked = {
-            shard: PageRequest(self.query, at, size, measured) for shard, at in cursors.items()
-        }
-        return self.shards.pages(asked, self.control)
+    def pages(self, wanted: Sequence[PageWanted]) -> list[Page]:
+        requests = [
+            (shard, PageRequest(self.queries[probe], after, size, by_measurements))
+            for probe, shard, after, size, by_measurements in wanted
+        ]
+        return self.shards.pages(requests, self.control)
 
     def close(self) -> None:
-        self.shards.forget(self.query.id)
+        for query in self.queries:
+            self.shards.forget(query.id)
 
 
 @dataclass(frozen=True)
 class ListedRecords:
-    """One stream of one page, in the order of enrolment."""
+    """For one probe, one stream of one page, in the order of enrolment."""
 
     #: Each record's number, and its person.
     records: Mapping[int, int]
     count = 1
-    measured = False
 
-    def pages(self, cursors: Mapping[int, Key], size: int, measured: bool) -> list[Page]:
+    def pages(self, wanted: Sequence[PageWanted]) -> list[Page]:
         return [Page([Candidate(0, 0, *pair) for pair in sorted(self.records.items())], END, 0)]
 
     def close(self) -> None:

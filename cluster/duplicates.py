@@ -1,31 +1,37 @@
-"""Finding the records that show the same eye as an earlier record of another subject."""
+"""Finding the subjects who are one person, by searching for each among those enrolled before."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from cluster.answers import Duplicate
-from cluster.records import BUCKETS, Tally
-from cluster.store import Store
+from cluster.candidates import make_query
+from cluster.control import Control
+from cluster.engine import Engine
+from cluster.judge import Criteria, Question
+from cluster.records import BUCKETS, Person, StoredCapture, Tally
+from cluster.searching import Probe, search_shards
+from cluster.store import State, Store
 from cluster.store.reader import Pair
-from workers.arrays import Bytes
-from workers.oracles.compare import compare_strips
-from workers.scan import BLOCK, REFINED_FROM, ScanProbe, interleave
-from workers.sketch import chance_score, make_tables
+from scheduler.options import REFINED_FROM, SMALL_GALLERY_FLOOR, SearchOptions, share_of
+from scheduler.protocols import Candidate
+from scheduler.results import Match
+from scheduler.shortlist import Pace, Rules
+from workers.orientation import ORIENTATIONS
+from workers.reading.limits import MAX_IMAGES
+from workers.template import Template
 
-#: `dedupe` works through the records this many at a time.
+#: `dedupe` works through the records this many at a time, and searches for them together.
 STRETCH = 256
-#: Earlier records are read this many at a time, so that they stay in the processor's cache.
-CHUNK = 2**16
-#: The oracle sees about this share of unrelated pairs, and more where that is under CALLS a record.
-SHARE, CALLS = 3e-5, 4
-ORACLE_BATCH = 256
+#: A subject's new captures are searched for with this many of their best earlier ones, so that two
+#: eyes are combined even if they were enrolled apart.
+EARLIER_CAPTURES = 4
+#: A short list has at least this length. In a small gallery, whose threshold lets in fainter mates,
+#: the lists have this many candidates in all.
+LEAST_LENGTH, SMALL_GALLERY_CALLS = 2, 10_000
 #: Pairs this far under the threshold are kept too, as deletions lower the next run's.
 MARGIN = 10
 
-_ALL = range(BUCKETS)
+_EVERYONE = SearchOptions(all=True)
 
 
 class Stretch(NamedTuple):
@@ -36,62 +42,104 @@ class Stretch(NamedTuple):
     threshold: float
 
 
-def find_duplicates(store: Store, stretch: Stretch) -> tuple[Duplicate, ...]:
-    """The stretch's pairs are kept in the store, so that no later run compares them again."""
+def find_duplicates(engine: Engine, stretch: Stretch, control: Control) -> tuple[Duplicate, ...]:
+    """The stretch's pairs are kept in the store, so that no later run searches for them again."""
+    store = engine.store
     if not stretch.after:
         _require_every_record(store)
     if (pairs := store.compared(*stretch)) is None:
-        newest = store.state().newest
-        wider = Stretch(stretch.after, min(stretch.upto, newest), stretch.threshold - MARGIN)
-        store.save_compared(*wider, pairs := list(_compare(store, wider, newest)))
-    owners = store.owners_of({record for pair in pairs for record in pair[:2]}, None)
-    return tuple(
-        Duplicate((min(names), max(names)), score)
-        for a, b, score in pairs
-        if a in owners and b in owners and score >= stretch.threshold
-        for names in [(owners[a].name, owners[b].name)]
-    )
+        state = store.state()
+        wider = Stretch(stretch.after, min(stretch.upto, state.newest), stretch.threshold - MARGIN)
+        store.save_compared(*wider, pairs := _search(engine, state, wider, control))
+    return tuple(_score_afresh(engine, pairs, stretch.threshold, control)) if pairs else ()
 
 
 def _require_every_record(store: Store) -> None:
-    """Once a run, since a scan of part of the gallery cannot tell that a record is missing."""
+    """Once a run, since a record that is lost from its stretch would never be searched for."""
     count = total = 0
     with store.snapshot() as moment:
-        for entries in moment.entries(_ALL, 0, moment.state().newest, CHUNK):
+        for entries in moment.entries(range(BUCKETS), 0, moment.state().newest, 2**16):
             count, total = count + len(entries.records), total + int(entries.records.sum())
-        moment.require_tally(_ALL, Tally(count, total))
+        moment.require_tally(range(BUCKETS), Tally(count, total))
 
 
-def _compare(store: Store, stretch: Stretch, newest: int) -> Iterator[Pair]:
-    """How a record is scanned depends on its number alone, so later changes alter no pair."""
-    parts = store.entries(_ALL, stretch.after, stretch.upto, CHUNK)
-    people = {int(r): int(p) for part in parts for r, p in zip(*part[:2], strict=True)}
-    later = store.strips(people, newest)
-    probes = [ScanProbe.of([make_tables(s)], refined=n >= REFINED_FROM) for n, s in later.items()]
-    candidates: dict[int, list[int]] = {record: [] for record in later}
-    for entries in store.entries(_ALL, 0, stretch.upto if later else 0, CHUNK):
-        blocks = interleave(entries.sketches)
-        scores = np.empty(len(blocks) * BLOCK, np.int16)
-        for (record, found), probe in zip(candidates.items(), probes, strict=True):
-            probe.score(blocks, scores)
-            close = np.flatnonzero(scores[: len(entries.records)] <= _gate(record))
-            close = close[entries.people[close] != people[record]]
-            found += entries.records[close[entries.records[close] < record]].tolist()
-    for record, found in candidates.items():
-        for start in range(0, len(found), ORACLE_BATCH):
-            earlier = store.strips(found[start : start + ORACLE_BATCH], newest)
-            for other, score in zip(
-                earlier, _scores(later[record], [*earlier.values()]), strict=True
-            ):
-                if score >= stretch.threshold:
-                    yield record, other, score
+def _search(engine: Engine, state: State, stretch: Stretch, control: Control) -> list[Pair]:
+    store, after, upto = engine.store, stretch.after, stretch.upto
+    parts = store.entries(range(BUCKETS), after, upto, STRETCH)
+    owners = store.owners_of([r for part in parts for r in part.records.tolist()], state.newest)
+    groups = [
+        (person.id, captures)
+        for person in {person.id: person for person in owners.values()}.values()
+        for captures in _probe_captures(person, stretch)
+    ]
+    templates = _templates(store, [captures for _, captures in groups], state)
+    floor = min(
+        max(SMALL_GALLERY_CALLS // max(state.templates, 1), LEAST_LENGTH), SMALL_GALLERY_FLOOR
+    )
+    probes, people = [], []
+    for (person, captures), own in zip(groups, templates, strict=True):
+        if own:
+            latest = max(capture.record for capture in captures)
+            length = max(
+                floor, share_of(min(latest, state.templates) * len(own) * len(ORIENTATIONS))
+            )
+            criteria = Criteria.of(own, latest, stretch.threshold, _EVERYONE, length < latest)
+            query = make_query(
+                state, criteria, {}, [person], state.templates >= REFINED_FROM * length
+            )
+            probes.append(Probe(criteria, Rules(length, True, pace=Pace(length)), query))
+            people.append(person)
+    found = search_shards(engine, probes, control)
+    ids = store.ids_of({match.subject for one in found for match in one.matches})
+    return [
+        (person, ids[match.subject])
+        for person, one in zip(people, found, strict=True)
+        for match in one.matches
+        if match.subject in ids
+    ]
 
 
-def _gate(record: int) -> float:
-    """The worst sketch score that sends an earlier record to the oracle."""
-    share = max(SHARE, CALLS / record)
-    return chance_score(share) if share < 1 else math.inf
+def _probe_captures(person: Person, stretch: Stretch) -> Iterator[list[StoredCapture]]:
+    new = [c for c in person.captures if stretch.after < c.record <= stretch.upto]
+    earlier = _best((c for c in person.captures if c.record <= stretch.after), EARLIER_CAPTURES)
+    room = MAX_IMAGES - len(earlier)
+    return (new[start : start + room] + earlier for start in range(0, len(new), room))
 
 
-def _scores(probe: Bytes, strips: Sequence[Bytes]) -> list[float]:
-    return list(compare_strips([probe], strips).scores[0].tolist())
+def _score_afresh(
+    engine: Engine, pairs: Sequence[Pair], threshold: float, control: Control
+) -> Iterator[Duplicate]:
+    """By the captures that the two have now, since some may have come or gone."""
+    with engine.store.snapshot() as moment:
+        state, people = moment.state(), moment.people_with_ids({n for pair in pairs for n in pair})
+    both = [
+        (people[a], people[b]) for a, b in set(map(tuple, pairs)) if a in people and b in people
+    ]
+    for person, other in both:
+        found: list[Match | None] = []
+        for start in range(0, len(person.captures), MAX_IMAGES):
+            (own,) = _templates(engine.store, [person.captures[start : start + MAX_IMAGES]], state)
+            candidates = [Candidate(0, 0, capture.record, other.id) for capture in other.captures]
+            if own:
+                criteria = Criteria.of(own, state.newest, threshold, _EVERYONE)
+                found += engine.compute.judge([Question(criteria, candidates)], control)[0].values()
+        if match := max(filter(None, found), key=lambda match: match.score, default=None):
+            first, second = sorted((person.name, other.name))
+            yield Duplicate((first, second), match.score, match.orientation)
+
+
+def _best(captures: Iterable[StoredCapture], count: int) -> list[StoredCapture]:
+    return sorted(captures, key=lambda capture: -capture.quality)[:count]
+
+
+def _templates(
+    store: Store, groups: Sequence[Sequence[StoredCapture]], state: State
+) -> list[tuple[Template, ...]]:
+    """Each group's, without those that have been erased meanwhile."""
+    strips = store.strips({c.record for captures in groups for c in captures}, state.newest)
+    return [
+        tuple(
+            Template(strips[c.record].tobytes(), c.digest) for c in captures if c.record in strips
+        )
+        for captures in groups
+    ]

@@ -1,17 +1,16 @@
 """What requests are carried out on: a store, and shards and an oracle here or in a cluster."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from cluster.answers import ClusterStatus, Duplicate
+from cluster.answers import ClusterStatus
 from cluster.candidates import Shards
 from cluster.control import Control
-from cluster.duplicates import Stretch
 from cluster.fairness import FairPool
-from cluster.judge import Criteria
+from cluster.judge import Question
 from cluster.store import State, Store
-from scheduler.results import Match
+from scheduler.protocols import Verdicts
 from workers.cores import core_count
 from workers.errors import Cancelled
 
@@ -25,11 +24,7 @@ class Compute(Protocol):
     @property
     def shards(self) -> Shards: ...
 
-    def judge(
-        self, criteria: Criteria, records: Sequence[int], control: Control
-    ) -> Mapping[int, Match]: ...
-
-    def find_duplicates(self, stretch: Stretch, control: Control) -> tuple[Duplicate, ...]: ...
+    def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]: ...
 
     def describe(self, state: State) -> ClusterStatus | None: ...
 

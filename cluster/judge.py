@@ -1,17 +1,22 @@
 """The oracle's side of a search: fetch candidates' strips, compare, and score their subjects."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cluster.records import Person
 from cluster.store import Reader
-from scheduler.fusion import fuse, least_useful
+from scheduler.fusion import fuse, group_eyes, least_useful
 from scheduler.options import SearchOptions
+from scheduler.protocols import Candidate, Verdicts
 from scheduler.results import Match
+from scheduler.views import View, turns_of, views_of
 from workers.arrays import Bytes
-from workers.oracles.compare import Comparisons, compare_strips
+from workers.oracles.compare import compare_strips
+from workers.orientation import reoriented, seen_as
 from workers.quality import reach
 from workers.template import Template
 
@@ -26,26 +31,45 @@ class Criteria:
     templates: tuple[Template, ...]
     #: Which eye each template shows, numbered.
     eyes: tuple[int, ...]
+    views: tuple[View, ...]
     #: Records with higher numbers arrived too late for this search.
     newest: int
     threshold: float
     options: SearchOptions
+    #: Whether a candidate first meets only the eye and the way round that its sketch fits best.
+    guided: bool = False
 
     @classmethod
     def of(
         cls,
         templates: tuple[Template, ...],
-        eyes: tuple[int, ...],
         newest: int,
         threshold: float,
         options: SearchOptions,
+        guided: bool = False,
     ) -> "Criteria":
-        """The lists of names are left behind, as criteria travel with every oracle call."""
-        return cls(templates, eyes, newest, threshold, replace(options, exclude=(), among=None))
+        strips = [template.strip for template in templates]
+        # The paper's values are no rates, so its eyes cannot be combined.
+        eyes = (0,) * len(strips) if options.oracle else group_eyes(strips)
+        # The lists of names are left behind, as criteria travel with every oracle call.
+        options = replace(options, exclude=(), among=None)
+        return cls(
+            templates, eyes, views_of(templates, options), newest, threshold, options, guided
+        )
 
-    def compare(self, strips: Sequence[Bytes]) -> Comparisons:
-        probes = [template.strip for template in self.templates]
-        return compare_strips(probes, strips, self.options.oracle, self.options.any_rotation)
+    @property
+    def eyes_of_views(self) -> list[int]:
+        return [self.eyes[view.image] for view in self.views]
+
+    def first_views(self, candidate: Candidate) -> tuple[int, ...]:
+        if not self.guided:
+            return tuple(range(len(self.views)))
+        image, orientation = self.views[candidate.view // turns_of(self.options)]
+        return tuple(
+            number
+            for number, view in enumerate(self.views)
+            if view.orientation == orientation and self.eyes[view.image] == self.eyes[image]
+        )
 
     def reaches(self, score: float, threshold: float) -> bool:
         return self.options.merit(score) >= self.options.merit(threshold)
@@ -54,7 +78,8 @@ class Criteria:
         """Why the probe's own eyes cannot be expected to reach the threshold, if that is so."""
         if self.options.oracle:
             return None
-        best = fuse(np.diag([reach(template.strip) for template in self.templates]), self.eyes)
+        own = np.diag([reach(template.strip) for template in self.templates])
+        best = fuse(own[[view.image for view in self.views]], self.eyes_of_views)
         if best >= self.threshold:
             return None
         return (
@@ -63,38 +88,127 @@ class Criteria:
         )
 
     def cost_of(self, candidates: int) -> int:
-        """In upright comparisons."""
+        """At most, in upright comparisons."""
         dearer = self.options.any_rotation or self.options.oracle
-        return candidates * len(self.templates) * (DEARER if dearer else 1)
+        compared = len(self.templates) if self.guided else len(self.views)
+        return candidates * compared * (DEARER if dearer else 1)
 
 
-def judge(store: Reader, criteria: Criteria, records: Sequence[int]) -> dict[int, Match]:
+class Question(NamedTuple):
+    criteria: Criteria
+    candidates: Sequence[Candidate]
+
+
+def judge(store: Reader, questions: Sequence[Question]) -> list[Verdicts]:
     """Confirm those records that are promising, and whose subject as a whole is a match."""
-    strips = store.strips(records, criteria.newest)
-    gate = least_useful(criteria.threshold, criteria.eyes)
-    columns = criteria.compare(list(strips.values())).scores.T.tolist()
+    newest = min(question.criteria.newest for question in questions)
+    strips = store.strips({c.record for _, candidates in questions for c in candidates}, newest)
+    hearings = [_Hearing(criteria, strips) for criteria, _ in questions]
     promising = [
-        record
-        for record, scores in zip(strips, columns, strict=True)
-        if any(criteria.reaches(score, gate) for score in scores)
+        hearing.promising(question.candidates)
+        for hearing, question in zip(hearings, questions, strict=True)
     ]
-    owners = store.owners_of(promising, criteria.newest) if promising else {}
-    people = {person.id: person for person in owners.values()}
-    matches = {key: _match(store, criteria, person, strips) for key, person in people.items()}
-    return {record: match for record, person in owners.items() if (match := matches[person.id])}
+    if not (records := set().union(*promising)):
+        return [{} for _ in questions]
+    owners = store.owners_of(records, newest)
+    latest = max(question.criteria.newest for question in questions)
+    others = {c.record for person in owners.values() for c in person.captures if c.record <= latest}
+    strips |= store.strips(others - strips.keys(), newest)
+    return [
+        hearing.verdicts({record: owners[record] for record in some if record in owners})
+        for hearing, some in zip(hearings, promising, strict=True)
+    ]
 
 
-def _match(
-    store: Reader, criteria: Criteria, person: Person, fetched: Mapping[int, Bytes]
-) -> Match | None:
-    """The same answer whichever of the subject's templates led here."""
-    labels = {c.record: c.eye for c in person.captures if c.record <= criteria.newest}
-    strips = {**fetched, **store.strips(labels.keys() - fetched.keys(), criteria.newest)}
-    records = [record for record in labels if record in strips]
-    found = criteria.compare([strips[record] for record in records])
-    merits = found.scores * criteria.options.merit(1)
-    image, best = np.unravel_index(merits.argmax(), merits.shape)
-    score = criteria.options.merit(fuse(merits, criteria.eyes))
-    if not criteria.reaches(score, criteria.threshold):
-        return None
-    return Match(person.name, labels[records[best]], score, float(found.rotations_deg[image, best]))
+def in_parcels(questions: Sequence[Question], most: int) -> Iterator[dict[int, Question]]:
+    """Parcels of about `most` candidates, to be judged side by side, by the questions' places.
+
+    A subject's records stay together, or each parcel might fetch them all.
+    """
+    parcel, size = dict[int, list[Candidate]](), 0
+    for place, question in enumerate(questions):
+        by_subject = defaultdict(list)
+        for candidate in question.candidates:
+            by_subject[candidate.subject].append(candidate)
+        for own in by_subject.values():
+            parcel.setdefault(place, []).extend(own)
+            if (size := size + len(own)) >= most:
+                yield {n: Question(questions[n].criteria, some) for n, some in parcel.items()}
+                parcel, size = {}, 0
+    if parcel:
+        yield {n: Question(questions[n].criteria, some) for n, some in parcel.items()}
+
+
+def joined(
+    count: int, parcels: Iterable[Mapping[int, Question]], answers: Iterable[Sequence[Verdicts]]
+) -> list[Verdicts]:
+    """The verdicts on each of `count` questions, from the answers to their parcels."""
+    verdicts: list[dict[int, Match | None]] = [{} for _ in range(count)]
+    for parcel, answer in zip(parcels, answers, strict=True):
+        for place, some in zip(parcel, answer, strict=True):
+            verdicts[place] |= some
+    return list(verdicts)
+
+
+class _Hearing:
+    """One probe's comparisons, of which none is made twice."""
+
+    def __init__(self, criteria: Criteria, strips: Mapping[int, Bytes]) -> None:
+        self._criteria, self._strips = criteria, strips
+        #: For each record, and each view that it has met: the score and the rotation.
+        self._found: defaultdict[int, dict[int, tuple[float, float]]] = defaultdict(dict)
+
+    def promising(self, candidates: Sequence[Candidate]) -> list[int]:
+        criteria = self._criteria
+        wanted = {c.record: criteria.first_views(c) for c in candidates if c.record in self._strips}
+        self._compare(wanted)
+        gate = least_useful(criteria.threshold, criteria.eyes)
+        return [
+            record
+            for record in wanted
+            if any(criteria.reaches(score, gate) for score, _ in self._found[record].values())
+        ]
+
+    def verdicts(self, owners: Mapping[int, Person]) -> Verdicts:
+        """If a subject is no match, that settles all their records."""
+        people = {person.id: person for person in owners.values()}
+        matches = {key: self._match(person) for key, person in people.items()}
+        ruled_out = (c.record for key in people if not matches[key] for c in people[key].captures)
+        return dict.fromkeys(ruled_out) | {r: matches[person.id] for r, person in owners.items()}
+
+    def _match(self, person: Person) -> Match | None:
+        """The same answer whichever of the subject's templates led here."""
+        criteria, views = self._criteria, range(len(self._criteria.views))
+        captures = [
+            c for c in person.captures if c.record <= criteria.newest and c.record in self._strips
+        ]
+        self._compare(
+            {c.record: tuple(v for v in views if v not in self._found[c.record]) for c in captures}
+        )
+        found = np.array([[self._found[c.record][view] for c in captures] for view in views])
+        merits = found[..., 0] * criteria.options.merit(1)
+        view, best = np.unravel_index(merits.argmax(), merits.shape)
+        score = criteria.options.merit(fuse(merits, criteria.eyes_of_views))
+        if not criteria.reaches(score, criteria.threshold):
+            return None
+        seen = seen_as(criteria.views[view].orientation, float(found[view, best, 1]))
+        return Match(person.name, captures[best].eye, score, *seen)
+
+    def _compare(self, wanted: Mapping[int, tuple[int, ...]]) -> None:
+        """Compare each record with its views. Those with the same views go in one call."""
+        criteria, alike = self._criteria, defaultdict(list)
+        for record, views in wanted.items():
+            if views:
+                alike[views].append(record)
+        for views, records in alike.items():
+            probes = [
+                reoriented(criteria.templates[image].strip, orientation)
+                for image, orientation in (criteria.views[view] for view in views)
+            ]
+            strips, options = [self._strips[record] for record in records], criteria.options
+            found = compare_strips(probes, strips, options.oracle, options.any_rotation)
+            columns = found.scores.T.tolist(), found.rotations_deg.T.tolist()
+            for record, scores, rotations in zip(records, *columns, strict=True):
+                self._found[record].update(
+                    zip(views, zip(scores, rotations, strict=True), strict=True)
+                )

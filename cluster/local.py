@@ -1,29 +1,32 @@
 """Shards and the oracle in this process, on threads."""
 
-from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from cluster.answers import Duplicate
 from cluster.control import Control
-from cluster.duplicates import Stretch, find_duplicates
 from cluster.engine import Engine
-from cluster.judge import Criteria, judge
-from cluster.shard import PageRequest, Shard
+from cluster.index import PageRequest
+from cluster.index.stream import scan_cost
+from cluster.judge import Question, in_parcels, joined, judge
+from cluster.shard import Shard
 from cluster.store import State, Store
-from scheduler.protocols import Page
-from scheduler.results import Match
+from scheduler.protocols import Page, Verdicts
 from workers.cores import core_count
 from workers.errors import GalleryError
 
-#: Work is handed to another thread only if it has this many sketches or oracle calls.
-SKETCHES_A_THREAD, CALLS_A_THREAD = 20_000, 11
-#: A large gallery's strips come from disk, and reads that wait side by side end sooner.
-READERS = 4
+#: A scan is handed to another thread only if it costs as much as refining this many sketches.
+SKETCHES_A_THREAD = 80_000
+#: In a gallery of this many records strips come from disk, and reads that wait side by side end
+#: sooner. So it has this many readers at least.
+ON_DISK, READERS = 100_000, 4
+#: A parcel of candidates is worth a thread from this size on, and is kept under this one.
+SMALLEST_PARCEL, LARGEST_PARCEL = 11, 256
 
 Result = TypeVar("Result")
 
@@ -31,14 +34,19 @@ Result = TypeVar("Result")
 class LocalShards:
     def __init__(self, store: Store, count: int, threads: ThreadPoolExecutor) -> None:
         self.count, self._threads = count, threads
-        self._shards = [Shard(store, index, count) for index in range(count)]
+        self._shards = [Shard(store, number, count) for number in range(count)]
 
-    def pages(self, requests: Mapping[int, PageRequest], control: Control) -> list[Page]:
+    def pages(self, requests: Sequence[tuple[int, PageRequest]], control: Control) -> list[Page]:
         control.proceed()
-        calls = [partial(self._shards[shard].page, request) for shard, request in requests.items()]
-        if next(iter(requests.values())).query.newest < SKETCHES_A_THREAD:
-            return [call() for call in calls]
-        return _side_by_side(self._threads, calls)
+        own: defaultdict[int, list[PageRequest]] = defaultdict(list)
+        for shard, request in requests:
+            own[shard].append(request)
+        calls = [partial(self._shards[shard].pages, some) for shard, some in own.items()]
+        cost = sum(request.query.newest * scan_cost(request.query) for _, request in requests)
+        alone = cost < SKETCHES_A_THREAD * self.count
+        answers = [call() for call in calls] if alone else _side_by_side(self._threads, calls)
+        pages = dict(zip(own, map(iter, answers), strict=True))
+        return [next(pages[shard]) for shard, _ in requests]
 
     def forget(self, query: str) -> None:
         for shard in self._shards:
@@ -47,9 +55,9 @@ class LocalShards:
     def drop_deleted(self) -> None:
         """The deletion stands even if this fails, and the next search catches up instead."""
         for shard in self._shards:
-            if shard.runs:
+            if shard.follower.state:
                 with suppress(GalleryError):
-                    shard.catch_up()
+                    shard.follower.catch_up()
 
 
 class LocalCompute:
@@ -57,17 +65,20 @@ class LocalCompute:
         self._store, self._threads = store, ThreadPoolExecutor(max(shards, READERS), "search")
         self.shards = LocalShards(store, shards, self._threads)
 
-    def judge(
-        self, criteria: Criteria, records: Sequence[int], control: Control
-    ) -> Mapping[int, Match]:
-        control.proceed()
-        threads = max(self.shards.count, READERS if criteria.newest >= SKETCHES_A_THREAD else 1)
-        parts = max(1, min(threads, len(records) // CALLS_A_THREAD))
-        calls = [partial(judge, self._store, criteria, records[n::parts]) for n in range(parts)]
-        return dict(ChainMap(*_side_by_side(self._threads, calls)))
+    def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]:
+        count = sum(len(question.candidates) for question in questions)
+        if questions[0].criteria.newest >= ON_DISK:
+            size = math.ceil(count / max(self.shards.count, READERS))
+        else:
+            size = max(math.ceil(count / self.shards.count), SMALLEST_PARCEL)
+        parcels = list(in_parcels(questions, min(size, LARGEST_PARCEL)))
 
-    def find_duplicates(self, stretch: Stretch, control: Control) -> tuple[Duplicate, ...]:
-        return find_duplicates(self._store, stretch)
+        def hear(parcel: dict[int, Question]) -> list[Verdicts]:
+            control.proceed()
+            return judge(self._store, list(parcel.values()))
+
+        answers = _side_by_side(self._threads, [partial(hear, parcel) for parcel in parcels])
+        return joined(len(questions), parcels, answers)
 
     def describe(self, state: State) -> None:
         return None
@@ -81,7 +92,11 @@ def _side_by_side(
 ) -> list[Result]:
     """This thread takes the first call, and any that no other has begun by then."""
     futures = [(threads.submit(call), call) for call in calls[1:]]
-    return [calls[0](), *(call() if f.cancel() else f.result() for f, call in futures)]
+    try:
+        return [calls[0](), *(call() if f.cancel() else f.result() for f, call in futures)]
+    finally:
+        for future, _ in futures:
+            future.cancel()
 
 
 def open_local(location: str | Path, create: bool = False, shards: int | None = None) -> Engine:

@@ -19,7 +19,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from cluster import enrolling, searching
 from cluster.answers import Checkup, Duplicate, EnrolledImage, Status, WriteStatus
 from cluster.control import Control
-from cluster.duplicates import STRETCH, Stretch
+from cluster.duplicates import STRETCH, Stretch, find_duplicates
 from cluster.engine import Engine
 from cluster.names import check_name
 from cluster.records import MAX_MEASUREMENT, MAX_MEASURES, Receipt, Record
@@ -240,7 +240,7 @@ class Dedupe(Request[tuple[Duplicate, ...]]):
             raise InvalidRequest(f"a stretch has 1 to {STRETCH} records")
 
     def carry_out(self, engine: Engine, control: Control) -> tuple[Duplicate, ...]:
-        pairs = engine.compute.find_duplicates(self.stretch, control)
+        pairs = find_duplicates(engine, self.stretch, control)
         if pairs or not self.stretch.after:
             engine.store.note(self.receipt(), [name for pair in pairs for name in pair.subjects])
         return pairs

@@ -1,27 +1,43 @@
 """One search of a gallery: what it fixes first, the loop, and what happened meanwhile."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from cluster.candidates import ListedRecords, ShardStreams, make_query
 from cluster.control import Control
 from cluster.engine import Engine
-from cluster.judge import Criteria, judge
+from cluster.index import Query
+from cluster.judge import Criteria, Question, in_parcels, joined, judge
 from cluster.records import BUCKETS
 from cluster.store import Reader, State
-from scheduler.fusion import group_eyes
-from scheduler.options import SearchOptions
-from scheduler.results import Found, Match
-from scheduler.search import Pace, search
+from scheduler.options import REFINED_FROM, SearchOptions
+from scheduler.protocols import Candidate, Streams, Verdicts
+from scheduler.results import Found
+from scheduler.search import search
+from scheduler.shortlist import Pace, Rules
+from scheduler.views import turns_of, views_of
 from workers.errors import DamagedGallery, InvalidRequest, UnknownSubject
+from workers.ranking import UNMEASURED
 from workers.sketch import chance_score
 from workers.template import Template
 
 #: A search with more images or names than these waits for its caller's turn to be prepared.
 FEW_IMAGES, FEW_NAMES = 2, 50
-_IN_SNAPSHOT = Pace(first_batch=64, largest_batch=64)
+#: Within a transaction, candidates are compared this many at a time.
+IN_TRANSACTION = 64
+#: A first candidate is hopeful if chance gives one as good in no more than this share of searches.
+HOPEFUL = 0.02
+
+
+class Probe(NamedTuple):
+    """One of several that are searched for together."""
+
+    criteria: Criteria
+    rules: Rules
+    query: Query
 
 
 @dataclass(frozen=True)
@@ -29,10 +45,11 @@ class Plan:
     state: State
     options: SearchOptions
     criteria: Criteria
-    streams: ShardStreams | ListedRecords
-    #: How many templates are searched, and how many of them the oracle is to try.
+    rules: Rules
+    #: What the shards are asked, or else the records of the named subjects.
+    source: Query | ListedRecords
+    #: How many templates are searched.
     size: int
-    shortlist: int
 
 
 def identify(
@@ -56,9 +73,7 @@ def plan_search(
 ) -> Plan:
     """Fix the moment of the gallery that is searched, and the threshold."""
     control.proceed()
-    prepare = partial(
-        _plan, engine, tuple(dict.fromkeys(templates)), measurements, options, control
-    )
+    prepare = partial(_plan, engine, tuple(dict.fromkeys(templates)), measurements, options)
     if len(templates) > FEW_IMAGES or len(options.exclude) + len(options.among or ()) > FEW_NAMES:
         return control.results([engine.cores.submit(control.caller, prepare)])[0]
     return prepare()
@@ -66,10 +81,11 @@ def plan_search(
 
 def run_search(engine: Engine, plan: Plan, control: Control) -> Found:
     options = plan.options
-    oracle = partial(engine.compute.judge, plan.criteria, control=control)
-    pace = Pace(hopeful=chance_score(0.2 / max(plan.size, 1)))
-    with closing(plan.streams) as streams:
-        found = search(streams, oracle, plan.shortlist, options.all, streams.measured, pace)
+    if isinstance(plan.source, Query):
+        (found,) = search_shards(engine, [Probe(plan.criteria, plan.rules, plan.source)], control)
+    else:
+        ask = partial(engine.compute.judge, control=control)
+        (found,) = _search([plan.criteria], [plan.rules], plan.source, ask)
     if options.all or not found.matches:
         found = _with_replacements(engine, plan, found, control)
     if shown := {match.subject for match in found.matches}.intersection(options.exclude):
@@ -81,21 +97,46 @@ def run_search(engine: Engine, plan: Plan, control: Control) -> Found:
     )
 
 
+def search_shards(engine: Engine, probes: Sequence[Probe], control: Control) -> list[Found]:
+    queries, ask = [probe.query for probe in probes], partial(engine.compute.judge, control=control)
+    with closing(ShardStreams(engine.compute.shards, queries, control)) as streams:
+        return _search([p.criteria for p in probes], [p.rules for p in probes], streams, ask)
+
+
 def search_arrivals(
     engine: Engine, plan: Plan, moment: Reader, after: int, control: Control
 ) -> Found:
     """Compare with every record of a snapshot or a write that is numbered above `after`."""
     newest = moment.state().newest
-    streams = ListedRecords(arrived := _arrivals(moment, plan, after, newest))
-    criteria = replace(plan.criteria, newest=newest)
+    arrived = _arrivals(moment, plan, after, newest)
 
-    def oracle(records: Sequence[int]) -> Mapping[int, Match]:
-        work = engine.cores.submit(control.caller, partial(judge, moment, criteria, records))
+    def hear(parcel: Mapping[int, Question]) -> list[Verdicts]:
         control.proceed()
         # The transaction must outlast the work, so this waits even if the search is stopped.
-        return work.result()
+        return engine.cores.submit(
+            control.caller, partial(judge, moment, [*parcel.values()])
+        ).result()
 
-    return search(streams, oracle, len(arrived), plan.options.all, False, _IN_SNAPSHOT)
+    def ask(questions: Sequence[Question]) -> list[Verdicts]:
+        parcels = list(in_parcels(questions, IN_TRANSACTION))
+        return joined(len(questions), parcels, map(hear, parcels))
+
+    criteria = replace(plan.criteria, newest=newest, guided=False)
+    rules = Rules(len(arrived), plan.options.all, pace=Pace(IN_TRANSACTION))
+    return _search([criteria], [rules], ListedRecords(arrived), ask)[0]
+
+
+def _search(
+    criteria: Sequence[Criteria],
+    rules: Sequence[Rules],
+    streams: Streams,
+    ask: Callable[[Sequence[Question]], Sequence[Verdicts]],
+) -> list[Found]:
+    def oracle(asked: Mapping[int, Sequence[Candidate]]) -> dict[int, Verdicts]:
+        questions = [Question(criteria[probe], candidates) for probe, candidates in asked.items()]
+        return dict(zip(asked, ask(questions), strict=True))
+
+    return search(rules, streams, oracle)
 
 
 def _plan(
@@ -103,38 +144,45 @@ def _plan(
     templates: tuple[Template, ...],
     measurements: Mapping[str, float],
     options: SearchOptions,
-    control: Control,
 ) -> Plan:
-    store, strips = engine.store, [template.strip for template in templates]
-    streams: ShardStreams | ListedRecords
-    if options.among is None:
-        state, most_of_one = store.state(), 0
-        excluded = store.ids_of(options.exclude).values()
-        query = make_query(state, strips, measurements, options, excluded)
-        streams = ShardStreams(engine.compute.shards, query, control)
-        size, shortlist = state.templates, options.shortlist_for(state.templates)
-    else:
-        with store.snapshot() as moment:
-            state, named = moment.state(), moment.people_named(options.among)
-            excluded = moment.ids_of(options.exclude).values()
-        if unknown := [name for name in options.among if name not in named]:
-            raise UnknownSubject.named(unknown[0])
-        left_out = set(excluded)
-        people = {person.id: person for person in named.values() if person.id not in left_out}
-        records = {c.record: c.person for person in people.values() for c in person.captures}
-        streams, size, shortlist = ListedRecords(records), len(records), len(records)
-        most_of_one = max((len(person.captures) for person in people.values()), default=0)
-    # The paper's values are no rates, so its eyes cannot be combined.
-    eyes = (0,) * len(strips) if options.oracle else group_eyes(strips)
-    threshold = options.threshold_for(size * len(templates), most_of_one * len(templates))
-    criteria = Criteria.of(templates, eyes, state.newest, threshold, options)
-    usual = SearchOptions().shortlist_for(state.templates)
-    _require_affordable(engine.cost_limit, criteria, min(shortlist, size), usual)
-    return Plan(state, options, criteria, streams, size, shortlist)
+    if options.among is not None:
+        return _plan_among(engine, templates, options, options.among)
+    state, views = engine.store.state(), len(views_of(templates, options))
+    size, scans = state.templates, views * turns_of(options)
+    length, threshold = options.shortlist_for(size, scans), options.threshold_for(size * views)
+    guided = length < size and not options.oracle
+    criteria = Criteria.of(templates, state.newest, threshold, options, guided)
+    _require_affordable(engine.cost_limit, criteria, min(length, size), size)
+    excluded = engine.store.ids_of(options.exclude).values()
+    query = make_query(state, criteria, measurements, excluded, size >= REFINED_FROM * length)
+    pace = Pace(hopeful=chance_score(HOPEFUL / max(size * scans, 1)))
+    rules = Rules(length, options.all, query.measured is not UNMEASURED, pace)
+    return Plan(state, options, criteria, rules, query, size)
 
 
-def _require_affordable(limit: float, criteria: Criteria, candidates: int, usual: int) -> None:
+def _plan_among(
+    engine: Engine, templates: tuple[Template, ...], options: SearchOptions, names: Sequence[str]
+) -> Plan:
+    with engine.store.snapshot() as moment:
+        state, named = moment.state(), moment.people_named(names)
+        excluded = set(moment.ids_of(options.exclude).values())
+    if unknown := [name for name in names if name not in named]:
+        raise UnknownSubject.named(unknown[0])
+    people = {person.id: person for person in named.values() if person.id not in excluded}
+    records = {c.record: c.person for person in people.values() for c in person.captures}
+    most_of_one = max((len(person.captures) for person in people.values()), default=0)
+    size, views = len(records), len(views_of(templates, options))
+    threshold = options.threshold_for(size * views, most_of_one * views)
+    criteria = Criteria.of(templates, state.newest, threshold, options)
+    _require_affordable(engine.cost_limit, criteria, size, state.templates)
+    return Plan(state, options, criteria, Rules(size, options.all), ListedRecords(records), size)
+
+
+def _require_affordable(limit: float, criteria: Criteria, candidates: int, templates: int) -> None:
     """The gallery's usual short list is always allowed, however large the gallery."""
+    usual = SearchOptions().shortlist_for(
+        templates, len(criteria.views) * turns_of(criteria.options)
+    )
     if candidates > usual and (cost := criteria.cost_of(candidates)) > limit:
         raise InvalidRequest(
             f"this search would cost {cost:,} comparisons, and the cluster's limit is {limit:,}: "

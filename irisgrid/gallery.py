@@ -36,6 +36,7 @@ from scheduler.options import DEFAULT_FALSE_PAIRS, SearchOptions
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError
 from workers.eyes import Eye
+from workers.orientation import ORIENTATIONS
 from workers.template import Template
 
 #: Records committed together.
@@ -155,7 +156,7 @@ class Gallery:
         """Search for the person whose eye or eyes these are, or raise RejectedImage.
 
         The options are the fields of `SearchOptions`: `all`, `fpir`, `shortlist`, `exclude`,
-        `among`, `any_rotation`, `covariance`, `oracle` and `threshold`.
+        `among`, `any_rotation`, `covariance`, `oracle`, `threshold` and `upright`.
         """
         self.location.backend()
         samples = tuple(Sample(image, measurements=measurements or {}) for image in images)
@@ -189,7 +190,9 @@ class Gallery:
         if not 0 < false_pairs < math.inf:
             raise InvalidRequest("the number of false pairs must be above 0")
         status, best = self.status(), dict[tuple[str, str], Duplicate]()
-        threshold = 10 * math.log10(max(1, math.comb(status.templates, 2)) / false_pairs)
+        threshold = 10 * math.log10(
+            max(1, math.comb(status.templates, 2)) * len(ORIENTATIONS) / false_pairs
+        )
         starts = evenly(range(0, status.newest, STRETCH))
         requests = (Dedupe(Stretch(n, min(n + STRETCH, status.newest), threshold)) for n in starts)
         threads = status.shards if self.location.is_queue else core_count()

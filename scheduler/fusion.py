@@ -7,19 +7,21 @@ import numpy as np
 
 from workers.arrays import Bytes, Floats
 from workers.oracles.compare import compare_strips
+from workers.orientation import reoriented
 
 #: Probe images that score this much against each other count as one eye. Erring that way is safe.
-SAME_EYE = 25.0
+SAME_EYE = 28.0
 _HALF = 10 * math.log10(2)
 
 
 def group_eyes(strips: Sequence[Bytes]) -> tuple[int, ...]:
     """Number the distinct eyes among a probe's images, by texture: labels can be wrong."""
     eyes = list(range(len(strips)))
-    if len(strips) > 1:
-        scores = compare_strips(strips, strips, any_rotation=True).scores
-        for a, b in np.argwhere(scores >= SAME_EYE):
-            eyes = [eyes[a] if eye == eyes[b] else eye for eye in eyes]
+    for a, strip in enumerate(strips[1:], 1):
+        either_way = [strip, reoriented(strip, "mirrored")]
+        scores = compare_strips(either_way, strips[:a], any_rotation=True).scores.max(axis=0)
+        for b in np.flatnonzero(scores >= SAME_EYE):
+            eyes = [eyes[b] if eye == eyes[a] else eye for eye in eyes]
     return tuple(eyes)
 
 
@@ -29,7 +31,7 @@ def least_useful(threshold: float, eyes: Sequence[int]) -> float:
 
 
 def fuse(scores: Floats, eyes: Sequence[int]) -> float:
-    """The subject's score, given a row for each probe image and a column for each template.
+    """The subject's score, given a row for each view of the probe and a column for each template.
 
     Like a single score, it is a rate for each comparison: an unrelated subject reaches s with a
     chance of at most `scores.size * 10 ** (-s / 10)`. With two eyes, half of that chance goes to

@@ -12,9 +12,17 @@ COVARIANCES: tuple[Covariance, ...] = get_args(Covariance)
 DEFAULT_FPIR = 1e-4
 DEFAULT_FMR = 1e-6
 DEFAULT_FALSE_PAIRS = 0.01
-#: The short list holds one template in this many, and at least SHORTLIST_FLOOR.
-SHORTLIST_SHARE = 20_000
-SHORTLIST_FLOOR = 48
+#: The short list holds one candidate for this many comparisons. `python -m benchmarks.sketch` gives
+#: the mates that are lost for that.
+SHORTLIST_SHARE = 100_000
+#: Beyond this many comparisons it grows as their square root, since the threshold has risen, and
+#: the mates that can still reach it stand out further.
+LARGE_SEARCH = 10_000_000
+#: Its least length. A small gallery's low threshold lets in fainter mates, so its list is longer.
+SHORTLIST_FLOOR, SMALL_GALLERY_FLOOR = 10, 48
+#: Refinement pays in a gallery this many times as large as its short list. In a smaller one, the
+#: oracle costs more than the whole scan.
+REFINED_FROM = 1000
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class SearchOptions:
     oracle: PaperOracle | None = None
     #: A score or classifier value in place of the threshold that `fpir` sets.
     threshold: float | None = None
+    #: Try the probe only as it comes, and never upside down or mirrored.
+    upright: bool = False
 
     def __post_init__(self) -> None:
         if self.fpir is not None and not 0 < self.fpir < 1:
@@ -61,10 +71,13 @@ class SearchOptions:
             return searching
         return max(searching, _score_for(with_one_subject, DEFAULT_FMR))
 
-    def shortlist_for(self, templates: int) -> int:
+    def shortlist_for(self, templates: int, views: int = 1) -> int:
+        """Each view of the probe gives every template another chance to look like it."""
         if self.shortlist == "all":
             return templates
-        return self.shortlist or max(SHORTLIST_FLOOR, templates // SHORTLIST_SHARE)
+        small = templates < REFINED_FROM * SMALL_GALLERY_FLOOR
+        floor = SMALL_GALLERY_FLOOR if small else SHORTLIST_FLOOR
+        return self.shortlist or max(floor, share_of(templates * views))
 
     def merit(self, score: float) -> float:
         """A score with the sign that makes higher better."""
@@ -73,3 +86,8 @@ class SearchOptions:
 
 def _score_for(comparisons: int, false_match_rate: float) -> float:
     return 10 * (math.log10(max(comparisons, 1)) - math.log10(false_match_rate))
+
+
+def share_of(comparisons: int) -> int:
+    """How many candidates the sketch passes on to the oracle, before any floor."""
+    return min(comparisons, math.isqrt(comparisons * LARGE_SEARCH)) // SHORTLIST_SHARE

@@ -12,6 +12,9 @@ from workers.ranking import Key
 START: Key = (-math.inf, 0, 0)
 END: Key = (math.inf, 0, 0)
 
+#: For each record that the oracle has settled: its subject's best match if it is the probe's.
+Verdicts = Mapping[int, Match | None]
+
 
 class Candidate(NamedTuple):
     """A gallery template. Its first three fields are its key."""
@@ -20,6 +23,18 @@ class Candidate(NamedTuple):
     sketch_score: int
     record: int
     subject: int
+    #: The view of the probe that its sketch fits best.
+    view: int = 0
+
+
+class PageWanted(NamedTuple):
+    #: The probe's place among those that are searched for together.
+    probe: int
+    shard: int
+    after: Key
+    size: int
+    #: If not, t_i is the texture part alone.
+    by_measurements: bool
 
 
 @dataclass(frozen=True)
@@ -34,15 +49,14 @@ class Page:
 
 
 class Streams(Protocol):
-    """One probe's candidates, a stream from each shard in increasing t_i."""
+    """For each probe, a stream of candidates from each shard, in increasing t_i."""
 
     @property
     def count(self) -> int: ...
 
-    def pages(self, cursors: Mapping[int, Key], size: int, measured: bool) -> list[Page]:
-        """A page from each shard named. Unless `measured`, t_i is the texture part alone."""
+    def pages(self, wanted: Sequence[PageWanted]) -> list[Page]: ...
 
 
 class Oracle(Protocol):
-    def __call__(self, records: Sequence[int]) -> Mapping[int, Match]:
-        """The records that are confirmed as the probe's, each with its subject's best match."""
+    def __call__(self, questions: Mapping[int, Sequence[Candidate]], /) -> Mapping[int, Verdicts]:
+        """Both are by the probe's place. A candidate without a verdict is not the probe's."""

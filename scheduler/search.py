@@ -1,60 +1,34 @@
 """The search loop of Naccache and Riha: ask the oracle about candidates in increasing t_i."""
 
-import math
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
 
-from scheduler.merge import MergedStream
-from scheduler.protocols import Oracle, Streams
-from scheduler.results import Found, Match
-
-
-@dataclass(frozen=True)
-class Pace:
-    """How much is asked for at a time. It changes a search's speed, and never its answer."""
-
-    first_batch: int = 1
-    growth: int = 128
-    largest_batch: int = 512
-    largest_page: int = 4096
-    #: A first candidate with a sketch score above this is no better than chance, so the search is
-    #: probably a stranger's, and a small batch would be a wasted round.
-    hopeful: float = math.inf
+from scheduler.protocols import Oracle, Page, Streams
+from scheduler.results import Found
+from scheduler.shortlist import Rules, ShortList
 
 
-DEFAULT_PACE = Pace()
+def search(probes: Sequence[Rules], streams: Streams, oracle: Oracle) -> list[Found]:
+    """Search for some probes together, which share each call to the shards and the oracle."""
+    lists = [ShortList(probe, rules, streams.count) for probe, rules in enumerate(probes)]
+    while going := [one for one in lists if not one.done]:
+        # 1. Work out t_i for the gallery's eyes.
+        _rank(going, streams)
+        # 2. Take those of lowest t_i that have not been tried.
+        questions = {one.probe: some for one in going if (some := one.next_candidates())}
+        # 3. Ask the oracle, and stop at a match or at the end of the short list.
+        verdicts = oracle(questions) if questions else {}
+        for one in going:
+            one.settle(verdicts.get(one.probe, {}))
+    return [one.found for one in lists]
 
 
-def search(
-    streams: Streams,
-    oracle: Oracle,
-    shortlist: int,
-    find_all: bool,
-    measured: bool,
-    pace: Pace = DEFAULT_PACE,
-) -> Found:
-    """Try `shortlist` candidates, and as many again after each match if `find_all`.
-
-    A probe with measurements then gets a second list by texture alone, which holds all that a
-    search without them would try. So wrong measurements cost time, and never a match.
-    """
-    verdicts: dict[int, Match | None] = {}
-    matches: dict[int, Match] = {}
-    page_size = min(2 * shortlist // streams.count + 8, shortlist + 1, pace.largest_page)
-    for by_measurements in (True, False) if measured else (False,):
-        queue = MergedStream(streams, page_size, by_measurements)
-        tried, batch_size = 0, pace.first_batch
-        while batch := queue.take(min(batch_size, shortlist * (1 + len(matches)) - tried)):
-            if not tried and batch[0].sketch_score > pace.hopeful:
-                batch += queue.take(min(batch_size * pace.growth, shortlist) - len(batch))
-            new = [c.record for c in batch if c.record not in verdicts and c.subject not in matches]
-            verdicts |= dict.fromkeys(new) | dict(oracle(new) if new else {})
-            for candidate in batch:
-                if candidate.subject in matches:
-                    continue
-                tried += 1
-                if match := verdicts[candidate.record]:
-                    matches[candidate.subject] = match
-                    if not find_all:
-                        return Found((match,), len(verdicts), queue.scanned)
-            batch_size = min(batch_size * pace.growth, pace.largest_batch)
-    return Found(tuple(matches.values()), len(verdicts), queue.scanned)
+def _rank(lists: Sequence[ShortList], streams: Streams) -> None:
+    """The shards rank a page at a time, for each list whose next candidate is not yet certain."""
+    wanted = [page for one in lists for page in one.pages_wanted()]
+    pages: defaultdict[int, dict[int, Page]] = defaultdict(dict)
+    for asked, page in zip(wanted, streams.pages(wanted) if wanted else (), strict=True):
+        pages[asked.probe][asked.shard] = page
+    for one in lists:
+        if one.probe in pages:
+            one.add(pages[one.probe])

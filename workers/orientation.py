@@ -20,3 +20,14 @@ def reoriented(strip: Bytes, orientation: Orientation) -> Bytes:
     # Column 0 is at twelve o'clock, which a mirror leaves in place.
     mirrored = orientation.startswith("mirrored")
     return np.roll(strip[:, ::-1], turn + 1, axis=1) if mirrored else np.roll(strip, turn, axis=1)
+
+
+def seen_as(tried: Orientation, rotation_deg: float) -> tuple[float, Orientation]:
+    """A probe's whole rotation and orientation, if it matched at this rotation when so tried."""
+    if tried.endswith("upside_down"):
+        rotation_deg = rotation_deg % 360 - 180
+    return rotation_deg, ORIENTATIONS[2 * tried.startswith("mirrored") + (abs(rotation_deg) > 90)]
+
+
+def in_words(orientation: Orientation) -> str:
+    return orientation.replace("mirrored_", "mirrored and ").replace("_", " ")

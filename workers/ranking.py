@@ -7,12 +7,10 @@ import heapq
 from dataclasses import dataclass
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from workers.arrays import Floats, Integers
 from workers.kernels.jit import kernel
-from workers.kernels.vectors import lanes_below, load, splat
-from workers.scan import BLOCK, WORST
+from workers.scan import VIEW_BITS
 from workers.sketch import STEPS
 
 #: The most that measurements can count against a candidate: five deviations.
@@ -22,6 +20,8 @@ CONVINCING = 6.0
 
 #: Candidates are ordered by t_i, then sketch score, then record number.
 Key = tuple[float, int, int]
+#: No sketch score lies outside these.
+BEST_SCORE, WORST_SCORE = -(2**20), 2**20
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ def texture_part(score: int | np.integer) -> float:
 
 
 @kernel
-def _score_limit(t: float) -> np.int16:
+def _score_limit(t: float) -> int:
     """Every sketch score whose texture part is at most `t` lies below this."""
     lead = CONVINCING**2 - t
-    return np.int16(2 - np.sqrt(lead) * STEPS if lead > 0 else WORST)
+    return int(2 - np.sqrt(lead) * STEPS) if lead > 0 else WORST_SCORE
 
 
 @kernel
@@ -81,7 +81,7 @@ def measured_part(values: Floats, covariance: Floats, record: Floats, scratch: F
 
 @kernel
 def lowest(
-    scores: Integers,
+    hits: Integers,
     records: Integers,
     subjects: Integers,
     measurements: Floats,
@@ -92,33 +92,31 @@ def lowest(
     after: Key,
     before: Key,
     count: int,
-) -> list[tuple[float, int, int, int]]:
-    """The `count` lowest (t_i, sketch score, record, subject) between two keys, in any order.
+) -> list[tuple[float, int, int, int, int]]:
+    """Of the scan's hits, the `count` lowest between two keys, in any order.
 
-    It passes over rows that are deleted (record 0), newer than `newest`, or of a subject in the
-    sorted array `excluded`. `scores` fills whole blocks.
+    Each is (t_i, sketch score, record, subject, view). It passes over rows that are deleted (record
+    0), newer than `newest`, or of a subject in the sorted array `excluded`.
     """
     scratch = np.empty((len(values), len(values) + 2))
     # A heap of negated keys, whose top is the worst candidate kept.
-    kept = [(0.0, 0, 0, 0) for _ in range(0)]
+    kept = [(0.0, 0, 0, 0, 0) for _ in range(0)]
     limit = _score_limit(before[0])
-    for start in range(0, len(records), BLOCK):
-        hopeful = lanes_below(load(scores, start, BLOCK), splat(limit, BLOCK))
-        while hopeful:
-            row, hopeful = start + trailing_zeros(hopeful), hopeful & (hopeful - 1)
-            if row >= len(records) or not 0 < records[row] <= newest:
-                continue
-            score, record = int(np.int64(scores[row])), records[row]
-            t = texture_part(score)
-            t += measured_part(values, covariance, measurements[row], scratch)
-            if not after < (t, score, record) < before or _among(excluded, subjects[row]):
-                continue
-            heapq.heappush(kept, (-t, -score, -record, subjects[row]))
-            if len(kept) > count:
-                worst = heapq.heappop(kept)
-                before = (-worst[0], -worst[1], -worst[2])
-                limit = _score_limit(before[0])
-    return [(-t, -score, -record, subject) for t, score, record, subject in kept]
+    for hit in range(hits.shape[1]):
+        row, score = hits[0, hit], int(np.int64(hits[1, hit])) >> VIEW_BITS
+        if score >= limit or not 0 < records[row] <= newest:
+            continue
+        record = records[row]
+        t = texture_part(score) + measured_part(values, covariance, measurements[row], scratch)
+        if not after < (t, score, record) < before or _among(excluded, subjects[row]):
+            continue
+        view = int(np.int64(hits[1, hit])) % 2**VIEW_BITS
+        heapq.heappush(kept, (-t, -score, -record, subjects[row], view))
+        if len(kept) > count:
+            worst = heapq.heappop(kept)
+            before = (-worst[0], -worst[1], -worst[2])
+            limit = _score_limit(before[0])
+    return [(-t, -score, -record, subject, view) for t, score, record, subject, view in kept]
 
 
 @kernel

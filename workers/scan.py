@@ -1,27 +1,27 @@
-"""The scan: one probe's sketch score against many sketches, 4 bits a table lookup.
+"""The scan: a probe's sketch scores against many sketches, at 4 bits a table lookup.
 
-Sketches are interleaved in blocks: `blocks[b, j, e]` is byte j of block b's eye e, so one register
-holds the same byte of many eyes. Each of 8 sectors is summed at 17 shifts, in byte lanes. A sector
-may then slip one shift either way, and the distance is the least total over the 15 middle shifts.
+A stage's distance adds up the probe's weights wherever an eye's sign contradicts them. That is done
+for each sector and shift. A sector may then slip one shift either way, and the least total counts.
 
-Naccache and Riha's j-wise refinement first takes that distance over the probe's three most telling
-sectors. It finishes the one eye in twenty that looks best there, and postpones the others.
+This is Naccache and Riha's j-wise refinement: every eye gets its coarse distance, and only the
+promising ones get the fine one too. Eyes are worked on in blocks, where `block[j, e]` is byte j of
+eye e, so that one register holds the same byte of many eyes.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from workers.arrays import Array, Bytes, Integers
-from workers.kernels.jit import kernel
+from workers.kernels.jit import inlined, kernel
 from workers.kernels.vectors import (
     TABLE,
     WIDTH,
+    add_up_to_most,
     aligned,
-    alternate,
     convert,
     lanes_below,
     load,
@@ -29,220 +29,326 @@ from workers.kernels.vectors import (
     minimum,
     prefetch,
     registers,
-    reinterpret,
     splat,
     store,
 )
-from workers.sketch import COLUMNS, NIBBLES, POSITIONS, SKETCH_BYTES, ProbeTables
+from workers.sketch import (
+    CHANCE_MEAN,
+    CHANCE_SPREAD,
+    CIRCLE,
+    COARSE,
+    COARSE_WEIGHT,
+    FINE,
+    HEAVIEST,
+    PROMISING,
+    ROW_LIKENESS,
+    SKETCH_BYTES,
+    STEPS,
+    UNIT_GAIN,
+    Stage,
+    energy,
+)
 
 BLOCK = WIDTH
-SECTORS = 8
-_SECTOR = COLUMNS // SECTORS
-#: Shifts either way, of 2.8 degrees each.
-REACH = 8
-SHIFTS = 2 * REACH + 1
-#: The circle is covered by this many scans, at equal turns of the probe.
-TURNS = 9
-WORST = np.iinfo(np.int16).max
-
-#: Refinement starts on this many sectors, and finishes the eyes that lie at least this many
-#: deviations of independent bits below the mean distance there.
-FIRST_SECTORS, PROMISING = 3, 4.7
-#: A postponed eye scores this, which is worse than any finished one, plus its first distance.
-POSTPONED = 2**14
-#: In a smaller gallery the oracle costs more than the scan, and every eye is finished.
-REFINED_FROM = 50_000
-
-#: A sector is worth starting on only if the mate shows it too, and lids cover the top most.
-_SELDOM_COVERED = np.array([0.5, 0.7, 1, 0.9, 0.9, 1, 0.7, 0.5])
-_EVERY_SECTOR = np.arange(SECTORS)
-_TABLE_ROW = NIBBLES * TABLE
-_BLOCK_BYTES = SKETCH_BYTES * BLOCK
-_HALF = WIDTH // 2
+#: A hit's best score is shifted up by this many bits, and the number of its view lies below.
+VIEW_BITS = 10
+#: Eyes that meet every view before the next are begun, so that they stay in the processor's cache.
+_PIECE = 2**15
+_NO_HIT = np.iinfo(np.int32).max
+_CHANCE = round(STEPS * CHANCE_MEAN / CHANCE_SPREAD)
+#: A probe that shows next to nothing is given this deviation, so that its scores stay in range.
+_LEAST_DEVIATION = 4.0
+#: Columns that are looked up together, and share the loads of their tables.
+_GROUP = 3
+_COARSE_BYTES, _FINE_BYTES, _COARSE_BANDS = COARSE.size, FINE.size, COARSE.bands
+_REST_BYTES = SKETCH_BYTES - COARSE.size
+#: `_COSTS[bit, weight + HEAVIEST]` is what each value of a nibble costs for that bit.
+_BITS = np.arange(TABLE) >> np.arange(4)[:, None, None] & 1
+_COSTS = np.maximum(np.arange(-HEAVIEST, HEAVIEST + 1)[:, None] * (1 - 2 * _BITS), 0).astype(
+    np.uint8
+)
 
 
-class View(NamedTuple):
-    """One image at one turn. Its tables are wrapped round by REACH positions."""
+class Sketches(NamedTuple):
+    """Many sketches, laid out for the scan."""
 
-    tables: Bytes
-    centre: int
-    gain: int
-    #: The sectors to start on, and the distance over them up to which an eye is finished.
-    first: Integers
-    cut: int
-
-
-@dataclass(frozen=True)
-class ScanProbe:
-    views: tuple[View, ...]
+    #: The coarse stage in blocks, the last padded with zeros.
+    coarse: Bytes
+    #: A row for each eye, with its fine stage and its gains.
+    rest: Bytes
 
     @classmethod
-    def of(
-        cls, images: Sequence[ProbeTables], any_rotation: bool = False, refined: bool = False
-    ) -> "ScanProbe":
-        turns = [POSITIONS * turn // TURNS for turn in range(TURNS if any_rotation else 1)]
-        return cls(tuple(_view(image, turn, refined) for image in images for turn in turns))
+    def of(cls, rows: Bytes, order: Integers) -> "Sketches":
+        blocks = -(-len(order) // BLOCK)
+        coarse = aligned(blocks * COARSE.size * BLOCK, np.uint8).reshape(blocks, COARSE.size, BLOCK)
+        coarse[-1:] = 0
+        laid_out = cls(coarse, np.empty((len(order), _REST_BYTES), np.uint8))
+        _lay_out(rows, order, *laid_out)
+        return laid_out
 
-    def score(self, blocks: Bytes, scores: Integers) -> None:
-        """Write each eye's best sketch score into `scores`, an int16 for each lane of `blocks`."""
-        for index, view in enumerate(self.views):
-            found = np.empty(len(blocks) * BLOCK, np.int16) if index else scores
-            _scan(blocks, *view, found)
-            if index:
-                np.minimum(scores[: len(found)], found, out=scores[: len(found)])
+    def rows(self) -> Bytes:
+        coarse = self.coarse.transpose(0, 2, 1).reshape(-1, COARSE.size)
+        return np.hstack([coarse[: len(self.rest)], self.rest])
 
-
-def _view(image: ProbeTables, turn: int, refined: bool) -> View:
-    at = (np.arange(-REACH, POSITIONS + REACH) + turn) % POSITIONS
-    first, cut = _EVERY_SECTOR, 0
-    if refined:
-        means, variances = image.chance[:, at[REACH:-REACH]].reshape(2, SECTORS, -1).sum(axis=2)
-        first = np.sort(np.argsort(-means * _SELDOM_COVERED, kind="stable")[:FIRST_SECTORS])
-        cut = int(means[first].sum() - PROMISING * variances[first].sum() ** 0.5)
-    return View(image.tables[at], image.centre, image.gain, first, cut)
-
-
-def interleave(sketches: Bytes, order: Integers | None = None) -> Bytes:
-    """Lay rows of sketches out in blocks that start on a cache line, the last padded with zeros."""
-    count = -(-len(sketches) // BLOCK)
-    blocks = aligned(count * _BLOCK_BYTES, np.uint8).reshape(count, SKETCH_BYTES, BLOCK)
-    blocks[-1:] = 0
-    _lay_out(sketches, np.arange(len(sketches)) if order is None else order, blocks)
-    return blocks
+    def blank(self, rows: Integers) -> None:
+        self.coarse[rows // BLOCK, :, rows % BLOCK] = 0
+        self.rest[rows] = 0
 
 
 @kernel
-def _lay_out(sketches: Bytes, order: Integers, blocks: Bytes) -> None:
+def _lay_out(rows: Bytes, order: Integers, coarse: Bytes, rest: Bytes) -> None:
     for at in range(len(order)):
-        sketch, block = sketches[order[at]], blocks[at // BLOCK]
-        for byte in range(SKETCH_BYTES):
+        sketch, block, own = rows[order[at]], coarse[at // BLOCK], rest[at]
+        for byte in range(_COARSE_BYTES):
             block[byte, at % BLOCK] = sketch[byte]
+        for byte in range(_REST_BYTES):
+            own[byte] = sketch[_COARSE_BYTES + byte]
 
 
-def deinterleave(blocks: Bytes, count: int) -> Bytes:
-    return blocks.transpose(0, 2, 1).reshape(-1, SKETCH_BYTES)[:count]
+class _Prepared(NamedTuple):
+    """One stage of one view."""
+
+    #: For each position round the circle and each nibble there, the cost of each of its values.
+    tables: Bytes
+    #: What each sector's sum starts from at each shift, so that chance gives the same at all.
+    starts: Bytes
+    #: The distance that chance gives at any one alignment, and its deviation.
+    centre: int
+    deviation: float
 
 
-@kernel
-def _scan(
-    blocks: Bytes, narrow: Bytes, centre: int, gain: int, first: Integers, cut: int, out: Integers
-) -> None:
-    """Promising eyes are copied into a block of their own, which is finished whenever it fills."""
-    tables, sums = _widened(narrow), aligned(SECTORS * SHIFTS * WIDTH, np.uint8)
-    gathered, scores = aligned(_BLOCK_BYTES, np.uint8), aligned(WIDTH, np.int16)
-    rows, count = np.empty(WIDTH, np.int64), 0
-    flat = blocks.ravel()
-    for row in range(0, len(blocks) * BLOCK, BLOCK):
-        eyes = row * SKETCH_BYTES
-        distances = _distances(flat, eyes, tables, first, sums, eyes + _BLOCK_BYTES)
-        if len(first) == SECTORS:
-            store(out, row, _scores(distances, centre, gain))
-            continue
-        store(out, row, distances + splat(np.int16(POSTPONED), WIDTH))
-        promising = lanes_below(distances, splat(np.int16(cut + 1), WIDTH))
-        while promising:
-            lane, promising = trailing_zeros(promising), promising & (promising - 1)
-            source, target = flat[eyes + lane :], gathered[count:]
-            for byte in range(SKETCH_BYTES):
-                target[byte * BLOCK] = source[byte * BLOCK]
-            rows[count], count = row + lane, count + 1
-            if count == WIDTH:
-                _finish(gathered, tables, centre, gain, sums, scores, rows, out)
-                count = 0
-    if count:
-        _finish(gathered, tables, centre, gain, sums, scores, rows[:count], out)
+def _preparer(stage: Stage) -> Callable[[Array], _Prepared]:
+    spacing, reach = math.gcd(stage.pitch, stage.step), stage.shifts // 2 * stage.step
+    first, columns, nibbles = int(stage.columns[0]) - reach, stage.columns, stage.bands // 4
+    positions = (int(columns[-1]) + reach - first) // spacing + 1
+    sectors, shifts, step, each = (
+        stage.sectors,
+        stage.shifts,
+        stage.step,
+        stage.samples // stage.sectors,
+    )
+    pitch = stage.pitch
+
+    def prepare(weights: Array) -> _Prepared:
+        tables, sizes = (
+            aligned(positions * nibbles * TABLE, np.uint8),
+            np.zeros(positions, np.int64),
+        )
+        for position in range(positions):
+            column = weights[(first + position * spacing) % CIRCLE]
+            for nibble in range(nibbles):
+                table = splat(np.uint8(0), TABLE)
+                for bit in range(4):
+                    weight = column[4 * nibble + bit]
+                    table += load(
+                        _COSTS, (bit * (2 * HEAVIEST + 1) + weight + HEAVIEST) * TABLE, TABLE
+                    )
+                    sizes[position] += abs(weight)
+                store(tables, (position * nibbles + nibble) * TABLE, table)
+        starts, halves, centre = (
+            np.empty((sectors, shifts), np.uint8),
+            np.empty(shifts, np.int64),
+            0,
+        )
+        for sector in range(sectors):
+            for shift in range(shifts):
+                total = 0
+                for sample in range(sector * each, (sector + 1) * each):
+                    total += sizes[(sample * pitch + shift * step) // spacing]
+                halves[shift] = total // 2
+            most = halves.max()
+            centre += most
+            for shift in range(shifts):
+                starts[sector, shift] = most - halves[shift]
+        sampled = weights[first + reach : first + reach + sectors * each * pitch : pitch]
+        deviation = np.sqrt(energy(sampled, ROW_LIKENESS)) / 2
+        return _Prepared(tables, starts, centre, max(deviation, _LEAST_DEVIATION))
+
+    return kernel(prepare)
 
 
-@kernel
-def _widened(narrow: Bytes) -> Bytes:
-    tables = aligned(narrow.size // 16 * TABLE, np.uint8)
-    for at in range(0, len(tables), 16):
-        store(tables, at, load(narrow, at // TABLE * 16, 16))
-    return tables
+def _sector_summer(stage: Stage, first_shift: int, count: int) -> Callable[..., None]:
+    spacing, nibbles = math.gcd(stage.pitch, stage.step), stage.bands // 4
+    # How far apart the tables of two samples lie, and those of two shifts.
+    pitch, step = (n // spacing * nibbles * TABLE for n in (stage.pitch, stage.step))
+    each, shifts = stage.samples // stage.sectors, stage.shifts
 
-
-@kernel
-def _finish(
-    block: Bytes,
-    tables: Bytes,
-    centre: int,
-    gain: int,
-    sums: Bytes,
-    scores: Integers,
-    rows: Integers,
-    out: Integers,
-) -> None:
-    store(scores, 0, _scores(_distances(block, 0, tables, _EVERY_SECTOR, sums, 0), centre, gain))
-    for lane in range(len(rows)):
-        out[rows[lane]] = scores[lane]
-
-
-@kernel
-def _scores(distances: Array, centre: int, gain: int) -> Array:
-    lead = convert(distances, np.int32) - splat(np.int32(centre), WIDTH)
-    scaled = lead * splat(np.int32(gain), WIDTH) >> splat(np.int32(8), WIDTH)
-    scores: Array = convert(scaled, np.int16)
-    return scores
-
-
-def _shift_summer(parity: int) -> Callable[[Bytes, int, Bytes, int, Bytes, int, int], None]:
-    count = (SHIFTS + 1 - parity) // 2
-
-    def sum_shifts(
-        blocks: Bytes, eyes: int, tables: Bytes, sector: int, sums: Bytes, into: int, ahead: int
+    def sum_sector(
+        blocks: Bytes, block: int, tables: Bytes, starts: Bytes, sector: int, sums: Bytes
     ) -> None:
-        """Sum one sector at every second shift, a register each.
+        """Sum a block's sector at `count` shifts, a register each.
 
-        Column c meets at shift k the table that column c + 1 meets at shift k - 2, so columns go
-        in fours and share the tables' loads.
+        A sum could pass 255 only if nearly all signs were opposite, and would then wrap round.
         """
         low, four = splat(np.uint8(15), WIDTH), splat(np.uint8(4), WIDTH)
-        totals = registers(count, splat(np.uint8(0), WIDTH))
-        for step in range(_SECTOR // 4 * NIBBLES):
-            column, nibble = sector * _SECTOR + (step & ~3), step & 3
-            at = eyes + (2 * column + (nibble >> 1)) * BLOCK
-            a, b = load(blocks, at, WIDTH), load(blocks, at + 2 * BLOCK, WIDTH)
-            c, d = load(blocks, at + 4 * BLOCK, WIDTH), load(blocks, at + 6 * BLOCK, WIDTH)
-            if nibble & 1:
-                a, b, c, d = a >> four, b >> four, c >> four, d >> four
-            a, b, c, d = a & low, b & low, c & low, d & low
-            for line in range(0, 3 * WIDTH, 64):
-                prefetch(blocks, ahead + step * 3 * WIDTH + line)
-            start = (2 * column + parity) * _TABLE_ROW + nibble * TABLE
-            for k in range(count):
-                table = start + 2 * k * _TABLE_ROW
-                totals[k] += lookup(tables, table, a)
-                totals[k] += lookup(tables, table + 2 * _TABLE_ROW, b)
-                totals[k] += lookup(tables, table + 4 * _TABLE_ROW, c)
-                totals[k] += lookup(tables, table + 6 * _TABLE_ROW, d)
+        totals = registers(count, low)
         for k in range(count):
-            store(sums, (into + 2 * k + parity) * WIDTH, totals[k])
+            totals[k] = splat(starts[sector, first_shift + k], WIDTH)
+        for part in range(each // _GROUP * nibbles):
+            sample, nibble = sector * each + part // nibbles * _GROUP, part % nibbles
+            at, apart = block + (sample * nibbles + nibble >> 1) * BLOCK, nibbles // 2 * BLOCK
+            a, b = load(blocks, at, WIDTH), load(blocks, at + apart, WIDTH)
+            c = load(blocks, at + 2 * apart, WIDTH)
+            if nibble & 1:
+                a, b, c = a >> four, b >> four, c >> four
+            a, b, c = a & low, b & low, c & low
+            start = sample * pitch + first_shift * step + nibble * TABLE
+            for k in range(count):
+                table = start + k * step
+                totals[k] += lookup(tables, table, a)
+                totals[k] += lookup(tables, table + pitch, b)
+                totals[k] += lookup(tables, table + 2 * pitch, c)
+        for k in range(count):
+            store(sums, (sector * shifts + first_shift + k) * WIDTH, totals[k])
 
-    return kernel(sum_shifts)
+    return kernel(sum_sector)
 
 
-_sum_even, _sum_odd = _shift_summer(0), _shift_summer(1)
+_prepare_coarse, _prepare_fine = _preparer(COARSE), _preparer(FINE)
+_sum_coarse = _sector_summer(COARSE, 0, COARSE.shifts)
+# All the fine shifts at once would take more registers than there are.
+_sum_fine = _sector_summer(FINE, 0, FINE.shifts // 2)
+_sum_fine_rest = _sector_summer(FINE, FINE.shifts // 2, FINE.shifts - FINE.shifts // 2)
+_COARSE_SECTORS, _COARSE_SHIFTS = COARSE.sectors, COARSE.shifts
+_FINE_SECTORS, _FINE_SHIFTS = FINE.sectors, FINE.shifts
+
+
+@inlined
+def _least_total(sums: Bytes, sectors: int, shifts: int, most: Array, lanes: type) -> Array:
+    """Over the middle shifts, with each sector at the best of three. A total stops at `most`."""
+    least = most
+    for shift in range(shifts - 2):
+        total = most - most
+        for sector in range(sectors):
+            at = (sector * shifts + shift) * WIDTH
+            sides = minimum(load(sums, at, WIDTH), load(sums, at + 2 * WIDTH, WIDTH))
+            total = add_up_to_most(
+                total, convert(minimum(sides, load(sums, at + WIDTH, WIDTH)), lanes)
+            )
+        least = minimum(least, total)
+    return least
 
 
 @kernel
-def _distances(
-    blocks: Bytes, eyes: int, tables: Bytes, sectors: Integers, sums: Bytes, ahead: int
-) -> Array:
-    """The least total over these sectors. Meanwhile the bytes from `ahead` on are fetched."""
-    for at in range(len(sectors)):
-        fetch = ahead + min(at, FIRST_SECTORS - 1) * 48 * WIDTH
-        _sum_even(blocks, eyes, tables, sectors[at], sums, at * SHIFTS, fetch)
-        _sum_odd(blocks, eyes, tables, sectors[at], sums, at * SHIFTS, fetch + 24 * WIDTH)
-    # Two eyes share a 16-bit lane: `both` adds them as they lie, and `odd` the upper one alone.
-    eight = splat(np.int16(8), _HALF)
-    least_even = least_odd = splat(np.int16(WORST), _HALF)
-    for shift in range(SHIFTS - 2):
-        both = odd = splat(np.int16(0), _HALF)
-        for sector in range(len(sectors)):
-            at = (sector * SHIFTS + shift) * WIDTH
-            sides = minimum(load(sums, at, WIDTH), load(sums, at + 2 * WIDTH, WIDTH))
-            slipped = reinterpret(minimum(sides, load(sums, at + WIDTH, WIDTH)), np.int16)
-            both, odd = both + slipped, odd + (slipped >> eight)
-        least_even, least_odd = minimum(least_even, both - (odd << eight)), minimum(least_odd, odd)
-    least: Array = alternate(least_even, least_odd)
-    return least
+def scan(coarse: Bytes, rest: Bytes, blocks: Integers, views: Array, refined: bool) -> Integers:
+    """The hits among these blocks of a `Sketches`: a line of rows, and one of scores with views.
+
+    `views` holds the probe's weights at each turn. Unless `refined`, every row is a hit.
+    """
+    rows, packed = hits = np.empty((2, len(blocks) * BLOCK), np.int32)
+    best, count = np.empty(min(len(rows), _PIECE), np.int32), 0
+    for start in range(0, len(blocks), _PIECE // BLOCK):
+        piece = blocks[start : start + _PIECE // BLOCK]
+        best[:] = _NO_HIT
+        for view in range(len(views)):
+            _scan_view(coarse.ravel(), rest, piece, views[view], view, refined, best)
+        for at, block in enumerate(piece):
+            found = lanes_below(load(best, at * BLOCK, BLOCK), splat(np.int32(_NO_HIT), BLOCK))
+            while found:
+                lane, found = trailing_zeros(found), found & (found - 1)
+                rows[count], packed[count] = block * BLOCK + lane, best[at * BLOCK + lane]
+                count += 1
+    return hits[:, :count].copy()
+
+
+@kernel
+def _scan_view(
+    flat: Bytes,
+    rest: Bytes,
+    blocks: Integers,
+    weights: Array,
+    view: int,
+    refined: bool,
+    best: Integers,
+) -> None:
+    """Lower `best`, which has a place for each lane of the blocks, to this view's scores."""
+    coarse = _prepare_coarse(weights[:, :_COARSE_BANDS])
+    cut = int(coarse.centre - PROMISING * coarse.deviation) if refined else 255
+    places, distances = _find_promising(flat, blocks, coarse, cut)
+    # The lanes that pad the last block are no eyes.
+    rows = blocks[places // BLOCK] * BLOCK + places % BLOCK
+    rows = rows[: np.searchsorted(rows, len(rest))]
+    fine = _prepare_fine(weights[:, _COARSE_BANDS:])
+    finer = _fine_distances(rest, rows, fine)
+    unit = 2**16 * STEPS / (CHANCE_SPREAD * UNIT_GAIN)
+    coarse_gain, fine_gain = (
+        round(unit * COARSE_WEIGHT / coarse.deviation),
+        round(unit / fine.deviation),
+    )
+    for hit, row in enumerate(rows):
+        gains = rest[row, _FINE_BYTES:]
+        lead = (coarse.centre - np.int64(distances[hit])) * coarse_gain * np.int64(gains[0])
+        lead += (fine.centre - np.int64(finer[hit])) * fine_gain * np.int64(gains[1])
+        best[places[hit]] = min(best[places[hit]], (_CHANCE - (lead >> 16) << VIEW_BITS) + view)
+
+
+@kernel
+def _find_promising(
+    flat: Bytes, blocks: Integers, coarse: _Prepared, cut: int
+) -> tuple[Integers, Bytes]:
+    """The places, among the blocks' lanes, whose coarse distance is at most `cut`, and that."""
+    places, distances = (
+        np.empty(len(blocks) * BLOCK, np.int32),
+        np.empty(len(blocks) * BLOCK, np.uint8),
+    )
+    sums, count = aligned(_COARSE_SECTORS * _COARSE_SHIFTS * WIDTH, np.uint8), 0
+    tables, starts, limit = coarse.tables, coarse.starts, splat(np.int16(cut + 1), WIDTH)
+    for at, block in enumerate(blocks):
+        start = block * _COARSE_BYTES * BLOCK
+        for sector in range(_COARSE_SECTORS):
+            ahead = (
+                start + (2 * _COARSE_SECTORS + sector) * _COARSE_BYTES // _COARSE_SECTORS * BLOCK
+            )
+            for line in range(0, _COARSE_BYTES // _COARSE_SECTORS * BLOCK, 64):
+                prefetch(flat, ahead + line)
+            _sum_coarse(flat, start, tables, starts, sector, sums)
+        most = splat(np.uint8(255), WIDTH)
+        least = _least_total(sums, _COARSE_SECTORS, _COARSE_SHIFTS, most, np.uint8)
+        store(sums, 0, least)
+        promising = lanes_below(convert(least, np.int16), limit)
+        while promising:
+            lane, promising = trailing_zeros(promising), promising & (promising - 1)
+            places[count], distances[count] = at * BLOCK + lane, sums[lane]
+            count += 1
+    return places[:count], distances[:count]
+
+
+@kernel
+def _fine_distances(rest: Bytes, rows: Integers, fine: _Prepared) -> Integers:
+    """The rows are gathered into a block of their own, while the next block's are fetched."""
+    words, block = rest.ravel().view(np.uint32), aligned(_REST_BYTES * BLOCK, np.uint8)
+    sums, tables, starts = (
+        aligned(_FINE_SECTORS * _FINE_SHIFTS * WIDTH, np.uint8),
+        fine.tables,
+        fine.starts,
+    )
+    distances = np.empty(len(rows) + BLOCK, np.uint16)
+    for start in range(0, len(rows), BLOCK):
+        for row in rows[start + BLOCK : start + 2 * BLOCK]:
+            for byte in (0, _REST_BYTES // 2, _REST_BYTES - 1):
+                prefetch(rest, row * _REST_BYTES + byte)
+        _gather(words, rows[start : start + BLOCK], block)
+        for sector in range(_FINE_SECTORS):
+            _sum_fine(block, 0, tables, starts, sector, sums)
+            _sum_fine_rest(block, 0, tables, starts, sector, sums)
+        most = splat(np.uint16(2**16 - 1), WIDTH)
+        store(distances, start, _least_total(sums, _FINE_SECTORS, _FINE_SHIFTS, most, np.uint16))
+    return distances
+
+
+@kernel
+def _gather(words: Array, rows: Integers, block: Bytes) -> None:
+    """Rows are copied four bytes at a time, and those are then parted for all eyes at once."""
+    gathered = block.view(np.uint32)
+    for lane in range(len(rows)):
+        for word in range(_REST_BYTES // 4):
+            store(
+                gathered,
+                word * BLOCK + lane,
+                load(words, rows[lane] * (_REST_BYTES // 4) + word, 1),
+            )
+    for word in range(_REST_BYTES // 4):
+        four = load(gathered, word * BLOCK, BLOCK)
+        for byte in range(4):
+            own = convert(four >> splat(np.uint32(8 * byte), BLOCK), np.uint8)
+            store(block, (4 * word + byte) * BLOCK, own)

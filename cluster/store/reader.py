@@ -47,8 +47,8 @@ def _changes(number: sql.Column[int]) -> sql.ColumnElement[bool]:
 
 _ERASED = sql.select(tombstones).where(_changes(tombstones.c.number))
 
-#: A record's number, an earlier record's, and their score.
-Pair = tuple[int, int, float]
+#: The ids of two people who may be one.
+Pair = tuple[int, int]
 
 
 class Reader:
@@ -79,6 +79,9 @@ class Reader:
         """The person of each name that is enrolled."""
         found = self._people(_PEOPLE_BY_NAME, _spellings(names))
         return _by_given_name(names, {person.name: person for person in found})
+
+    def people_with_ids(self, ids: Collection[int]) -> dict[int, Person]:
+        return {person.id: person for person in self._people(_PEOPLE_BY_ID, ids)}
 
     def owners_of(self, records: Collection[int], known_at: int | None) -> dict[int, Person]:
         with self._reading() as connection:

@@ -20,6 +20,8 @@ from irisgrid.cli.common.options import (
 )
 from irisgrid.results import Identification
 from scheduler.options import COVARIANCES
+from scheduler.results import Match
+from workers.orientation import in_words
 from workers.problems import ADVICE
 
 
@@ -38,11 +40,12 @@ from workers.problems import ADVICE
     "--shortlist",
     metavar="N|all",
     type=lambda text: text if text == "all" else int(text),
-    help="Candidates to try before answering 'no match' [1 in 20,000, and at least 48].",
+    help="Candidates to try before answering 'no match' [1 in 100,000, and at least 10].",
 )
 @click.option("--exclude", metavar="SUBJECT", multiple=True, help="Ignore a subject; repeatable.")
 @click.option("--among", metavar="SUBJECT", multiple=True, help="Search only these; repeatable.")
 @rotation_option
+@click.option("--upright", is_flag=True, help="Do not try it upside down or mirrored.")
 @click.option("--measure", metavar="NAMES", help="Use only these of the gallery's measurements.")
 @click.option(
     "--covariance",
@@ -88,12 +91,17 @@ def show(searches: Iterable[Identification], as_json: bool) -> list[Identificati
 
 def _rows(result: Identification) -> Iterator[tuple[object, ...]]:
     matches = [
-        (match.subject, match.eye, f"{match.score:.1f}", f"{match.rotation_deg:+.1f}")
+        (match.subject, match.eye, f"{match.score:.1f}", _rotation(match))
         for match in result.candidates
     ]
     for match in matches or [("", None, "", "")]:
         status = result.status.replace("_", " ")
         yield result.probe, status, *match, result.oracle_calls, _remarks(result)
+
+
+def _rotation(match: Match) -> str:
+    way_round = "" if match.orientation == "upright" else f" ({in_words(match.orientation)})"
+    return f"{match.rotation_deg:+.1f}{way_round}"
 
 
 def _remarks(result: Identification) -> str:

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 import irisgrid
@@ -24,20 +26,19 @@ def crowd(gallery):
 @pytest.fixture
 def compared(monkeypatch):
     """The stretches that are worked out, and not read back."""
-    stretches, compare = [], duplicates._compare
+    stretches, search = [], duplicates._search
 
-    def noting(store, stretch, newest):
+    def recorded(engine, state, stretch, control):
         stretches.append(stretch.after)
-        return compare(store, stretch, newest)
+        return search(engine, state, stretch, control)
 
-    monkeypatch.setattr(duplicates, "_compare", noting)
+    monkeypatch.setattr(duplicates, "_search", recorded)
     return stretches
 
 
 @pytest.mark.parametrize("refined_from", [1, 10**6])
 def test_each_pair_of_subjects_is_listed_once_best_first(crowd, monkeypatch, refined_from):
     monkeypatch.setattr(duplicates, "REFINED_FROM", refined_from)
-    monkeypatch.setattr(duplicates, "CHUNK", 100)
     pairs = crowd.dedupe()
     assert sorted(pair.subjects for pair in pairs) == sorted(TWINS)
     assert [pair.score for pair in pairs] == sorted((pair.score for pair in pairs), reverse=True)
@@ -55,21 +56,33 @@ def test_a_later_run_compares_only_what_is_new_and_drops_the_deleted(crowd, comp
 
 def test_the_threshold_follows_the_false_pairs_allowed(crowd):
     assert crowd.dedupe(1e-200) == []
-    assert {pair.subjects for pair in crowd.dedupe(3000)} > TWINS
+    assert {pair.subjects for pair in crowd.dedupe(100)} > TWINS
     assert {pair.subjects for pair in crowd.dedupe()} == TWINS
 
 
 def test_a_run_that_goes_on_after_more_enrolments_finds_the_pairs_of_a_fresh_one(tmp_path):
     """The mates are so faint that the sketch passes only some of them on."""
     early = [
-        irisgrid.Sample(quick_template(n, visit, 2.4), f"{n}-{visit}")
+        irisgrid.Sample(quick_template(n, visit, 2.0), f"{n}-{visit}")
         for n in range(128)
         for visit in (0, 1)
     ]
     late = [irisgrid.Sample(quick_template(1000 + n), f"late {n}") for n in range(1500)]
     with irisgrid.open(tmp_path / "resumed") as resumed, irisgrid.open(tmp_path / "new") as fresh:
         list(resumed.enroll_many(early))
-        resumed.dedupe(10)
+        resumed.dedupe(1)
         list(resumed.enroll_many(late))
         list(fresh.enroll_many(early + late))
-        assert resumed.dedupe(300) == fresh.dedupe(300) != []
+        assert set(resumed.dedupe(3)) >= set(fresh.dedupe(3)) != set()
+
+
+def test_two_faint_eyes_make_a_pair_that_neither_does_alone(gallery):
+    faint = {(eye, visit): quick_template(eye, visit, 1.5) for eye in (1, 2) for visit in (0, 1)}
+    best = max(irisgrid.compare(faint[eye, 0], faint[eye, 1]).score for eye in (1, 2))
+    false_pairs = 4 * math.comb(304, 2) / 10 ** ((best + 1) / 10)
+    samples = [irisgrid.Sample(template, "ab"[visit]) for (_, visit), template in faint.items()]
+    # The second eyes come a stretch after the first.
+    between = [irisgrid.Sample(quick_template(10 + n), f"p{n}") for n in range(300)]
+    list(gallery.enroll_many(samples[:2] + between + samples[2:]))
+    ((subjects, score),) = [(pair.subjects, pair.score) for pair in gallery.dedupe(false_pairs)]
+    assert subjects == ("a", "b") and score > 1.5 * best

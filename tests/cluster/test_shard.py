@@ -1,29 +1,28 @@
 import uuid
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from cluster import shard as shard_module
 from cluster.candidates import ShardStreams
 from cluster.control import Control
 from cluster.engine import Engine
+from cluster.index import PageRequest, Query, processor
 from cluster.local import LocalCompute
 from cluster.records import Record
 from cluster.requests import Delete, Enrol
-from cluster.shard import PageRequest, Shard
+from cluster.shard import Shard
 from cluster.store import Store
-from cluster.stream import Query
 from scheduler.merge import MergedStream
-from scheduler.protocols import START
+from scheduler.protocols import START, PageWanted
 from tests.support import quick_template
 from tests.workers.test_scan import sketches_of, stated_scores
 from workers.ranking import CAP, UNMEASURED, Measured
-from workers.scan import ScanProbe, deinterleave
-from workers.sketch import STEPS, make_tables
+from workers.sketch import STEPS, make_weights
 
 NAMES = ("a", "b", "c")
-PROBE = make_tables(quick_template(0, visit=9).strip)
+PROBE = make_weights(quick_template(0, visit=9).strip)
 
 
 @pytest.fixture
@@ -38,8 +37,25 @@ def write(store, request):
     Engine(store, LocalCompute(store, 1)).run(request)
 
 
-def streams(compute, asked):
-    return ShardStreams(compute.shards, asked, Control())
+class Queue(MergedStream):
+    """It asks the shards for itself."""
+
+    def __init__(self, compute, asked, size, by_measurements):
+        super().__init__(compute.shards.count)
+        self.streams, self.page = (
+            ShardStreams(compute.shards, [asked], Control()),
+            (size, by_measurements),
+        )
+
+    def take(self, most):
+        while spent := self.spent():
+            pages = self.streams.pages([PageWanted(0, *one, *self.page) for one in spent.items()])
+            self.add(dict(zip(spent, pages, strict=True)))
+        return super().take(most)
+
+
+def page_of(shard, asked, size):
+    return shard.pages([PageRequest(asked, START, size, False)])[0]
 
 
 def enrol(store, people):
@@ -55,7 +71,7 @@ def enrol(store, people):
 def query(store, measured=UNMEASURED, excluded=()):
     state = store.state()
     keys = np.array(sorted(store.ids_of(excluded).values()), np.int64)
-    return Query(uuid.uuid4().hex, state.stamp, state.newest, ScanProbe.of([PROBE]), measured, keys)
+    return Query(uuid.uuid4().hex, state.stamp, state.newest, PROBE[None], False, measured, keys)
 
 
 def stated_t(score, values, measured):
@@ -68,7 +84,7 @@ def stated_t(score, values, measured):
 @pytest.mark.parametrize("seed", range(25))
 def test_merged_order_equals_a_brute_force_sort(seed, store, monkeypatch):
     random = np.random.default_rng(seed)
-    monkeypatch.setattr(shard_module, "LARGEST_RUN", int(random.choice([50, 300, 1000])))
+    monkeypatch.setattr(processor, "LARGEST_RUN", int(random.choice([50, 300, 1000])))
     missing = random.choice([0, 0.1, 0.5, 1], 3, p=[0.3, 0.4, 0.25, 0.05])
 
     def measurements():
@@ -80,7 +96,7 @@ def test_merged_order_equals_a_brute_force_sort(seed, store, monkeypatch):
     names, deleted = list(people), set()
     for part in np.split(names, np.sort(random.integers(1, 600, 4))):
         enrol(store, {name: people[name] for name in part})
-        MergedStream(streams(compute, query(store)), 1, False).take(1)
+        Queue(compute, query(store), 1, False).take(1)
         gone = tuple(name for name in part.tolist() if random.random() < 0.1)
         write(store, Delete(gone))
         deleted.update(gone)
@@ -88,9 +104,9 @@ def test_merged_order_equals_a_brute_force_sort(seed, store, monkeypatch):
     measured, excluded = Measured(measurements(), root @ root.T), set(names[::17])
     asked = query(store, measured, excluded)
     enrol(store, {"too late": (0, measured.values)})
-    MergedStream(streams(compute, query(store)), 1, False).take(1)
+    Queue(compute, query(store), 1, False).take(1)
 
-    queue = MergedStream(streams(compute, asked), int(random.choice([1, 5, 64, 999])), True)
+    queue = Queue(compute, asked, int(random.choice([1, 5, 64, 999])), True)
     merged = []
     while batch := queue.take(int(random.integers(1, 50))):
         merged += batch
@@ -99,7 +115,7 @@ def test_merged_order_equals_a_brute_force_sort(seed, store, monkeypatch):
     compute.close()
 
     ids = store.ids_of(names)
-    scores = stated_scores(PROBE, sketches_of(quick_template(n).strip for n in range(30)))
+    scores = stated_scores(PROBE, sketches_of(quick_template(n).strip for n in range(30)))[0]
     stated = sorted(
         (round(stated_t(scores[identity], values, measured), 8), scores[identity], order, name)
         for order, (name, (identity, values)) in enumerate(people.items())
@@ -116,7 +132,7 @@ def test_pruning_scans_less_when_the_first_measurement_is_informative(store):
     compute, scanned = LocalCompute(store, 2), {}
     for name, year, noise in (("good", 1976, 1), ("vague", 1976, 40), ("absent", np.nan, 1)):
         measured = Measured(np.array([year], float), np.array([[noise**2]], float))
-        queue = MergedStream(streams(compute, query(store, measured)), 10, True)
+        queue = Queue(compute, query(store, measured), 10, True)
         assert queue.take(1)[0].subject == store.ids_of(["mate"])["mate"]
         scanned[name] = queue.scanned
     compute.close()
@@ -126,14 +142,14 @@ def test_pruning_scans_less_when_the_first_measurement_is_informative(store):
 def test_writes_leave_the_bulk_of_a_shard_as_it_is_and_deletion_blanks_memory(store):
     enrol(store, {f"p{n}": (1 + n % 40, [float(n)]) for n in range(1000)})
     shard = Shard(store, 0, 1)
-    shard.page(PageRequest(query(store), START, 1, False))
-    (bulk,) = shard.runs
+    page_of(shard, query(store), 1)
+    (bulk,) = shard.follower.index.runs
     for n in range(60):
         enrol(store, {f"new{n}": (n, [float(n)])})
         write(store, Delete((f"p{n}",)))
-        shard.page(PageRequest(query(store), START, 1, False))
-    assert shard.runs[0] is bulk and len(shard.runs) <= 7
-    sketches = deinterleave(bulk.blocks, len(bulk))
+        page_of(shard, query(store), 1)
+    assert shard.follower.index.runs[0] is bulk and len(shard.follower.index.runs) <= 7
+    sketches = bulk.sketches.rows()
     assert not sketches[:60].any() and sketches[60].any()
     assert np.isnan(bulk.measurements[:60]).all() and not np.isin(bulk.keys, range(1, 59)).any()
 
@@ -146,22 +162,43 @@ def test_a_shard_reloads_when_the_store_goes_back_in_time(tmp_path):
         backup = (tmp_path / "gallery.sqlite").read_bytes()
         enrol(store, {"undone": (2, []), "also undone": (3, [])})
         shard = Shard(store, 0, 1)
-        shard.page(PageRequest(query(store), START, 9, False))
+        page_of(shard, query(store), 9)
         store.close()
         (tmp_path / "gallery.sqlite").write_bytes(backup)
         enrol(store, {"after": (0, [])})
-        page = shard.page(PageRequest(query(store), START, 9, False))
+        page = page_of(shard, query(store), 9)
         ids = store.ids_of(["after", "before"])
     assert [c.subject for c in page.candidates] == [ids["after"], ids["before"]]
 
 
 def test_a_long_scan_returns_between_its_parts_and_gives_the_same_candidates(store, monkeypatch):
-    monkeypatch.setattr(shard_module, "LARGEST_RUN", 100)
+    monkeypatch.setattr(processor, "LARGEST_RUN", 100)
     enrol(store, {f"p{n}": (n % 40, []) for n in range(500)})
     shard = Shard(store, 0, 1)
-    whole = shard.page(PageRequest(query(store), START, 20, False))
-    monkeypatch.setattr("cluster.stream.SCAN_AT_ONCE", 150)
+    whole = page_of(shard, query(store), 20)
+    monkeypatch.setattr("cluster.index.stream.SCAN_AT_ONCE", 150 * 8)
     request = PageRequest(query(store), START, 20, False)
-    pages = [shard.page(request) for _ in range(3)]
+    pages = [shard.pages([request])[0] for _ in range(3)]
     assert [(page.candidates, page.cursor) for page in pages[:2]] == [([], START)] * 2
     assert pages[2] == whole
+
+
+def test_probes_that_share_a_pass_get_the_pages_that_they_would_alone(store, monkeypatch):
+    monkeypatch.setattr(processor, "LARGEST_RUN", 100)
+    enrol(store, {f"p{n}": (n % 40, [n % 7]) for n in range(500)})
+    shard, measured = Shard(store, 0, 1), Measured(np.array([3.0]), np.eye(1))
+    requests = [
+        PageRequest(
+            replace(query(store, measured), views=views, refined=n % 2 == 0), START, 5 + n, n > 1
+        )
+        for n, views in enumerate(make_weights(quick_template(n, 1).strip)[None] for n in range(4))
+    ]
+    together = shard.pages(requests)
+    assert together == [Shard(store, 0, 1).pages([request])[0] for request in requests]
+    assert [page.candidates[0].subject % 40 for page in together] == [1, 2, 3, 4]
+
+
+def test_a_search_of_the_earlier_records_scans_few_of_the_later(store):
+    enrol(store, {f"p{n}": (n % 40, []) for n in range(1000)})
+    page = page_of(Shard(store, 0, 1), replace(query(store), newest=100), 1000)
+    assert sorted(c.record for c in page.candidates) == list(range(1, 101)) and page.scanned <= 128

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
+from cluster.follower import Follower
 from cluster.local import open_local
 from cluster.requests import Enrol, Fetch
-from cluster.shard import Shard
 from tests.faults.checker import violations
 from tests.faults.load import Load, Unanswered
 from tests.support import ROOT, need, until
@@ -35,8 +35,12 @@ def test_a_cluster_of_three_nodes_keeps_its_guarantees_through_faults():
 
 
 def stale_shards(patch, engine):
-    catch_up = Shard.catch_up
-    patch.setattr(Shard, "catch_up", lambda shard: shard.templates or catch_up(shard))
+    catch_up = Follower.catch_up
+
+    def only_once(follower, stamp=None):
+        return follower.index if follower.index.tally.records else catch_up(follower)
+
+    patch.setattr(Follower, "catch_up", only_once)
     return engine.run
 
 

@@ -55,9 +55,9 @@ def test_an_eye_turned_by_20_degrees_is_first_on_the_list(gallery, degrees):
     assert match.subject == "4" and match.rotation_deg == pytest.approx(degrees, abs=1)
 
 
-def test_an_eye_upside_down_needs_any_rotation(gallery):
+def test_an_eye_on_its_side_needs_any_rotation(gallery):
     list(gallery.enroll_many(irisgrid.Sample(template(n), str(n)) for n in range(12)))
-    probe = turned(eye(4, 1), 170)
+    probe = turned(eye(4, 1), 100)
     assert gallery.identify(probe).status == "no_match"
     assert subjects(gallery.identify(probe, any_rotation=True, shortlist=1)) == ["4"]
 
@@ -147,7 +147,7 @@ def test_a_refined_search_gives_the_answers_of_a_full_one(gallery, monkeypatch):
     list(gallery.enroll_many(irisgrid.Sample(quick_template(n), str(n)) for n in range(200)))
     probes = [quick_template(n, 1, 1.0) for n in range(180, 210)]
     full = [gallery.identify(probe).candidates for probe in probes]
-    monkeypatch.setattr("cluster.candidates.REFINED_FROM", 100)
+    monkeypatch.setattr("cluster.searching.REFINED_FROM", 1)
     assert [gallery.identify(probe).candidates for probe in probes] == full
     assert sum(map(len, full)) == 20
 
@@ -192,7 +192,7 @@ def test_a_claimed_identity_is_by_default_checked_as_strictly_as_a_verification(
 
 
 @pytest.mark.parametrize("new_name", ["old", "new"])
-@pytest.mark.parametrize("during", ["cluster.shard.Shard.page", "cluster.local.judge"])
+@pytest.mark.parametrize("during", ["cluster.shard.Shard.pages", "cluster.local.judge"])
 @pytest.mark.parametrize("options", [{}, {"all": True}])
 def test_an_eye_whose_record_is_replaced_during_a_search_is_found(
     gallery, location, monkeypatch, new_name, during, options

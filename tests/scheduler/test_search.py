@@ -4,7 +4,8 @@ import pytest
 from scheduler.options import SearchOptions
 from scheduler.protocols import END, Candidate, Page
 from scheduler.results import Match
-from scheduler.search import Pace, search
+from scheduler.search import search
+from scheduler.shortlist import Pace, Rules
 from workers.errors import InvalidRequest
 
 
@@ -14,26 +15,29 @@ class ListStreams:
     def __init__(self, t, subjects, count):
         self.t, self.subjects, self.count = t, subjects, count
 
-    def pages(self, cursors, size, measured):
-        every = sorted(
-            Candidate(t, 0, n, self.subjects[n]) for n, t in enumerate(self.t[not measured])
-        )
-        rests = [
-            [c for c in every if c.subject % self.count == shard and c[:3] > at]
-            for shard, at in cursors.items()
-        ]
-        return [Page(r[:size], r[size - 1][:3] if len(r) > size else END, 0) for r in rests]
+    def pages(self, wanted):
+        pages = []
+        for probe, shard, at, size, measured in wanted:
+            values = np.roll(self.t[not measured], probe).tolist()
+            every = sorted(Candidate(t, 0, n, self.subjects[n]) for n, t in enumerate(values))
+            rest = [c for c in every if c.subject % self.count == shard and c[:3] > at]
+            pages.append(Page(rest[:size], rest[size - 1][:3] if len(rest) > size else END, 0))
+        return pages
 
 
-def run(t, subjects, mates, shards=1, shortlist=5, find_all=False, measured=True, **pace):
+def run(t, subjects, mates, shards=1, shortlist=5, find_all=False, measured=True, probes=1, **pace):
+    """The first probe's matches, and whom the oracle was asked about for it."""
     asked = []
 
-    def oracle(records):
-        asked.extend(records)
-        return {n: Match(str(subjects[n]), None, 99, 0) for n in records if n in mates}
+    def oracle(questions):
+        asked.extend(c.record for c in questions.get(0, ()))
+        return {
+            probe: {c.record: Match(str(c.subject), None, 99, 0) for c in some if c.record in mates}
+            for probe, some in questions.items()
+        }
 
-    streams = ListStreams(t, subjects, shards)
-    found = search(streams, oracle, shortlist, find_all, measured, Pace(**pace))
+    rules = Rules(shortlist, find_all, measured, Pace(**pace))
+    found = search([rules] * probes, ListStreams(t, subjects, shards), oracle)[0]
     assert found.oracle_calls == len(asked) == len(set(asked))
     return [int(match.subject) for match in found.matches], asked
 
@@ -61,7 +65,7 @@ def test_a_subject_with_many_templates_does_not_use_up_the_short_list():
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_answers_depend_on_neither_shards_nor_pace_and_measurements_lose_none(seed):
+def test_answers_depend_on_no_shards_pace_or_company_and_measurements_lose_none(seed):
     random = np.random.default_rng(seed)
     t, subjects = random.integers(0, 30, (2, 80)).tolist(), random.integers(0, 50, 80).tolist()
     mates = set(random.choice(80, 7).tolist())
@@ -69,9 +73,22 @@ def test_answers_depend_on_neither_shards_nor_pace_and_measurements_lose_none(se
         plain = run(t, subjects, mates, find_all=find_all, growth=1)[0]
         shards, first_batch, growth, page = random.integers(1, 9, 4).tolist()
         pace = {"first_batch": first_batch, "growth": growth, "largest_page": page}
-        assert run(t, subjects, mates, shards, find_all=find_all, **pace)[0] == plain
+        assert run(t, subjects, mates, shards, find_all=find_all, probes=3, **pace)[0] == plain
         unmeasured = run(t, subjects, mates, find_all=find_all, measured=False)[0]
         assert set(unmeasured) <= set(plain) if find_all else len(unmeasured) <= len(plain)
+
+
+def test_a_strangers_whole_list_goes_to_the_oracle_at_once():
+    batches = []
+    rules = Rules(30, pace=Pace(growth=2, hopeful=-1))
+    search([rules], ListStreams(IN_ORDER, range(40), 3), lambda asked: batches.append(asked) or {})
+    assert [len(batch[0]) for batch in batches] == [30]
+
+
+def test_the_short_list_grows_with_the_gallery_and_the_views():
+    sizes = (1000, 10**5, 10**6, 10**7, 10**9)
+    assert [SearchOptions().shortlist_for(size) for size in sizes] == [48, 10, 10, 100, 1000]
+    assert SearchOptions().shortlist_for(10**6, views=4) == 40
 
 
 def test_thresholds_count_every_comparison():

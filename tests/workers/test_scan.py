@@ -2,84 +2,118 @@ import numpy as np
 import pytest
 
 from tests.support import masked_strip, quick_template
-from workers.scan import BLOCK, POSTPONED, ScanProbe, deinterleave, interleave
-from workers.sketch import STEPS, make_sketch, make_tables
+from workers import scan as scan_module
+from workers import sketch
+from workers.orientation import ORIENTATIONS, reoriented
+from workers.scan import VIEW_BITS, Sketches, scan
+from workers.sketch import COARSE, FINE, STEPS, make_sketch, make_weights, turn_weights
 
 
-def stated_distances(probe, sketches, turn=0, chosen=slice(None)):
-    nibbles = np.stack([sketches & 15, sketches >> 4], axis=-1).reshape(-1, 64, 4)
-    costs = np.array(
-        [
-            probe.tables[((2 * np.arange(64) + shift + turn) % 128)[:, None], range(4), nibbles]
-            for shift in range(-8, 9)
-        ],
-        int,
-    )
-    sectors = costs.reshape(17, len(sketches), 8, 32).sum(axis=-1)
-    slipped = np.minimum(sectors[1:-1], np.minimum(sectors[:-2], sectors[2:]))
-    return slipped[..., chosen].sum(axis=-1).min(axis=0)
+def stated_stage(stage, weights, bits):
+    """Each eye's lead over chance, in the units of the weights, and the deviation of chance."""
+    signs = 2 * bits.reshape(len(bits), stage.sectors, -1).astype(int) - 1
+    shifts = stage.step * (np.arange(stage.shifts)[:, None] - stage.shifts // 2)
+    met = weights[(stage.columns + shifts) % 256].reshape(stage.shifts, 1, stage.sectors, -1)
+    halves = np.abs(met).sum(axis=-1) // 2
+    leads = halves - np.maximum(-met * signs, 0).sum(axis=-1)
+    slipped = np.maximum(leads[1:-1], np.maximum(leads[:-2], leads[2:]))
+    own = weights[stage.columns].reshape(stage.samples, 2, -1).astype(int)
+    energy = (own**2).sum() + 2 * sketch.ROW_LIKENESS * (own[..., 1:] * own[..., :-1]).sum()
+    return slipped.sum(axis=-1).max(axis=0), max(energy**0.5 / 2, 4)
 
 
-def stated_scores(probe, sketches, turn=0):
-    return (stated_distances(probe, sketches, turn) - probe.centre) * probe.gain >> 8
+def stated_scores(weights, sketches):
+    """The sketch scores, and whether each eye is promising."""
+    bits = np.unpackbits(sketches[:, :-2], axis=1, bitorder="little")
+    coarse, coarse_deviation = stated_stage(COARSE, weights[:, :8], bits[:, : 8 * COARSE.size])
+    fine, fine_deviation = stated_stage(FINE, weights[:, 8:], bits[:, 8 * COARSE.size :])
+    unit = 2**16 * STEPS / (sketch.CHANCE_SPREAD * sketch.UNIT_GAIN)
+    lead = coarse * round(unit * sketch.COARSE_WEIGHT / coarse_deviation) * sketches[:, -2]
+    lead += fine * round(unit / fine_deviation) * sketches[:, -1]
+    scores = round(STEPS * sketch.CHANCE_MEAN / sketch.CHANCE_SPREAD) - (lead >> 16)
+    return scores, coarse >= sketch.PROMISING * coarse_deviation
 
 
-def scan(probe, sketches):
-    blocks = interleave(sketches)
-    scores = np.empty(len(blocks) * BLOCK, np.int16)
-    probe.score(blocks, scores)
-    return scores[: len(sketches)]
+def scanned(views, sketches, refined=False, blocks=None):
+    """The hits' rows, scores and views."""
+    laid_out = Sketches.of(sketches, np.arange(len(sketches)))
+    blocks = np.arange(len(laid_out.coarse)) if blocks is None else np.array(blocks)
+    rows, packed = scan(*laid_out, blocks, np.array(views), refined)
+    return rows, packed >> VIEW_BITS, packed % 2**VIEW_BITS
 
 
 def sketches_of(strips):
     return np.array([np.frombuffer(make_sketch(strip), np.uint8) for strip in strips])
 
 
+def random_sketches(count):
+    return np.random.default_rng(count).integers(0, 256, (count, 128), np.uint8)
+
+
 @pytest.mark.kernel
 @pytest.mark.parametrize("count", [1, 63, 64, 200])
 def test_scan_equals_its_statement(count):
-    sketches = np.random.default_rng(count).integers(0, 256, (count, 128), np.uint8)
+    sketches, weights = random_sketches(count), make_weights(masked_strip(count))
     sketches[0] = sketches_of([masked_strip(count)])
-    tables = make_tables(masked_strip(count))
-    assert (scan(ScanProbe.of([tables]), sketches) == stated_scores(tables, sketches)).all()
-
-
-@pytest.mark.kernel
-def test_scan_keeps_the_best_of_several_images_and_turns():
-    sketches = np.random.default_rng(0).integers(0, 256, (70, 128), np.uint8)
-    images = [make_tables(masked_strip(seed)) for seed in (1, 2)]
-    stated = [stated_scores(i, sketches, 128 * turn // 9) for i in images for turn in range(9)]
-    assert (scan(ScanProbe.of(images, any_rotation=True), sketches) == np.min(stated, 0)).all()
+    rows, scores, _ = scanned([weights], sketches)
+    assert rows.tolist() == list(range(count))
+    assert (scores == stated_scores(weights, sketches)[0]).all()
 
 
 @pytest.mark.kernel
 @pytest.mark.parametrize("count", [1, 70, 3000])
-def test_refinement_finishes_the_promising_eyes_and_postpones_the_rest(count):
-    sketches = np.random.default_rng(count).integers(0, 256, (count, 128), np.uint8)
+def test_refinement_keeps_the_promising_eyes_each_with_its_best_view(count):
+    sketches = random_sketches(count)
     sketches[-40:] = sketches_of([quick_template(0).strip])
-    tables = make_tables(quick_template(0, 1).strip)
-    probe = ScanProbe.of([tables], refined=True)
-    first = stated_distances(tables, sketches, chosen=probe.views[0].first)
-    promising = first <= probe.views[0].cut
-    stated = np.where(promising, stated_scores(tables, sketches), POSTPONED + first)
-    assert (scan(probe, sketches) == stated).all()
-    assert promising[-40:].all() and promising[:-40].sum() <= count / 8
+    views = [make_weights(strip) for strip in (masked_strip(1), quick_template(0, 1).strip)]
+    stated = np.array(
+        [np.where(kept, s, 10**6) for s, kept in (stated_scores(w, sketches) for w in views)]
+    )
+    rows, scores, best = scanned(views, sketches, refined=True)
+    assert rows.tolist() == np.flatnonzero(stated.min(axis=0) < 10**6).tolist()
+    assert (scores == stated.min(axis=0)[rows]).all() and (
+        best == stated.argmin(axis=0)[rows]
+    ).all()
+    assert (best[-40:] == 1).all() and min(count, 40) <= len(rows) <= 40 + count / 10
 
 
-def test_refinement_starts_on_sectors_that_the_probe_shows():
-    strip = quick_template(0).strip.copy()
-    strip[:, 64:384] = 0
-    assert ScanProbe.of([make_tables(strip)], refined=True).views[0].first.tolist() == [0, 6, 7]
+@pytest.mark.kernel
+def test_only_the_blocks_that_are_asked_for_are_scanned_however_many():
+    sketches, weights = np.tile(random_sketches(700), (100, 1)), make_weights(masked_strip(0))
+    blocks = np.arange(len(sketches) // scan_module.BLOCK)
+    scores, kept = (np.tile(stated, 100) for stated in stated_scores(weights, sketches[:700]))
+    wanted = np.flatnonzero(
+        kept & np.isin(np.arange(70_000) // scan_module.BLOCK, blocks[blocks % 3 > 0])
+    )
+    rows, found, _ = scanned([weights], sketches, True, blocks[blocks % 3 > 0])
+    assert len(wanted) and rows.tolist() == wanted.tolist() and (found == scores[rows]).all()
 
 
-def test_interleaving_loses_nothing():
-    sketches = np.random.default_rng(0).integers(0, 256, (130, 128), np.uint8)
-    assert (deinterleave(interleave(sketches), 130) == sketches).all()
+@pytest.mark.kernel
+def test_responses_equal_their_statement():
+    half, visible = sketch.halve(masked_strip(3))
+    for stage in (COARSE, FINE):
+        rises = np.arange(-stage.smoothing, stage.smoothing + 1)
+        near = half[np.clip(np.array(stage.rows)[:, None] + rises, 0, 31), 32:-32].astype(int)
+        lines = np.einsum("rkc,k->rc", near, np.where(abs(rises) == stage.smoothing, 1, 2))
+        taps = np.arange(stage.filters.shape[1]) - stage.filters.shape[1] // 2
+        stated = np.einsum(
+            "rct,ft->frc", lines[:, (np.arange(256)[:, None] + taps) % 256], stage.filters
+        )
+        stated *= visible >> np.array(stage.rows)[:, None] & 1
+        assert (stage.respond(half, visible) == stated.reshape(-1, 256)).all()
 
 
+def test_the_layout_loses_nothing():
+    sketches, order = random_sketches(130), np.arange(130)[::-1].copy()
+    assert (Sketches.of(sketches, order).rows() == sketches[order]).all()
+
+
+@pytest.mark.parametrize("orientation", ORIENTATIONS)
 @pytest.mark.parametrize("degrees", [-20, -7, 0, 11, 20])
-def test_a_mate_turned_by_up_to_20_degrees_stands_far_from_chance(degrees):
+def test_a_mate_turned_by_up_to_20_degrees_stands_far_from_chance(degrees, orientation):
     probe = np.roll(quick_template(0, visit=1).strip, round(degrees * 512 / 360), axis=1)
+    weights = turn_weights(make_weights(reoriented(probe, orientation)), orientation)
     sketches = sketches_of(quick_template(n).strip for n in range(50))
-    scores = scan(ScanProbe.of([make_tables(probe)]), sketches) / STEPS
+    scores = scanned([weights], sketches)[1] / STEPS
     assert scores[0] < -10 < -6 < scores[1:].min()

@@ -137,6 +137,8 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
     result = Vector(dtype.instance_type, vector.lanes)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if result == vector:
+            return args[0]
         widen = builder.sext if vector.dtype.signed else builder.zext
         resize = widen if result.dtype.bitwidth > vector.dtype.bitwidth else builder.trunc
         return resize(args[0], context.get_value_type(result))
@@ -257,6 +259,13 @@ def _extreme(comparison: str) -> Any:
 
 minimum = _extreme("<")
 maximum = _extreme(">")
+
+
+@_lanewise
+def add_up_to_most(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+    """Add unsigned lanes, and stop at the largest value where a sum would wrap round."""
+    name = f"llvm.uadd.sat.v{vector.lanes}i{vector.dtype.bitwidth}"
+    return _call(builder, name, a.type, a, b)
 
 
 def _define_operator(function: Any, instruction: str) -> None:

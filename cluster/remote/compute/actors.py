@@ -11,17 +11,17 @@ from typing import NamedTuple
 import ray
 import redis
 
-from cluster.answers import Duplicate
-from cluster.duplicates import Stretch, find_duplicates
-from cluster.judge import Criteria, judge
+from cluster.index import PageRequest
+from cluster.judge import Question, judge
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect
-from cluster.shard import PageRequest, Shard
+from cluster.shard import Shard
 from cluster.store import Store
 from scheduler.protocols import Page
 from workers.errors import IrisgridError
 
-OracleCall = tuple[Criteria, Sequence[int]]
+#: Questions that are judged together, and fail together.
+OracleCall = Sequence[Question]
 
 
 class Report(NamedTuple):
@@ -43,14 +43,14 @@ class ShardActor:
         shard = self._shard()
         for query in ended:
             shard.forget(query)
-        return [shard.page(request) for request in requests]
+        return shard.pages(requests)
 
     def report(self) -> Report:
         """It waits for nothing, so a shard that does not report has stalled."""
         node = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
-        if not (self._opened and (state := self._opened[0].state)):
+        if not (self._opened and (state := self._opened[0].follower.state)):
             return Report(node, 0, None)
-        return Report(node, self._opened[0].templates, state.newest)
+        return Report(node, self._opened[0].follower.index.tally.records, state.newest)
 
     def _shard(self) -> Shard:
         """Opened late, as an actor whose start fails is never started again."""
@@ -63,7 +63,7 @@ class ShardActor:
         """Keep up with the store, so that deleted records leave memory without a search."""
         while True:
             with suppress(IrisgridError):
-                self._shard().catch_up()
+                self._shard().follower.catch_up()
             time.sleep(1)
 
 
@@ -82,13 +82,9 @@ def oracle_task(route: Route, ticket: str, calls: list[OracleCall]) -> None:
     _redis(route.redis_url).publish(route.channel, messages.encode_verdicts((ticket, verdicts)))
 
 
-def dedupe_task(location: str, stretch: Stretch) -> tuple[Duplicate, ...]:
-    return find_duplicates(_store(location), stretch)
-
-
 def _verdict(route: Route, call: OracleCall) -> messages.Verdict:
     try:
-        return list(judge(_store(route.location), *call).items())
+        return [list(verdicts.items()) for verdicts in judge(_store(route.location), call)]
     except IrisgridError as error:
         return messages.encode_error(error)
 

@@ -1,7 +1,7 @@
 """The oracle as Ray tasks, whose verdicts come back through Redis."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -9,19 +9,21 @@ from typing import Any
 import ray
 
 from cluster.control import Control
-from cluster.judge import Criteria
+from cluster.judge import Question, in_parcels, joined
 from cluster.remote.compute.actors import OracleCall, Route, oracle_task
 from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import Placement, as_failure_of
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect, subscribed
 from cluster.remote.queue.messages import Verdict
-from scheduler.results import Match
+from scheduler.protocols import Verdicts
 from workers.errors import ClusterError
 
 #: A task does about this many upright comparisons, which take a twentieth of a second. Between
 #: tasks, a search can be stopped, and other callers get their turn.
 TASK_COST = 768
+#: Reading a strip from the disk takes as long as this many comparisons.
+FETCH_COST = 4
 #: A task is sent again after this many seconds, and this many more for each comparison. The first
 #: may still answer.
 DEADLINE, PER_COMPARISON = 8.0, 0.005
@@ -41,17 +43,16 @@ class RayOracle:
         self._open = ExitStack()
         self._open.enter_context(subscribed(connect(redis_url), self._route.channel, self._arrive))
 
-    def judge(
-        self, criteria: Criteria, records: Sequence[int], control: Control
-    ) -> Mapping[int, Match]:
-        size = max(1, TASK_COST // criteria.cost_of(1))
-        calls = [(criteria, records[at : at + size]) for at in range(0, len(records), size)]
-        matches: dict[int, Match] = {}
-        for verdict in control.results([self._batcher.submit(control.caller, c) for c in calls]):
+    def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]:
+        dearest = max(question.criteria.cost_of(1) for question in questions)
+        parcels = list(in_parcels(questions, max(1, TASK_COST // (dearest + FETCH_COST))))
+        calls = [self._batcher.submit(control.caller, [*parcel.values()]) for parcel in parcels]
+        answers = []
+        for verdict in control.results(calls):
             if isinstance(verdict, bytes):
                 raise messages.decode_error(verdict)
-            matches.update(verdict)
-        return matches
+            answers.append(list(map(dict, verdict)))
+        return joined(len(questions), parcels, answers)
 
     def close(self) -> None:
         self.pool.close()
@@ -81,5 +82,4 @@ class RayOracle:
 
 
 def _cost(call: OracleCall) -> int:
-    criteria, records = call
-    return criteria.cost_of(len(records))
+    return sum(criteria.cost_of(len(some)) + FETCH_COST * len(some) for criteria, some in call)

@@ -2,26 +2,23 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import ray
 import redis
 
 from cluster.addresses import POSTGRES_SCHEMES
-from cluster.answers import ClusterStatus, Duplicate
+from cluster.answers import ClusterStatus
 from cluster.control import Control
-from cluster.duplicates import Stretch
-from cluster.judge import Criteria
-from cluster.remote.compute.actors import dedupe_task
+from cluster.judge import Question
 from cluster.remote.compute.oracle import RayOracle
-from cluster.remote.compute.placement import Placement, as_failure_of
+from cluster.remote.compute.placement import Placement
 from cluster.remote.compute.shards import RayShards, stop_shards
 from cluster.remote.queue import lanes, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.store import State
-from scheduler.results import Match
+from scheduler.protocols import Verdicts
 
 #: Replaced shards stay this many seconds for searches under way. A longer one starts again.
 GRACE = 10
@@ -36,24 +33,14 @@ class RayCompute:
         shared = location.startswith(POSTGRES_SCHEMES) and not redis_url.startswith("unix://")
         self._where = Placement(here_only=not shared)
         self._oracle = RayOracle(location, redis_url, self._where)
-        self._dedupe: Any = ray.remote(**self._where.of_tasks())(dedupe_task)
         self._count_nodes()
         self.shards = self._divide(roster.wanted_shards(self._redis, max(2, self.cores)))
         self._loading: RayShards | None = None
         self._retired: dict[RayShards, float] = {}
         self.loaded = False
 
-    def judge(
-        self, criteria: Criteria, records: Sequence[int], control: Control
-    ) -> Mapping[int, Match]:
-        return self._oracle.judge(criteria, records, control)
-
-    def find_duplicates(self, stretch: Stretch, control: Control) -> tuple[Duplicate, ...]:
-        def run() -> tuple[Duplicate, ...]:
-            with as_failure_of("a dedupe task"):
-                return tuple(ray.get(self._dedupe.remote(self._location, stretch)))
-
-        return control.results([self._oracle.pool.submit(control.caller, run)])[0]
+    def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]:
+        return self._oracle.judge(questions, control)
 
     def describe(self, state: State) -> ClusterStatus:
         with as_cluster_errors():

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,13 +13,14 @@ from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
 from cluster.answers import ShardStatus
 from cluster.control import Control
 from cluster.fairness import SPARE
+from cluster.index import PageRequest
+from cluster.index.processor import KEPT_STREAMS
+from cluster.index.stream import SCAN_AT_ONCE, scan_cost
 from cluster.remote.compute.actors import Report, ShardActor
 from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import Placement, as_failure_of
 from cluster.remote.queue import messages
-from cluster.shard import KEPT_STREAMS, PageRequest
 from cluster.store import State
-from cluster.stream import SCAN_AT_ONCE
 from scheduler.protocols import Page
 
 #: Seconds to wait for pages, which may have to wait for a shard to load.
@@ -94,9 +95,9 @@ class RayShards:
         self.count = count
         self._shards = [RemoteShard(location, epoch, n, count, where) for n in range(count)]
 
-    def pages(self, requests: Mapping[int, PageRequest], control: Control) -> list[Page]:
+    def pages(self, requests: Sequence[tuple[int, PageRequest]], control: Control) -> list[Page]:
         return control.results(
-            [self._shards[n].pager.submit(control.caller, page) for n, page in requests.items()]
+            [self._shards[n].pager.submit(control.caller, page) for n, page in requests]
         )
 
     def forget(self, query: str) -> None:
@@ -127,7 +128,7 @@ class RayShards:
 
 def _views_scanned(page: PageRequest) -> int:
     """At most, over all shards."""
-    return page.query.newest * len(page.query.probe.views)
+    return page.query.newest * scan_cost(page.query)
 
 
 def stop_shards(epoch: str, keep: Collection[int]) -> None:

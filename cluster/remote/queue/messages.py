@@ -14,8 +14,8 @@ from workers.errors import ClusterError, InvalidRequest, IrisgridError
 
 VERSION = 2
 
-#: An oracle call's confirmed records, or else its error as `encode_error` gives it.
-Verdict = list[tuple[int, Match]] | bytes
+#: The settled records of each of an oracle call's questions, or else the call's `encode_error`.
+Verdict = list[list[tuple[int, Match | None]]] | bytes
 #: An oracle task's ticket, and a verdict for each of its calls.
 Verdicts = tuple[str, list[Verdict]]
 

@@ -1,13 +1,15 @@
 """A run: some of a shard's records, sorted by their first measurement and laid out for the scan."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cluster.records import Entries
-from workers.arrays import Bytes, Floats, Integers
-from workers.scan import BLOCK, deinterleave, interleave
+from workers.arrays import Floats, Integers
+from workers.scan import BLOCK, Sketches
 
 
 @dataclass(eq=False)
@@ -17,12 +19,15 @@ class Run:
     records: Integers
     people: Integers
     measurements: Floats
-    blocks: Bytes
+    sketches: Sketches
     #: m_1 of the records that have it.
     keys: Floats
     living_count: int
     #: The sum of the living records' numbers, for the store's tally.
     living_total: int
+    #: The lowest record number that each block began with, and the run's highest.
+    oldest: Integers
+    newest: int
 
     @classmethod
     def of(cls, parts: Sequence[Entries]) -> "Run":
@@ -32,42 +37,58 @@ class Run:
         first = rows.measurements[:, 0] if columns else np.full(len(rows.records), np.nan)
         order = np.argsort(first, kind="stable")
         return cls(
-            rows.records[order],
+            records := rows.records[order],
             rows.people[order],
             rows.measurements[order],
-            interleave(rows.sketches, order),
+            Sketches.of(rows.sketches, order),
             first[order[: np.count_nonzero(~np.isnan(first))]],
             len(order),
-            int(rows.records.sum()),
+            int(records.sum()),
+            np.minimum.reduceat(records, np.arange(0, len(records), BLOCK)),
+            int(records.max()),
         )
 
     def __len__(self) -> int:
         return len(self.records)
 
     def living(self) -> Entries:
-        sketches = deinterleave(self.blocks, len(self))
-        columns = (self.records, self.people, self.measurements, sketches)
+        columns = (self.records, self.people, self.measurements, self.sketches.rows())
         return Entries(*(column[self.records > 0] for column in columns))
 
     def erase(self, records: Integers) -> None:
         """Blank these records in place, so that searches under way drop them too."""
+        if not len(records := records[(self.oldest.min() <= records) & (records <= self.newest)]):
+            return
         rows = np.flatnonzero(np.isin(self.records, records))
         self.living_count -= len(rows)
         self.living_total -= int(self.records[rows].sum())
         self.records[rows] = self.people[rows] = 0
         self.measurements[rows] = np.nan
-        self.blocks[rows // BLOCK, :, rows % BLOCK] = 0
+        self.sketches.blank(rows)
         # The key before takes an erased one's place, so the keys are in order at every moment.
         for row in rows[rows < len(self.keys)].tolist():
             self.keys[row] = self.keys[row - 1] if row else -np.inf
 
-    def blocks_within(self, low: float, high: float) -> list[range]:
-        """The blocks that hold every record with m_1 in this interval, or without m_1."""
-        start, stop = self.keys.searchsorted(low), self.keys.searchsorted(high, "right")
-        spans = [(int(start), int(stop)), (len(self.keys), len(self))]
-        found = [range(a // BLOCK, -(-b // BLOCK)) for a, b in spans if a < b]
-        touching = len(found) == 2 and found[0].stop >= found[1].start
-        return [range(found[0].start, found[1].stop)] if touching else found
+    def blocks_up_to(self, newest: int) -> Integers:
+        """The blocks that may hold a record with this number or a lower one."""
+        return self._every_block if newest >= self.newest else np.flatnonzero(self.oldest <= newest)
+
+    def part_blocks(self, blocks: Integers, low: float, high: float) -> tuple[Integers, Integers]:
+        """Those that may hold a record with m_1 in this interval or without m_1, and the others."""
+        if math.isinf(low) or not len(blocks):
+            return blocks, blocks[:0]
+        first, stop = self.keys.searchsorted(low), self.keys.searchsorted(high, "right")
+        without = len(self.keys) // BLOCK if len(self.keys) < len(self) else len(self.oldest)
+        edges = (first // BLOCK, -(-stop // BLOCK)) if first < stop else (0, 0)
+        start, end, tail = blocks.searchsorted((*edges, without)).tolist()
+        start, end = min(start, tail), min(end, tail)
+        return np.concatenate((blocks[start:end], blocks[tail:])), np.concatenate(
+            (blocks[:start], blocks[end:tail])
+        )
+
+    @cached_property
+    def _every_block(self) -> Integers:
+        return np.arange(len(self.oldest))
 
 
 def _widen(measurements: Floats, columns: int) -> Floats:

@@ -1,0 +1,89 @@
+"""The index alone, on as many sketches as fit in memory, beside the work that it would cause."""
+
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+import psutil
+
+from benchmarks.distractors import Splicer, load_sets
+from benchmarks.tables import print_table
+from benchmarks.timing import readable
+from cluster.index import PageRequest, ProcessorIndex, Query
+from cluster.index.processor import LARGEST_RUN
+from cluster.records import Entries
+from scheduler.options import SearchOptions
+from scheduler.protocols import START
+from scheduler.views import views_of, weights_of
+from workers.ranking import UNMEASURED
+from workers.sketch import make_sketch
+
+#: Distinct sketches, which are repeated. Each repeat has memory of its own.
+DISTINCT = 2**17
+
+
+def index_of(sketches, count):
+    index = ProcessorIndex()
+    for start in range(0, count, LARGEST_RUN):
+        numbers = np.arange(start, min(start + LARGEST_RUN, count)) + 1
+        rows = np.take(sketches, numbers - 1, axis=0, mode="wrap")
+        index.add(Entries(numbers, numbers, np.empty((len(numbers), 0)), rows))
+    return index
+
+
+def request_for(templates, options, size, refined=True):
+    """A page that holds the whole short list of a search of `size` templates."""
+    views = views_of(templates, options)
+    weights, nobody = weights_of(templates, views, 1), np.empty(0, np.int64)
+    query = Query(str(time.monotonic_ns()), "", size, weights, refined, UNMEASURED, nobody)
+    return PageRequest(query, START, options.shortlist_for(size, len(views)), False)
+
+
+def whole_pages(index, requests):
+    """A long scan returns between its parts, and goes on when it is asked again."""
+    while any(page.cursor == START for page in (pages := index.search(requests))):
+        pass
+    for request in requests:
+        index.forget(request.query.id)
+    return pages
+
+
+def report(sets, count):
+    splicer = Splicer([data.half(0) for data in sets])
+    sketches = b"".join(make_sketch(splicer.strip(number)) for number in range(DISTINCT))
+    probes = [next(t for t in data.half(1).templates if t.surely_upright) for data in sets]
+    before = psutil.Process().memory_info().rss
+    index = index_of(np.frombuffer(sketches, np.uint8).reshape(DISTINCT, -1), count)
+    print(f"{(psutil.Process().memory_info().rss - before) / count:.0f} bytes a sketch")
+    rows = []
+    for name, eyes, options, together in (
+        ("One eye", 1, SearchOptions(), 1),
+        ("One eye, 8 probes at once", 1, SearchOptions(), 8),
+        ("Two eyes", 2, SearchOptions(), 1),
+        ("Two eyes, check for duplicates", 2, SearchOptions(all=True), 1),
+    ):
+        taken = []
+        for turn in range(3):
+            some = [
+                [probes[(turn + n + e) % len(probes)] for e in range(eyes)] for n in range(together)
+            ]
+            began = time.perf_counter()
+            pages = whole_pages(index, [request_for(one, options, count) for one in some])
+            taken.append((time.perf_counter() - began) / together)
+        seconds, views = np.median(taken), len(views_of(some[0], options))
+        calls = f"{len(pages[0].candidates):,}"
+        rows.append([name, readable(seconds), readable(seconds / views / count), calls])
+    header = ["Search", "Ranking, on one core", "A sketch and view"]
+    print_table([*header, "Strips to read and compare"], rows)
+
+
+@click.command(help=__doc__ + " Without a MANIFEST, rendered eyes stand in for real ones.")
+@click.argument("manifests", nargs=-1, type=Path)
+@click.option("--sketches", default=100_000_000, show_default=True)
+def main(manifests, sketches):
+    report(load_sets(manifests), sketches)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The index in main memory, scanned by the processor."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+
+from cluster.index.protocol import PageRequest
+from cluster.index.run import Run
+from cluster.index.stream import PageDraft, Stream
+from cluster.records import Entries, Tally
+from scheduler.protocols import Page
+from workers.arrays import Integers
+
+#: Runs merge until they would pass this size, so that no write sorts more records than this.
+LARGEST_RUN = 2**17
+#: The most streams kept for their next page. One that was dropped is scanned again.
+KEPT_STREAMS = 128
+
+
+class ProcessorIndex:
+    def __init__(self) -> None:
+        #: A search goes on with the runs that it began with.
+        self.runs: tuple[Run, ...] = ()
+        self._lock = threading.Lock()
+        self._streams: OrderedDict[str, Stream] = OrderedDict()
+
+    @property
+    def tally(self) -> Tally:
+        runs = self.runs
+        return Tally(sum(r.living_count for r in runs), sum(r.living_total for r in runs))
+
+    def add(self, entries: Entries) -> None:
+        for start in range(0, len(entries.records), LARGEST_RUN):
+            self._add_run(Entries(*(column[start : start + LARGEST_RUN] for column in entries)))
+
+    def erase(self, records: Integers) -> None:
+        before = self.runs
+        self.runs = tuple(kept for run in before for kept in _without(run, records))
+        with self._lock:
+            # A kept stream may hold a run that has since been merged, and was not erased.
+            self._streams = OrderedDict(
+                (query, kept) for query, kept in self._streams.items() if kept.runs is before
+            )
+
+    def search(self, requests: Sequence[PageRequest]) -> list[Page]:
+        with self._lock:
+            # A stream is taken out while in use, so that a repeated request never shares it.
+            kept = [self._streams.pop(request.query.id, None) for request in requests]
+        streams = [k or Stream(self.runs, r.query) for k, r in zip(kept, requests, strict=True)]
+        drafts = [PageDraft(*pair) for pair in zip(streams, requests, strict=True)]
+        # All take their turn at a run while it is in the processor's cache.
+        for number in range(max((len(stream.runs) for stream in streams), default=0)):
+            for draft in drafts:
+                draft.visit(number)
+        with self._lock:
+            self._streams.update((stream.query.id, stream) for stream in streams)
+            while len(self._streams) > KEPT_STREAMS:
+                self._streams.popitem(last=False)
+        return [draft.page() for draft in drafts]
+
+    def forget(self, query: str) -> None:
+        with self._lock:
+            self._streams.pop(query, None)
+
+    def _add_run(self, entries: Entries) -> None:
+        """It is merged with those no larger than twice its size, so a record moves log n times."""
+        runs, parts, size = list(self.runs), [entries], len(entries.records)
+        while runs and len(runs[-1]) <= min(2 * size, LARGEST_RUN - size):
+            size += len(runs[-1])
+            parts.append(runs.pop().living())
+        self.runs = (*runs, Run.of(parts[::-1]))
+
+
+def _without(run: Run, deleted: Integers) -> list[Run]:
+    """Erase records from a run, and rebuild it once half of it is gone."""
+    run.erase(deleted)
+    if 2 * run.living_count > len(run):
+        return [run]
+    return [Run.of([run.living()])] if run.living_count else []
