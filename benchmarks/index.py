@@ -42,8 +42,9 @@ def request_for(templates, options, size, refined=True):
 
 def whole_pages(index, requests):
     """A long scan returns between its parts, and goes on when it is asked again."""
-    while any(page.cursor == START for page in (pages := index.search(requests))):
-        pass
+    pages = index.search(requests)
+    while any(page.cursor == START for page in pages):
+        pages = index.search(requests)
     for request in requests:
         index.forget(request.query.id)
     return pages

@@ -49,7 +49,7 @@ def visits(sets):
 
 
 def forget_strips(location):
-    """Take the gallery out of the system's cache. Shards' loading brings back all but the strips."""
+    """Take the gallery out of the system's cache. Loading brings back all but the strips."""
     descriptor = os.open(Path(location) / "gallery.sqlite", os.O_RDONLY)
     os.fsync(descriptor)
     os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
