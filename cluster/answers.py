@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cluster.ranges.shard_map import ReplicaState
 from cluster.records import Damage
 from workers.eyes import Eye
 from workers.orientation import Orientation
@@ -10,11 +11,16 @@ from workers.template import Template
 
 @dataclass(frozen=True)
 class ShardStatus:
+    """One replica of one shard."""
+
     #: The address of its node, or None while it does not answer.
     node: str | None
     templates: int
     #: How many enrolled or deleted records it has yet to catch up with. A search waits for them.
     lag: int
+    #: The first and last of its buckets.
+    buckets: tuple[int, int]
+    state: ReplicaState
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,13 @@ from workers.ranking import UNMEASURED, Measured
 
 
 class Shards(Protocol):
-    """One division of the gallery. A search keeps to the one it began with."""
+    """The gallery as `count` streams, one from each node. A search keeps those it began with."""
 
     @property
     def count(self) -> int: ...
 
     def pages(self, requests: Sequence[tuple[int, PageRequest]], control: Control) -> list[Page]:
-        """Each request comes with the number of its shard."""
+        """Each request comes with the number of its stream."""
 
     def forget(self, query: str) -> None: ...
 

@@ -22,7 +22,11 @@ class Compute(Protocol):
     """Where the shards and the oracle run."""
 
     @property
-    def shards(self) -> Shards: ...
+    def shards(self) -> Shards:
+        """For one search."""
+
+    @property
+    def shard_count(self) -> int: ...
 
     def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]: ...
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from cluster.names import as_label, check_name
 from workers.arrays import Bytes, Floats, Integers
 from workers.errors import InvalidRequest
@@ -14,6 +16,7 @@ MAX_MEASUREMENT = 1e12
 MAX_CAPTURES = 1000
 #: A person's id decides their bucket, and a shard holds a range of buckets.
 BUCKETS = 4096
+_FIBONACCI = 0x9E3779B97F4A7C15
 
 
 @dataclass(frozen=True)
@@ -106,4 +109,9 @@ class Damage:
 
 def bucket_of(person: int) -> int:
     """Fibonacci hashing, which spreads consecutive ids evenly."""
-    return (person * 0x9E3779B97F4A7C15 % 2**64) * BUCKETS >> 64
+    return (person * _FIBONACCI % 2**64) * BUCKETS >> 64
+
+
+def buckets_of(people: Integers) -> Integers:
+    """`bucket_of` for many."""
+    return (people.astype(np.uint64) * _FIBONACCI // (2**64 // BUCKETS)).astype(np.int64)

@@ -273,7 +273,7 @@ class Describe(Request[Status]):
             state.templates,
             state.measures.names,
             state.measures.model.noise,
-            engine.compute.shards.count,
+            engine.compute.shard_count,
             state.format,
             state.newest,
             engine.compute.describe(state),

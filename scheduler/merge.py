@@ -2,6 +2,7 @@
 
 import heapq
 from collections import deque
+from collections.abc import Sequence
 
 from scheduler.protocols import END, START, Candidate, Page
 from workers.ranking import Key
@@ -50,3 +51,14 @@ class MergedStream:
 
     def _head(self, shard: int) -> Key:
         return self._waiting[shard][0][:3] if self._waiting[shard] else self._cursors[shard]
+
+
+def merge_pages(pages: Sequence[Page], size: int) -> Page:
+    """One page from those that several parts of a stream gave for the same request."""
+    if len(pages) == 1:
+        return pages[0]
+    cursor = min(page.cursor for page in pages)
+    candidates = sorted(c for page in pages for c in page.candidates if c[:3] <= cursor)
+    if len(candidates) > size:
+        candidates, cursor = candidates[:size], candidates[size - 1][:3]
+    return Page(candidates, cursor, sum(page.scanned for page in pages))

@@ -1,7 +1,7 @@
 """Using every core. The kernels and OpenCV release the GIL, so threads are enough."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -32,3 +32,15 @@ def map_in_order(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(
+    threads: ThreadPoolExecutor, calls: Sequence[Callable[[], Result]]
+) -> list[Result]:
+    """This thread takes the first call, and any that no other has begun by then."""
+    futures = [(threads.submit(call), call) for call in calls[1:]]
+    try:
+        return [calls[0](), *(call() if f.cancel() else f.result() for f, call in futures)]
+    finally:
+        for future, _ in futures:
+            future.cancel()

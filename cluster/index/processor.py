@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from cluster.index.protocol import PageRequest
 from cluster.index.run import Run
@@ -32,6 +32,9 @@ class ProcessorIndex:
     def add(self, entries: Entries) -> None:
         for start in range(0, len(entries.records), LARGEST_RUN):
             self._add_run(Entries(*(column[start : start + LARGEST_RUN] for column in entries)))
+
+    def entries(self) -> Iterator[Entries]:
+        return map(Run.living, self.runs)
 
     def erase(self, records: Integers) -> None:
         before = self.runs

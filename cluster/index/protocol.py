@@ -1,6 +1,6 @@
 """What a shard asks of its index, wherever that keeps the sketches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -43,8 +43,10 @@ class Index(Protocol):
     @property
     def tally(self) -> Tally: ...
 
-    def add(self, entries: Entries) -> None:
-        """Their numbers are above those of all that were added before."""
+    def add(self, entries: Entries) -> None: ...
+
+    def entries(self) -> Iterator[Entries]:
+        """All that it holds now, a part at a time."""
 
     def erase(self, records: Integers) -> None:
         """Blank these records' memory, and pass over any that are not here."""

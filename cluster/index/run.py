@@ -53,7 +53,8 @@ class Run:
 
     def living(self) -> Entries:
         columns = (self.records, self.people, self.measurements, self.sketches.rows())
-        return Entries(*(column[self.records > 0] for column in columns))
+        living = self.records > 0
+        return Entries(*(column[living] for column in columns))
 
     def erase(self, records: Integers) -> None:
         """Blank these records in place, so that searches under way drop them too."""

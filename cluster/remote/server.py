@@ -55,6 +55,7 @@ class Server:
 def serving(
     location: str | Path,
     shards: int | None = None,
+    copies: int | None = None,
     ray_address: str | None = None,
     node_ip: str | None = None,
     redis_url: str | None = None,
@@ -76,6 +77,8 @@ def serving(
         claiming.claim(client, epoch, queue_limit, is_embedded=not redis_url)
         if shards is not None:
             roster.want_shards(client, shards)
+        if copies is not None:
+            roster.want_copies(client, copies)
         stack.enter_context(running_ray(ray_address, node_ip))
         from cluster.remote.compute.ray_compute import RayCompute
 
@@ -94,16 +97,17 @@ def serving(
                     raise
                 log.warning("cannot reach Redis", extra={"reason": str(error)})
 
-        threads = [stack.enter_context(_running(_each_second(look_after_cluster)))]
+        looking = _repeated(look_after_cluster, lambda: 1 if compute.loaded else 0.1)
+        threads = [stack.enter_context(_running(looking))]
         _warm_up(engine, compute.cores)
         while not (compute.loaded or wait(threads, 0.05).done):
             pass
         for work in (
-            _each_second(_eraser(store, client)),
+            _repeated(_eraser(store, client)),
             Consumer(client, name, engine, metrics).run,
         ):
             threads.append(stack.enter_context(_running(work)))
-        log.info("serving", extra={"scheduler": name, "shards": compute.shards.count})
+        log.info("serving", extra={"scheduler": name, "shards": compute.shard_count})
         yield Server(url, directory, engine, metrics, lambda: compute.loaded, threads)
 
 
@@ -135,10 +139,12 @@ def _running(work: Callable[[threading.Event], None]) -> Iterator[Future[None]]:
             stop.set()
 
 
-def _each_second(step: Callable[[], None]) -> Callable[[threading.Event], None]:
+def _repeated(
+    step: Callable[[], None], pause: Callable[[], float] = lambda: 1
+) -> Callable[[threading.Event], None]:
     def repeat(stop: threading.Event) -> None:
         step()
-        while not stop.wait(1):
+        while not stop.wait(pause()):
             step()
 
     return repeat

@@ -35,8 +35,17 @@ def status(location: str, as_json: bool) -> None:
     output.print_table((), rows)
     if shards:
         click.echo()
-        lines = [(n, s["node"] or "silent", s["templates"], s["lag"]) for n, s in enumerate(shards)]
-        output.print_table(("Shard", "Node", "Templates", "Lag"), lines)
+        lines = [
+            (
+                "{}-{}".format(*s["buckets"]),
+                s["node"] or "silent",
+                s["state"],
+                s["templates"],
+                s["lag"],
+            )
+            for s in shards
+        ]
+        output.print_table(("Buckets", "Node", "State", "Templates", "Lag"), lines)
     return None
 
 

@@ -16,6 +16,7 @@ from irisgrid.cli.common.service import exit_on_signals, log_as_json, log_option
 )
 @gallery_argument
 @click.option("--shards", type=int, help="How many shards [as before, or one a core, at least 2].")
+@click.option("--copies", type=click.IntRange(1), help="Nodes that hold each [as before, or 1].")
 @click.option("--ray", "ray_address", metavar="ADDRESS", help="Join this Ray cluster.")
 @click.option("--node", "node_ip", metavar="IP", help="Through this node, if several run here.")
 @click.option(
@@ -80,9 +81,15 @@ def serve(
 @click.option("--head", metavar="IP:PORT", required=True, help="Where Ray's head is, or is to be.")
 @click.option("--cores", type=click.IntRange(0), help="Cores to offer [all].")
 @click.option("--oracle-only", is_flag=True, help="Hold no shards, so as to leave at any time.")
-def node(ip: str, head: str, cores: int | None, oracle_only: bool) -> None:
-    """Run the machine whose address is IP as a node of a Ray cluster, until interrupted."""
+@click.option(
+    "--redis", "redis_url", metavar="URL", envvar="IRISGRID_REDIS", help="The cluster's queue."
+)
+def node(ip: str, head: str, cores: int | None, oracle_only: bool, redis_url: str | None) -> None:
+    """Run the machine whose address is IP as a node of a Ray cluster, until interrupted.
+
+    If it knows the cluster's queue, it hands its shards over before it stops.
+    """
     from cluster.remote.compute.node import run_node
 
     exit_on_signals()
-    raise click.exceptions.Exit(run_node(ip, head, cores, holds_shards=not oracle_only))
+    raise click.exceptions.Exit(run_node(ip, head, cores, not oracle_only, redis_url))

@@ -8,11 +8,11 @@ import pytest
 from cluster.candidates import ShardStreams
 from cluster.control import Control
 from cluster.engine import Engine
-from cluster.index import PageRequest, Query, processor
+from cluster.follower import Follower
+from cluster.index import PageRequest, ProcessorIndex, Query, processor
 from cluster.local import LocalCompute
-from cluster.records import Record
+from cluster.records import BUCKETS, Record
 from cluster.requests import Delete, Enrol
-from cluster.shard import Shard
 from cluster.store import Store
 from scheduler.merge import MergedStream
 from scheduler.protocols import START, PageWanted
@@ -52,6 +52,16 @@ class Queue(MergedStream):
             pages = self.streams.pages([PageWanted(0, *one, *self.page) for one in spent.items()])
             self.add(dict(zip(spent, pages, strict=True)))
         return super().take(most)
+
+
+class Shard:
+    """One of all the buckets."""
+
+    def __init__(self, store):
+        self.follower = Follower(store, range(BUCKETS), ProcessorIndex)
+
+    def pages(self, requests):
+        return self.follower.catch_up().search(requests)
 
 
 def page_of(shard, asked, size):
@@ -141,7 +151,7 @@ def test_pruning_scans_less_when_the_first_measurement_is_informative(store):
 
 def test_writes_leave_the_bulk_of_a_shard_as_it_is_and_deletion_blanks_memory(store):
     enrol(store, {f"p{n}": (1 + n % 40, [float(n)]) for n in range(1000)})
-    shard = Shard(store, 0, 1)
+    shard = Shard(store)
     page_of(shard, query(store), 1)
     (bulk,) = shard.follower.index.runs
     for n in range(60):
@@ -161,7 +171,7 @@ def test_a_shard_reloads_when_the_store_goes_back_in_time(tmp_path):
         store.purge()
         backup = (tmp_path / "gallery.sqlite").read_bytes()
         enrol(store, {"undone": (2, []), "also undone": (3, [])})
-        shard = Shard(store, 0, 1)
+        shard = Shard(store)
         page_of(shard, query(store), 9)
         store.close()
         (tmp_path / "gallery.sqlite").write_bytes(backup)
@@ -174,7 +184,7 @@ def test_a_shard_reloads_when_the_store_goes_back_in_time(tmp_path):
 def test_a_long_scan_returns_between_its_parts_and_gives_the_same_candidates(store, monkeypatch):
     monkeypatch.setattr(processor, "LARGEST_RUN", 100)
     enrol(store, {f"p{n}": (n % 40, []) for n in range(500)})
-    shard = Shard(store, 0, 1)
+    shard = Shard(store)
     whole = page_of(shard, query(store), 20)
     monkeypatch.setattr("cluster.index.stream.SCAN_AT_ONCE", 150 * 8)
     request = PageRequest(query(store), START, 20, False)
@@ -186,7 +196,7 @@ def test_a_long_scan_returns_between_its_parts_and_gives_the_same_candidates(sto
 def test_probes_that_share_a_pass_get_the_pages_that_they_would_alone(store, monkeypatch):
     monkeypatch.setattr(processor, "LARGEST_RUN", 100)
     enrol(store, {f"p{n}": (n % 40, [n % 7]) for n in range(500)})
-    shard, measured = Shard(store, 0, 1), Measured(np.array([3.0]), np.eye(1))
+    shard, measured = Shard(store), Measured(np.array([3.0]), np.eye(1))
     requests = [
         PageRequest(
             replace(query(store, measured), views=views, refined=n % 2 == 0), START, 5 + n, n > 1
@@ -194,11 +204,11 @@ def test_probes_that_share_a_pass_get_the_pages_that_they_would_alone(store, mon
         for n, views in enumerate(make_weights(quick_template(n, 1).strip)[None] for n in range(4))
     ]
     together = shard.pages(requests)
-    assert together == [Shard(store, 0, 1).pages([request])[0] for request in requests]
+    assert together == [Shard(store).pages([request])[0] for request in requests]
     assert [page.candidates[0].subject % 40 for page in together] == [1, 2, 3, 4]
 
 
 def test_a_search_of_the_earlier_records_scans_few_of_the_later(store):
     enrol(store, {f"p{n}": (n % 40, []) for n in range(1000)})
-    page = page_of(Shard(store, 0, 1), replace(query(store), newest=100), 1000)
+    page = page_of(Shard(store), replace(query(store), newest=100), 1000)
     assert sorted(c.record for c in page.candidates) == list(range(1, 101)) and page.scanned <= 128

@@ -10,6 +10,7 @@ import pytest
 import irisgrid
 from cluster.remote.queue import lanes, scripts
 from cluster.requests import Identify
+from tests.faults.moves import Moves
 from tests.support import quick_template, until
 
 FAULTS = {}
@@ -22,10 +23,8 @@ def fault(function):
 
 def _ray_process(bed, title):
     def find():
-        for host in (3, 2, 4):
-            for process in (
-                bed.services[f"node{host}"].family() if f"node{host}" in bed.services else ()
-            ):
+        for host in (3, 2):
+            for process in bed.services[f"node{host}"].family():
                 with suppress(psutil.Error):
                     if "".join(process.cmdline()).startswith(title):
                         return process
@@ -34,8 +33,19 @@ def _ray_process(bed, title):
     return until(find)
 
 
+def settled(gallery):
+    """Wait until no shard is on the move, and return them."""
+
+    def shards():
+        time.sleep(0.3)
+        listed = gallery.status().cluster.shards
+        return all(shard.node and shard.state == "serving" for shard in listed) and listed
+
+    return until(shards, 300)
+
+
 def _host_with_shards(gallery, without_scheduler):
-    hosts = {int(shard.node.split(".")[-1]) for shard in gallery.status().cluster.shards}
+    hosts = {int(shard.node.split(".")[-1]) for shard in settled(gallery)}
     return max(hosts) if without_scheduler else min(hosts)
 
 
@@ -188,9 +198,27 @@ def bad_messages(bed, gallery):
 
 
 @fault
-def add_node_and_reshard(bed, gallery):
-    bed.start_node(4)
-    yield
-    until(lambda: len(gallery.status().cluster.nodes) == 4, 120)
+def reshard(bed, gallery):
     gallery.reshard(3)
+    yield
     assert gallery.status().shards == 3
+
+
+@fault
+def grow_and_shrink(bed, gallery):
+    """From two nodes with shards to four and back, all of which counts towards the time."""
+    with Moves(gallery) as growing:
+        for host in (4, 5):
+            bed.start_node(host)
+        until(lambda: len({shard.node for shard in settled(gallery)}) == 4, 300)
+    with Moves(gallery) as shrinking:
+        for service in (leaving := [bed.services[f"node{host}"] for host in (4, 5)]):
+            service.wanted.clear()
+            service.process.terminate()
+        until(lambda: all(service.process.poll() is not None for service in leaving), 300)
+    for host in (4, 5):
+        bed.services.pop(f"node{host}").end()
+    for moves in (growing, shrinking):
+        print(moves, flush=True)
+        assert moves.unevenness <= 0.25 and 0 < moves.share <= 1.5 / 2 and moves.always_served
+    yield

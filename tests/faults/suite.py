@@ -30,10 +30,11 @@ GROWTH = 10
 @click.command(help=__doc__)
 @click.argument("faults", nargs=-1, type=click.Choice([*FAULTS, "none"]))
 @click.option("--eyes", default=100_000, show_default=True)
+@click.option("--copies", default=1, show_default=True)
 @click.option("--soak", default=0, help="Then watch memory for this many seconds.")
 @click.option("--logs", type=Path, help="Keep the services' logs here.")
 @click.option("--isolated", is_flag=True, hidden=True)
-def main(faults, eyes, soak, logs, isolated):
+def main(faults, eyes, copies, soak, logs, isolated):
     if not isolated:
         command = [sys.executable, "-m", "tests.faults.suite", *sys.argv[1:], "--isolated"]
         sys.exit(subprocess.call([*ISOLATED, *command]))
@@ -42,7 +43,8 @@ def main(faults, eyes, soak, logs, isolated):
         bed = Testbed(Path(folder))
         try:
             build(bed.gallery, load_sets(()), eyes)
-            problems = exercise(bed, [name for name in faults or FAULTS if name != "none"], soak)
+            chosen = [name for name in faults or FAULTS if name != "none"]
+            problems = exercise(bed, chosen, copies, soak)
         finally:
             bed.end()
             if logs:
@@ -56,11 +58,11 @@ def main(faults, eyes, soak, logs, isolated):
     sys.exit(bool(problems))
 
 
-def exercise(bed, faults, soak):
+def exercise(bed, faults, copies, soak):
     for host in (1, 2, 3):
         bed.start_node(host)
     until(lambda: all("runtime started" in bed.services[f"node{n}"].log.read_text() for n in "123"))
-    bed.start_scheduler(1)
+    bed.start_scheduler(1, "--copies", str(copies))
     gallery = healthy(bed)
     bed.start_scheduler(2)
     healthy(bed)
@@ -73,18 +75,24 @@ def exercise(bed, faults, soak):
             # One search might be lucky in its scheduler.
             for _ in range(3):
                 until(lambda: load.search(0).outcome == "done", 300)
-            rows.append([name, f"{time.monotonic() - began:.1f} s"])
+            rows.append([name, f"{time.monotonic() - began:.1f} s", _slowest(load, began)])
             print(*rows[-1], file=sys.stderr, flush=True)
             next(steps, None)
             healthy(bed)
         growth = watch_memory(bed, soak) if soak else []
     finally:
         history = load.stop()
-    print_table(["Fault", "Until three new searches are answered"], rows)
+    print_table(["Fault", "Until three new searches are answered", "Slowest search"], rows)
     counts = Counter((event.action, event.outcome) for event in history)
     print_table(["Request", "Outcome", "Count"], [[*key, n] for key, n in sorted(counts.items())])
     with irisgrid.open(bed.gallery) as store:
         return [*violations(history, store.templates), *growth, *bed.leaked_secrets()]
+
+
+def _slowest(load, since):
+    """Of those that were under way at some time since then."""
+    now, searches = time.monotonic(), (e for e in load.history if e.action == "search")
+    return f"{max(min(e.ended, now) - e.began for e in searches if e.ended > since):.1f} s"
 
 
 def healthy(bed):
@@ -101,7 +109,10 @@ def healthy(bed):
         with suppress(irisgrid.IrisgridError), irisgrid.open(bed.queue, timeout=5) as gallery:
             cluster = gallery.status().cluster
             present = (len(set(cluster.nodes)), len(cluster.nodes), cluster.schedulers)
-            shards = all(shard.node and shard.templates for shard in cluster.shards)
+            holders = {shard.node for shard in cluster.shards if shard.state == "serving"}
+            shards = len(holders - {None}) == nodes - 1 and {s.state for s in cluster.shards} == {
+                "serving"
+            }
             return present == (nodes, nodes, schedulers) and shards and all(log[1] for log in logs)
         return False
 

@@ -22,6 +22,7 @@ SHORT_FORM = (
     "kill-postgres",
     "kill-node",
     "fill-redis-memory",
+    "grow-and-shrink",
 )
 
 

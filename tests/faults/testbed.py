@@ -19,7 +19,7 @@ from tests.support import IRISGRID, ROOT, until
 
 MACHINES = ROOT / "deploy" / "machines"
 #: PostgreSQL, Redis and the load are on the hub. Host 1 is Ray's head.
-HUB, HOSTS = "10.77.0.254", (1, 2, 3, 4)
+HUB, HOSTS = "10.77.0.254", (1, 2, 3, 4, 5)
 #: The shell is the first process, and reaps the orphans.
 ISOLATED = ["unshare", "-nmpf", "--mount-proc", "--kill-child", "sh", "-c", '"$@"; exit $?', "sh"]
 
@@ -51,8 +51,8 @@ class Testbed:
     def start_node(self, host):
         self._start_unit("node", host, "--cores 0 --oracle-only" if host == 1 else "--cores 1")
 
-    def start_scheduler(self, host):
-        self._start_unit("scheduler", host, "")
+    def start_scheduler(self, host, *more):
+        self._start_unit("scheduler", host, "", *more)
 
     def link(self, host, state):
         """Off the bridge, a host's packets vanish without an error."""
@@ -85,12 +85,12 @@ class Testbed:
     def _start(self, name, command, **popen):
         self.services[name] = Service(command, self.folder / f"{name}.log", **popen)
 
-    def _start_unit(self, unit, host, options):
+    def _start_unit(self, unit, host, options, *more):
         own = {"NODE_IP": f"10.77.0.{host}", "NODE_OPTIONS": options}
         own |= {"RAY_TMPDIR": f"{self.folder}/h{host}", "XDG_STATE_HOME": f"{self.folder}/state"}
         line = re.search("ExecStart=(.*)", self._localized(f"irisgrid-{unit}.service"))[1]
         words = Template(line).substitute(self.environment | own).split()
-        command = ["ip", "netns", "exec", f"host{host}", *words]
+        command = ["ip", "netns", "exec", f"host{host}", *words, *more]
         self._start(f"{unit}{host}", command, env=os.environ | own, cwd="/")
 
     def _disk(self, name):

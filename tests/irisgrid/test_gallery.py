@@ -192,7 +192,7 @@ def test_a_claimed_identity_is_by_default_checked_as_strictly_as_a_verification(
 
 
 @pytest.mark.parametrize("new_name", ["old", "new"])
-@pytest.mark.parametrize("during", ["cluster.shard.Shard.pages", "cluster.local.judge"])
+@pytest.mark.parametrize("during", ["cluster.host.Host.pages", "cluster.local.judge"])
 @pytest.mark.parametrize("options", [{}, {"all": True}])
 def test_an_eye_whose_record_is_replaced_during_a_search_is_found(
     gallery, location, monkeypatch, new_name, during, options

@@ -1,70 +1,82 @@
-"""What runs on Ray's workers: thin shells round a shard and the oracle."""
+"""What runs on Ray's workers: thin shells round a host of shards and the oracle."""
 
 import threading
-import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 from typing import NamedTuple
 
-import ray
 import redis
 
+from cluster.host import Assignment, Host, LoadedShard
 from cluster.index import PageRequest
 from cluster.judge import Question, judge
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect
-from cluster.shard import Shard
 from cluster.store import Store
 from scheduler.protocols import Page
+from workers.cores import core_count
 from workers.errors import IrisgridError
 
 #: Questions that are judged together, and fail together.
 OracleCall = Sequence[Question]
 
 
+class PageCall(NamedTuple):
+    spans: tuple[range, ...]
+    request: PageRequest
+
+
 class Report(NamedTuple):
-    node: str
-    templates: int
-    #: None until the shard has loaded.
-    newest: int | None
+    #: Of the latest map that the host has been told of.
+    version: int
+    shards: Sequence[LoadedShard]
 
 
 class ShardActor:
-    """Each request says what to catch up to and where to resume, so Ray may restart it empty."""
+    """One node's. Each call says what to catch up to and where to resume, so it may start empty."""
 
-    def __init__(self, location: str, index: int, count: int) -> None:
-        self._location, self._place = location, (index, count)
-        self._opening, self._opened = threading.Lock(), list[Shard]()
+    def __init__(self, location: str) -> None:
+        self._location, self._threads = location, ThreadPoolExecutor(core_count(), "scan")
+        self._opening, self._host = threading.Lock(), list[Host]()
+        self._assignment, self._news = Assignment(0, ()), threading.Event()
         threading.Thread(target=self._follow, daemon=True).start()
 
-    def pages(self, requests: list[PageRequest], ended: list[str]) -> list[Page]:
-        shard = self._shard()
+    def pages(self, news: Assignment | None, calls: list[PageCall], ended: list[str]) -> list[Page]:
+        host = self._opened()
+        host.assign(news or self._assignment)
         for query in ended:
-            shard.forget(query)
-        return shard.pages(requests)
+            host.forget(query)
+        alike = groupby(calls, key=lambda call: call.spans)
+        return [
+            page for spans, some in alike for page in host.pages(spans, [c.request for c in some])
+        ]
 
-    def report(self) -> Report:
-        """It waits for nothing, so a shard that does not report has stalled."""
-        node = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
-        if not (self._opened and (state := self._opened[0].follower.state)):
-            return Report(node, 0, None)
-        return Report(node, self._opened[0].follower.index.tally.records, state.newest)
+    def report(self, assignment: Assignment) -> Report:
+        """It waits for nothing, so a host that does not report has stalled."""
+        if assignment.version > self._assignment.version:
+            self._assignment = assignment
+            self._news.set()
+        return Report(self._assignment.version, self._host[0].loaded() if self._host else ())
 
-    def _shard(self) -> Shard:
+    def _opened(self) -> Host:
         """Opened late, as an actor whose start fails is never started again."""
         with self._opening:
-            if not self._opened:
-                self._opened.append(Shard(_store(self._location), *self._place))
-            return self._opened[0]
+            if not self._host:
+                self._host.append(Host(_store(self._location), self._threads))
+            return self._host[0]
 
     def _follow(self) -> None:
-        """Keep up with the store, so that deleted records leave memory without a search."""
+        """Load what is assigned, and let deleted records leave memory without a search."""
         while True:
+            self._news.clear()
             with suppress(IrisgridError):
-                self._shard().follower.catch_up()
-            time.sleep(1)
+                self._opened().assign(self._assignment)
+                self._opened().keep_up()
+            self._news.wait(1)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The oracle as Ray tasks, whose verdicts come back through Redis."""
 
+import random
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
@@ -10,9 +11,11 @@ import ray
 
 from cluster.control import Control
 from cluster.judge import Question, in_parcels, joined
+from cluster.ranges.shard_map import Node
 from cluster.remote.compute.actors import OracleCall, Route, oracle_task
 from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import Placement, as_failure_of
+from cluster.remote.compute.routing import Mapped
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect, subscribed
 from cluster.remote.queue.messages import Verdict
@@ -25,17 +28,18 @@ TASK_COST = 768
 #: Reading a strip from the disk takes as long as this many comparisons.
 FETCH_COST = 4
 #: A task is sent again after this many seconds, and this many more for each comparison. The first
-#: may still answer.
-DEADLINE, PER_COMPARISON = 8.0, 0.005
+#: may still answer. Each later one is given twice as long.
+DEADLINE, PER_COMPARISON = 1.0, 0.001
 ATTEMPTS = 8
 #: How long a finished task's verdicts may take to come through Redis, in seconds.
 TRANSIT = 1.0
 
 
 class RayOracle:
-    def __init__(self, location: str, redis_url: str, where: Placement) -> None:
+    def __init__(self, location: str, redis_url: str, where: Placement, shards: Mapped) -> None:
         self._route = Route(location, redis_url, f"irisgrid:verdicts:{uuid.uuid4().hex}")
-        self._task: Any = ray.remote(**where.of_tasks())(oracle_task)
+        self._where, self._shards = where, shards
+        self._task: Any = ray.remote(num_cpus=1)(oracle_task)
         self._arrivals: dict[str, Future[list[Verdict]]] = {}
         self._batcher = Batcher(self._send, lambda call: _cost(call) / TASK_COST, 1)
         #: A place is a task under way.
@@ -63,17 +67,25 @@ class RayOracle:
         arrival = self._arrivals[ticket] = Future()
         deadline = DEADLINE + PER_COMPARISON * sum(map(_cost, calls))
         try:
-            for _ in range(ATTEMPTS):
-                task = self._task.remote(self._route, ticket, calls).future()
-                wait([arrival, task], deadline, FIRST_COMPLETED)
+            for attempt in range(ATTEMPTS):
+                strategy = self._where.of_task(self._safe_node(retrying=attempt > 0))
+                sender = self._task.options(scheduling_strategy=strategy)
+                task = sender.remote(self._route, ticket, calls).future()
+                wait([arrival, task], deadline * 2**attempt, FIRST_COMPLETED)
                 if task.done():
                     with as_failure_of("an oracle task"):
                         task.result()
                 with suppress(TimeoutError):
-                    return arrival.result(TRANSIT)
+                    return arrival.result(TRANSIT if task.done() else 0)
             raise ClusterError("no oracle task answered in time")
         finally:
             del self._arrivals[ticket]
+
+    def _safe_node(self, retrying: bool) -> Node | None:
+        """Ray goes on using a lost node for some seconds, so after any sign of one, we choose."""
+        hosts = self._shards.hosts
+        quick = [node for node, host in hosts.items() if not host.slow]
+        return random.choice(quick) if quick and (retrying or len(quick) < len(hosts)) else None
 
     def _arrive(self, message: bytes) -> None:
         ticket, verdicts = messages.decode_verdicts(message)

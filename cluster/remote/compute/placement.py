@@ -1,6 +1,6 @@
 """Which Ray nodes take shards and oracle tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +9,13 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from cluster.ranges.shard_map import Node
 from workers.errors import ClusterError, GalleryError
 
-#: A task leaves a sliver of its core for shards. With none, tasks would wait for ever.
-TASK_CPU, SHARD_CPU = 0.99, 0.0001
 #: If any node has this resource, only such nodes hold shards, and the others can come and go.
 SHARD_RESOURCE = "shards"
+#: A node of irisgrid's own has this one in its place if it is to hold none.
+ORACLE_ONLY = "oracle_only"
 
 
 @dataclass(frozen=True)
@@ -22,20 +23,31 @@ class Placement:
     #: A SQLite file and a Unix socket can be reached from this machine alone.
     here_only: bool
 
-    def of_shards(self) -> dict[str, Any]:
-        marked = SHARD_RESOURCE in ray.cluster_resources() and not self.here_only
+    def living_nodes(self) -> dict[Node, dict[str, float]]:
+        """With their resources."""
+        listed = ray.nodes()  # type: ignore[no-untyped-call]
         return {
-            "num_cpus": SHARD_CPU,
-            "resources": {SHARD_RESOURCE: SHARD_CPU} if marked else {},
-            "scheduling_strategy": self._strategy("SPREAD"),
+            Node(n["NodeManagerAddress"], n["NodeID"]): n["Resources"] for n in listed if n["Alive"]
         }
 
-    def of_tasks(self) -> dict[str, Any]:
-        return {"num_cpus": TASK_CPU, "scheduling_strategy": self._strategy("DEFAULT")}
+    def holders_among(self, nodes: Mapping[Node, Mapping[str, float]]) -> list[Node]:
+        if self.here_only:
+            return [node for node in nodes if node.id == _this_node()]
+        marked = [node for node, resources in nodes.items() if SHARD_RESOURCE in resources]
+        return marked or [n for n, has in nodes.items() if "CPU" in has and ORACLE_ONLY not in has]
 
-    def _strategy(self, otherwise: str) -> Any:
-        here = ray.get_runtime_context().get_node_id()
-        return NodeAffinitySchedulingStrategy(here, soft=False) if self.here_only else otherwise
+    def of_task(self, preferred: Node | None) -> Any:
+        if self.here_only:
+            return NodeAffinitySchedulingStrategy(_this_node(), soft=False)
+        return NodeAffinitySchedulingStrategy(preferred.id, soft=True) if preferred else "DEFAULT"
+
+
+def on_node(node: Node) -> Any:
+    return NodeAffinitySchedulingStrategy(node.id, soft=False)
+
+
+def _this_node() -> str:
+    return str(ray.get_runtime_context().get_node_id())
 
 
 @contextmanager

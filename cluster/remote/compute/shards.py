@@ -1,139 +1,118 @@
-"""One division of the gallery into shard actors, which all its schedulers share."""
+"""A scheduler's hold on the shards: their hosts, and the map, which it helps to keep."""
 
+import itertools
 import logging
-import time
-from collections import deque
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Any
 
-import ray
-from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
+import redis
 
 from cluster.answers import ShardStatus
-from cluster.control import Control
-from cluster.fairness import SPARE
-from cluster.index import PageRequest
-from cluster.index.processor import KEPT_STREAMS
-from cluster.index.stream import SCAN_AT_ONCE, scan_cost
-from cluster.remote.compute.actors import Report, ShardActor
-from cluster.remote.compute.batching import Batcher
-from cluster.remote.compute.placement import Placement, as_failure_of
-from cluster.remote.queue import messages
+from cluster.ranges.balancing import Situation, next_shards
+from cluster.ranges.shard_map import Node, Replica, ShardMap, covers, overlap
+from cluster.remote.compute.hosts import RemoteHost
+from cluster.remote.compute.routing import SearchShards, divisions
+from cluster.remote.queue import roster
 from cluster.store import State
-from scheduler.protocols import Page
-
-#: Seconds to wait for pages, which may have to wait for a shard to load.
-DEADLINE = 300
-#: A shard that has not reported for this many seconds is shown as silent, and then restarted.
-SILENT, STALLED = 3, 15
-#: A restarted shard has this many seconds to begin reporting.
-STARTING = 60
-#: Two calls under way keep a shard busy while an answer travels.
-PLACES = 2
 
 log = logging.getLogger("irisgrid")
-_OPTIONS: Any = {
-    "max_restarts": -1,
-    "max_task_retries": -1,
-    "max_concurrency": PLACES + SPARE,
-    "concurrency_groups": {"report": 1},
-}
-_ShardActor: Any = ray.remote(**_OPTIONS)(ShardActor)
-
-
-class RemoteShard:
-    def __init__(self, location: str, epoch: str, index: int, count: int, where: Placement) -> None:
-        self._name = f"{epoch}/{count}/{index}/{messages.VERSION}"
-        self._arguments, self._where = (location, index, count), where
-        self.ended: deque[str] = deque(maxlen=KEPT_STREAMS)
-        self.report: Report | None = None
-        self.pager = Batcher(
-            self._send, lambda page: _views_scanned(page) / count / SCAN_AT_ONCE, PLACES
-        )
-        self._attach()
-
-    def check(self) -> None:
-        """Collect the report asked for last time, and restart the actor if it has stalled."""
-        try:
-            self.report = ray.get(self._asked, timeout=0)
-            self._ask(STALLED)
-        except GetTimeoutError:
-            waited = time.monotonic() - self._asked_at
-            self.report = self.report if waited < SILENT else None
-            if waited > self._patience:
-                log.warning("restarting a stalled shard", extra={"shard": self._name})
-                ray.kill(self._actor, no_restart=False)
-                self._ask(STARTING)
-        except ActorDiedError:
-            self._attach()
-        except RayError:
-            self._ask(STALLED)
-
-    def _attach(self) -> None:
-        shared = {"name": self._name, "get_if_exists": True, "lifetime": "detached"}
-        options = _ShardActor.options(**shared, **self._where.of_shards())
-        self._actor = options.remote(*self._arguments)
-        self.report = None
-        self._ask(STARTING)
-
-    def _ask(self, patience: float) -> None:
-        self._asked = self._actor.report.options(concurrency_group="report").remote()
-        self._asked_at, self._patience = time.monotonic(), patience
-
-    def _send(self, requests: list[PageRequest]) -> list[Page]:
-        ended = []
-        with suppress(IndexError):
-            while True:
-                ended.append(self.ended.popleft())
-        with as_failure_of(f"shard {self._arguments[1]}"):
-            return list(ray.get(self._actor.pages.remote(requests, ended), timeout=DEADLINE))
 
 
 class RayShards:
-    def __init__(self, location: str, epoch: str, count: int, where: Placement) -> None:
-        self.count = count
-        self._shards = [RemoteShard(location, epoch, n, count, where) for n in range(count)]
+    def __init__(self, client: redis.Redis, attach: Callable[[Node], RemoteHost]) -> None:
+        self._redis, self._attach = client, attach
+        self.hosts: dict[Node, RemoteHost] = {}
+        self._adopting = threading.Lock()
+        self.map = ShardMap()
+        self._divisions = itertools.cycle(divisions(self.map))
 
-    def pages(self, requests: Sequence[tuple[int, PageRequest]], control: Control) -> list[Page]:
-        return control.results(
-            [self._shards[n].pager.submit(control.caller, page) for n, page in requests]
+    def for_search(self) -> SearchShards:
+        return SearchShards(self, next(self._divisions))
+
+    def look_after(self, find_nodes: Callable[[], Collection[Node]], default_parts: int) -> None:
+        """Any scheduler may change the map. If two do at once, one change is dropped."""
+        stored = roster.read_map(self._redis)
+        # Asked after the map was read, so that none of its nodes is missed for being new.
+        nodes = find_nodes()
+        gone, self.hosts = self.hosts, {n: self.hosts.get(n) or self._attach(n) for n in nodes}
+        for node in gone.keys() - self.hosts.keys():
+            gone[node].close()
+        loaded = {}
+        for node, host in self.hosts.items():
+            host.collect_report()
+            if (report := host.report) and report.version >= stored.version:
+                loaded[node] = [shard.buckets for shard in report.shards]
+        parts, copies = roster.wanted(self._redis, default_parts)
+        situation = Situation(parts, copies, nodes, roster.stopping(self._redis, nodes), loaded)
+        shards = next_shards(stored, situation)
+        if (parts, shards) != (stored.parts, stored.shards):
+            stored = roster.change_map(self._redis, stored, parts, shards)
+            log.info(
+                "the map has changed", extra={"version": stored.version, "shards": len(shards)}
+            )
+        self._adopt(stored)
+        for host in self.hosts.values():
+            host.follow(self.map)
+            host.ask_for_report()
+
+    def refresh(self) -> None:
+        with suppress(redis.RedisError):
+            self._adopt(roster.read_map(self._redis))
+
+    @property
+    def loaded(self) -> bool:
+        """Whether every bucket is in the memory of a host that reports."""
+        return all(
+            any(
+                state != "loading" and self._has(node, shard.buckets)
+                for node, state in shard.replicas
+            )
+            for shard in self.map.shards
         )
 
-    def forget(self, query: str) -> None:
-        """The news goes with each shard's next call."""
-        for shard in self._shards:
-            shard.ended.append(query)
-
-    def drop_deleted(self) -> None:
-        """Each actor follows the store by itself, once a second."""
-
-    def check(self) -> bool:
-        """Look after the actors, and say whether all have loaded."""
-        for shard in self._shards:
-            shard.check()
-        return all(shard.report and shard.report.newest is not None for shard in self._shards)
+    @property
+    def is_cut_as_mapped(self) -> bool:
+        held = {n: {s.buckets for s in h.report.shards} for n, h in self.hosts.items() if h.report}
+        return all(
+            any(shard.buckets in held.get(node, ()) for node, _ in shard.replicas)
+            for shard in self.map.shards
+        )
 
     def describe(self, state: State) -> tuple[ShardStatus, ...]:
-        reports = [shard.report or Report("", 0, None) for shard in self._shards]
         return tuple(
-            ShardStatus(node or None, templates, max(0, state.newest - (newest or 0)))
-            for node, templates, newest in reports
+            self._status(shard.buckets, replica, state)
+            for shard in self.map.shards
+            for replica in shard.replicas or (None,)
         )
 
     def close(self) -> None:
-        for shard in self._shards:
-            shard.pager.pool.close()
+        for host in self.hosts.values():
+            host.close()
 
+    def _adopt(self, shard_map: ShardMap) -> None:
+        with self._adopting:
+            if shard_map.version > self.map.version:
+                for host in self.hosts.values():
+                    host.follow(shard_map)
+                self._divisions = itertools.cycle(divisions(shard_map))
+                self.map = shard_map
 
-def _views_scanned(page: PageRequest) -> int:
-    """At most, over all shards."""
-    return page.query.newest * scan_cost(page.query)
+    def _has(self, node: Node, buckets: range) -> bool:
+        report = self.hosts[node].report if node in self.hosts else None
+        return report is not None and covers((shard.buckets for shard in report.shards), buckets)
 
-
-def stop_shards(epoch: str, keep: Collection[int]) -> None:
-    """Stop the gallery's actors, but for the divisions into these numbers of shards."""
-    for name in ray.util.list_named_actors():
-        if name.startswith(f"{epoch}/") and int(name.split("/")[1]) not in keep:
-            with suppress(ValueError):
-                ray.kill(ray.get_actor(name))
+    def _status(self, buckets: range, replica: Replica | None, state: State) -> ShardStatus:
+        """While a shard is being cut from a larger one, its size is an estimate."""
+        host = self.hosts.get(replica.node) if replica else None
+        report = host.report if host else None
+        held = [
+            shard for shard in (report.shards if report else ()) if overlap(shard.buckets, buckets)
+        ]
+        return ShardStatus(
+            host.node.address if host and report else None,
+            sum(s.templates * len(overlap(s.buckets, buckets)) // len(s.buckets) for s in held),
+            max(0, state.newest - min((shard.newest for shard in held), default=0)),
+            (buckets[0], buckets[-1]),
+            replica.state if replica else "loading",
+        )

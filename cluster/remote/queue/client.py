@@ -61,7 +61,7 @@ class QueueClient:
         deadline = time.monotonic() + self._timeout
         with as_cluster_errors():
             roster.want_shards(self.redis, count)
-            while {counts[0] for counts in roster.alive(self.redis).values()} != {count}:
+            while set(roster.alive(self.redis).values()) != {count}:
                 if time.monotonic() > deadline:
                     raise TimedOut(
                         "the new shards are still loading; `status` shows when they serve"

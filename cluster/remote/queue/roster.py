@@ -1,34 +1,39 @@
-"""Which schedulers are alive, and into how many shards they are to divide the gallery."""
+"""Which schedulers are alive, what is asked of the shards, and their map."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import redis
 
+from cluster.ranges.shard_map import Node, Shard, ShardMap
 from cluster.records import BUCKETS
+from cluster.remote.queue import scripts
 from cluster.remote.queue.lanes import when_full_too
 from workers.errors import InvalidRequest
 
 SCHEDULERS = "irisgrid:roster"
-SHARDS = "irisgrid:shards"
+SHARDS, COPIES, MAP = "irisgrid:shards", "irisgrid:copies", "irisgrid:map"
+STOPPING = "irisgrid:stopping:"
 #: A scheduler that has not reported for this many seconds is gone.
 SILENCE = 10
+#: A node that is stopping says so again within this many seconds.
+STOPPING_LIFETIME = 5
 
 
-def report(client: redis.Redis, name: str, counts: Sequence[int]) -> None:
-    """`counts` are those of the divisions that the scheduler needs, the one it searches first."""
-    when_full_too(client, "HSET", SCHEDULERS, name, json.dumps([_now(client), counts]))
+def report(client: redis.Redis, name: str, parts: int) -> None:
+    """`parts` is how many shards were asked for, once the scheduler has seen them held."""
+    when_full_too(client, "HSET", SCHEDULERS, name, json.dumps([_now(client), parts]))
 
 
 def leave(client: redis.Redis, name: str) -> None:
     client.hdel(SCHEDULERS, name)
 
 
-def alive(client: redis.Redis) -> dict[str, list[int]]:
+def alive(client: redis.Redis) -> dict[str, int]:
     reports: Any = client.hgetall(SCHEDULERS)
     since, read = _now(client) - SILENCE, {n: json.loads(r) for n, r in reports.items()}
-    return {name.decode(): counts for name, (time, counts) in read.items() if time > since}
+    return {name.decode(): parts for name, (time, parts) in read.items() if time > since}
 
 
 def tidy(client: redis.Redis) -> None:
@@ -44,10 +49,42 @@ def want_shards(client: redis.Redis, count: int) -> None:
     when_full_too(client, "SET", SHARDS, count)
 
 
-def wanted_shards(client: redis.Redis, default: int) -> int:
-    """The first scheduler's default holds for all."""
-    held = client.get(SHARDS) or when_full_too(client, "SET", SHARDS, default, "NX", "GET")
-    return int(held or default)
+def want_copies(client: redis.Redis, count: int) -> None:
+    when_full_too(client, "SET", COPIES, count)
+
+
+def wanted(client: redis.Redis, default_shards: int) -> tuple[int, int]:
+    """The number of shards and of copies. The first scheduler's default holds for all."""
+    held: Any = client.mget(SHARDS, COPIES)
+    shards = held[0] or when_full_too(client, "SET", SHARDS, default_shards, "NX", "GET")
+    return int(shards or default_shards), int(held[1] or 1)
+
+
+def read_map(client: redis.Redis) -> ShardMap:
+    stored: Any = client.get(MAP)
+    return ShardMap.from_json(stored) if stored else ShardMap()
+
+
+def change_map(
+    client: redis.Redis, old: ShardMap, parts: int, shards: tuple[Shard, ...]
+) -> ShardMap:
+    """Return the map that then holds, which is another's if that was changed first.
+
+    A version is the time in milliseconds, so that they go on rising if Redis loses the map.
+    """
+    new = ShardMap(max(old.version + 1, round(1000 * _now(client))), parts, shards)
+    expected = old.to_json() if old.version else ""
+    stored: Any = client.eval(scripts.REPLACE, 1, MAP, expected, new.to_json())
+    return ShardMap.from_json(stored)
+
+
+def announce_stop(client: redis.Redis, address: str) -> None:
+    when_full_too(client, "SET", STOPPING + address, 1, "EX", STOPPING_LIFETIME)
+
+
+def stopping(client: redis.Redis, nodes: Collection[Node]) -> list[Node]:
+    said: Any = client.mget([STOPPING + node.address for node in nodes]) if nodes else ()
+    return [node for node, has_said in zip(nodes, said, strict=True) if has_said]
 
 
 def _now(client: redis.Redis) -> float:

@@ -125,3 +125,13 @@ LOOK_UP = (
 
 #: Any one command.
 WHEN_FULL_TOO = _WHEN_FULL_TOO + "return redis.call(unpack(ARGV))"
+
+
+#: Set a key if it has the expected value, or none. It returns the value that it then has.
+REPLACE = (
+    _WHEN_FULL_TOO
+    + """
+if (redis.call('GET', KEYS[1]) or ARGV[1]) == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2]) end
+return redis.call('GET', KEYS[1])
+"""
+)

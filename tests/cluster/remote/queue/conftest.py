@@ -16,6 +16,6 @@ def url(tmp_path):
 def client(url):
     with connect(url) as redis:
         claiming.claim(redis, "epoch", 200, is_embedded=True)
-        roster.report(redis, "scheduler", [1])
+        roster.report(redis, "scheduler", 1)
     yield (client := QueueClient(url, timeout=20))
     client.close()
