@@ -54,19 +54,30 @@ def load_sets(manifests):
 class Splicer:
     """Each sector of a distractor comes from another image of one set, mirrored and turned.
 
-    Mirroring and half a turn together swap the lids, so masks stay where real eyes have them.
+    Mirroring and half a turn together swap the lids, so masks stay where real eyes have them. But
+    many distractors then share sectors, and `dedupe` would pair them. So for that, sectors come from
+    `anywhere` round the eyes of all the sets.
     """
 
-    def __init__(self, donors):
-        self._donors = [np.tile(data.strips[..., ::-1], 3) for data in donors]
+    def __init__(self, donors, anywhere=False):
+        stacks = [data.strips[..., ::-1] for data in donors]
+        self._donors = [np.tile(stack, 3) for stack in ([np.vstack(stacks)] if anywhere else stacks)]
+        self._jitter = COLUMNS // 2 if anywhere else JITTER
 
     def strip(self, number):
         random = np.random.default_rng(number)
         donors, width = self._donors[number % len(self._donors)], COLUMNS // SECTORS
         first = random.integers(width)
         starts = first + np.arange(SECTORS) * width + COLUMNS // 2
-        starts += random.integers(-JITTER, JITTER, SECTORS)
+        starts += random.integers(-self._jitter, self._jitter, SECTORS)
         strip = np.empty((SHAPE[0], SECTORS, width), np.uint8)
         for sector, donor in enumerate(random.integers(len(donors), size=SECTORS)):
             strip[:, sector] = donors[donor, :, starts[sector] : starts[sector] + width]
         return np.roll(strip.reshape(SHAPE), first, axis=1)
+
+    def template(self, number):
+        """The rare splice that is nearly all masked gives way to another."""
+        try:
+            return irisgrid.Template(self.strip(number).tobytes(), number.to_bytes(16))
+        except irisgrid.RejectedImage:
+            return self.template(number + 10**12)

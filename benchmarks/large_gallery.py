@@ -28,15 +28,14 @@ def real_eyes(data):
         yield f"{data.name}/{eye}", [held_out.templates[n] for n in images]
 
 
-def distractors(sets):
-    splicer, random = Splicer([data.half(0) for data in sets]), np.random.default_rng(0)
+def distractors(sets, anywhere=False):
+    splicer, random = Splicer([data.half(0) for data in sets], anywhere), np.random.default_rng(0)
     for number in itertools.count():
-        template = irisgrid.Template(splicer.strip(number).tobytes(), number.to_bytes(16))
         year = {"birth_year": YEARS[random.integers(len(YEARS))]}
-        yield irisgrid.Sample(template, f"synthetic/{number}", measurements=year)
+        yield irisgrid.Sample(splicer.template(number), f"synthetic/{number}", measurements=year)
 
 
-def build(location, sets, eyes):
+def build(location, sets, eyes, anywhere=False):
     """An interrupted build can be run again. Return the eyes enrolled a second, if any were."""
     real = [
         irisgrid.Sample(templates[0], name, measurements={"birth_year": birth_year(name)})
@@ -52,7 +51,7 @@ def build(location, sets, eyes):
             and shutil.disk_usage(location).free < (eyes - done) * BYTES_AN_EYE
         ):
             raise click.ClickException(f"this needs {eyes * BYTES_AN_EYE / 1e9:.0f} GB of disk")
-        samples = itertools.islice(itertools.chain(real, distractors(sets)), done, eyes)
+        samples = itertools.islice(itertools.chain(real, distractors(sets, anywhere)), done, eyes)
         began = time.perf_counter()
         for _ in progress(gallery.enroll_many(samples), eyes - done, "Building"):
             pass

@@ -56,7 +56,7 @@ def dedupes(folder, sets, visits, sizes):
     """On one core, beside the refined scan of the same gallery."""
     rows, probes = [], [visit.template for visit in visits[:64]]
     for eyes in sizes:
-        large_gallery.build(location := folder / str(eyes), sets, eyes)
+        large_gallery.build(location := folder / str(eyes), sets, eyes, anywhere=True)
         with on_cores(1), irisgrid.open(location) as gallery:
             an_eye = kernels.scan(kernels.stored_sketches(location), probes)[1]
             gallery.identify(probes[0], all=True)

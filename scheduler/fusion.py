@@ -10,7 +10,7 @@ from workers.oracles.compare import compare_strips
 from workers.orientation import reoriented
 
 #: Probe images that score this much against each other count as one eye. Erring that way is safe.
-SAME_EYE = 28.0
+SAME_EYE = 25.0
 _HALF = 10 * math.log10(2)
 
 
@@ -18,9 +18,10 @@ def group_eyes(strips: Sequence[Bytes]) -> tuple[int, ...]:
     """Number the distinct eyes among a probe's images, by texture: labels can be wrong."""
     eyes = list(range(len(strips)))
     for a, strip in enumerate(strips[1:], 1):
+        # The mirror image doubles the chances, which costs `_HALF`.
         either_way = [strip, reoriented(strip, "mirrored")]
         scores = compare_strips(either_way, strips[:a], any_rotation=True).scores.max(axis=0)
-        for b in np.flatnonzero(scores >= SAME_EYE):
+        for b in np.flatnonzero(scores - _HALF >= SAME_EYE):
             eyes = [eyes[b] if eye == eyes[a] else eye for eye in eyes]
     return tuple(eyes)
 

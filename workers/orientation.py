@@ -2,6 +2,7 @@
 
 from typing import Literal, get_args
 
+import cv2
 import numpy as np
 
 from workers.arrays import Bytes
@@ -18,8 +19,9 @@ def reoriented(strip: Bytes, orientation: Orientation) -> Bytes:
         return strip
     turn = COLUMNS // 2 if orientation.endswith("upside_down") else 0
     # Column 0 is at twelve o'clock, which a mirror leaves in place.
-    mirrored = orientation.startswith("mirrored")
-    return np.roll(strip[:, ::-1], turn + 1, axis=1) if mirrored else np.roll(strip, turn, axis=1)
+    if orientation.startswith("mirrored"):
+        strip, turn = cv2.flip(strip, 1), turn + 1
+    return np.concatenate((strip[:, -turn:], strip[:, :-turn]), axis=1)
 
 
 def seen_as(tried: Orientation, rotation_deg: float) -> tuple[float, Orientation]:
