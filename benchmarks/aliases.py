@@ -37,17 +37,19 @@ def twice(manifest):
 
 
 def found_with(orientation, eyes, strangers):
-    """The orientation that is given for each eye whose alias is found, and the false pairs."""
+    """The orientation that is given for each eye whose alias is found."""
     own, aliases = [], []
     for name, (template, picture) in eyes.items():
         own.append(irisgrid.Sample(template, name))
-        aliases.append(irisgrid.Sample(np.flip(picture, FLIPS[orientation]).copy(), f"{name} again"))
+        aliases.append(
+            irisgrid.Sample(np.flip(picture, FLIPS[orientation]).copy(), f"{name} again")
+        )
     with tempfile.TemporaryDirectory(dir=".") as folder, irisgrid.open(folder) as gallery:
-        list(gallery.enroll_many([*own[::2], *aliases[1::2], *strangers, *own[1::2], *aliases[::2]]))
+        list(
+            gallery.enroll_many([*own[::2], *aliases[1::2], *strangers, *own[1::2], *aliases[::2]])
+        )
         pairs = gallery.dedupe()
-    right = {a: pair.orientation for pair in pairs for a, b in [pair.subjects] if b == f"{a} again"}
-    real = [pair for pair in pairs if not all(name.startswith("synthetic/") for name in pair.subjects)]
-    return right, len(real) - len(right)
+    return {a: pair.orientation for pair in pairs for a, b in [pair.subjects] if b == f"{a} again"}
 
 
 def report(manifests, sets, count):
@@ -58,12 +60,12 @@ def report(manifests, sets, count):
     splicer = Splicer([data.half(0) for data in sets], anywhere=True)
     strangers = [irisgrid.Sample(splicer.template(n), f"synthetic/{n}") for n in range(count)]
     outcomes = {way: found_with(way, eyes, strangers) for way in ORIENTATIONS}
-    upright, rows = outcomes["upright"][0].keys(), []
-    for way, (found, others) in outcomes.items():
+    upright, rows = outcomes["upright"].keys(), []
+    for way, found in outcomes.items():
         also, named = len(upright & found.keys()), Counter(found.values())[way]
-        rows.append([way, len(found), f"{also} ({percent(also / len(upright), 1)})", named, others])
+        rows.append([way, len(found), f"{also} ({percent(also / len(upright), 1)})", named])
     header = ["Alias", f"Found, of {len(eyes)}", "Of those found upright", "Orientation right"]
-    print_table([*header, "False pairs with a real eye"], rows)
+    print_table(header, rows)
 
 
 @click.command(help=__doc__ + MANIFESTS_HELP)

@@ -62,14 +62,19 @@ def in_process(location, sketches, probes, cores):
     with on_cores(cores), irisgrid.open(location) as gallery:
 
         def stranger(visit, **options):
-            gallery.identify(visit.template, exclude=visit.name, **options)
+            return gallery.identify(visit.template, exclude=visit.name, **options)
+
+        def check(visit):
+            began = time.perf_counter()
+            return None if stranger(visit, all=True).candidates else time.perf_counter() - began
 
         def with_year(visit):
             year = birth_year(visit.name) + len(visit.name) % 3 - 1
             gallery.identify(visit.template, measurements={"birth_year": year})
 
         cold, cached = (median_time(stranger, probes[::4]) for _ in range(2))
-        checking = median_time(lambda visit: stranger(visit, all=True), probes[1::4])
+        # Some people are in several sets, and so among the distractors' donors, the other way round.
+        checking = float(np.median([taken for taken in map(check, probes[1::4]) if taken]))
         mated = median_time(lambda visit: gallery.identify(visit.template), probes[2::4])
         measured = median_time(with_year, probes[3::4])
         peer, four_views = (peers.faiss_scan(sketches, cores, views) for views in (1, 4))
@@ -95,7 +100,9 @@ def short_list(location, probes):
                 else None
                 for result in (plain, loose)
             ]
-            return *outcomes, any(match.subject != visit.name for match in loose.candidates)
+            return *outcomes, any(
+                match.subject.startswith("synthetic/") for match in loose.candidates
+            )
 
         answers = list(zip(probes, map_in_order(search, probes), strict=True))
     rows = []

@@ -19,11 +19,8 @@ from scheduler.protocols import Page, Verdicts
 from workers.cores import core_count, side_by_side
 from workers.errors import GalleryError
 
-#: In a gallery of this many records strips come from disk, and reads that wait side by side end
-#: sooner. So it has this many readers at least.
-ON_DISK, READERS = 100_000, 4
 #: A parcel of candidates is worth a thread from this size on, and is kept under this one.
-SMALLEST_PARCEL, LARGEST_PARCEL = 11, 256
+SMALLEST_PARCEL, LARGEST_PARCEL = 16, 256
 
 
 class LocalShards:
@@ -49,17 +46,14 @@ class LocalShards:
 
 class LocalCompute:
     def __init__(self, store: Store, shards: int) -> None:
-        self._store, self._threads = store, ThreadPoolExecutor(max(shards, READERS), "search")
+        self._store, self._threads = store, ThreadPoolExecutor(shards, "search")
         host = Host(store, self._threads)
         host.assign(Assignment(1, equal_parts(shards)))
         self.shards, self.shard_count = LocalShards(host), shards
 
     def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]:
         count = sum(len(question.candidates) for question in questions)
-        if questions[0].criteria.newest >= ON_DISK:
-            size = math.ceil(count / max(self.shard_count, READERS))
-        else:
-            size = max(math.ceil(count / self.shard_count), SMALLEST_PARCEL)
+        size = max(math.ceil(count / self.shard_count), SMALLEST_PARCEL)
         parcels = list(in_parcels(questions, min(size, LARGEST_PARCEL)))
 
         def hear(parcel: dict[int, Question]) -> list[Verdicts]:

@@ -52,9 +52,7 @@ from workers.sketch import (
 BLOCK = WIDTH
 #: A hit's best score is shifted up by this many bits, and the number of its view lies below.
 VIEW_BITS = 10
-#: Eyes that meet every view before the next are begun, so that they stay in the processor's cache.
-_PIECE = 2**15
-_NO_HIT = np.iinfo(np.int32).max
+_NONE = np.iinfo(np.int32).max
 _CHANCE = round(STEPS * CHANCE_MEAN / CHANCE_SPREAD)
 #: A probe that shows next to nothing is given this deviation, so that its scores stay in range.
 _LEAST_DEVIATION = 4.0
@@ -235,105 +233,103 @@ def scan(coarse: Bytes, rest: Bytes, blocks: Integers, views: Array, refined: bo
 
     `views` holds the probe's weights at each turn. Unless `refined`, every row is a hit.
     """
-    rows, packed = hits = np.empty((2, len(blocks) * BLOCK), np.int32)
-    best, count = np.empty(min(len(rows), _PIECE), np.int32), 0
-    for start in range(0, len(blocks), _PIECE // BLOCK):
-        piece = blocks[start : start + _PIECE // BLOCK]
-        best[:] = _NO_HIT
-        for view in range(len(views)):
-            _scan_view(coarse.ravel(), rest, piece, views[view], view, refined, best)
-        for at, block in enumerate(piece):
-            found = lanes_below(load(best, at * BLOCK, BLOCK), splat(np.int32(_NO_HIT), BLOCK))
-            while found:
-                lane, found = trailing_zeros(found), found & (found - 1)
-                rows[count], packed[count] = block * BLOCK + lane, best[at * BLOCK + lane]
-                count += 1
+    hits = _scan_view(coarse.ravel(), rest, blocks, views[0], 0, refined)
+    for view in range(1, len(views)):
+        hits = _best_of(hits, _scan_view(coarse.ravel(), rest, blocks, views[view], view, refined))
+    return hits
+
+
+@kernel
+def _best_of(a: Integers, b: Integers) -> Integers:
+    """Two views' hits, which are in the order of their rows, with each row once."""
+    hits = np.empty((2, a.shape[1] + b.shape[1]), np.int32)
+    i = j = count = 0
+    while i < a.shape[1] or j < b.shape[1]:
+        row_a = a[0, i] if i < a.shape[1] else _NONE
+        row_b = b[0, j] if j < b.shape[1] else _NONE
+        in_a, in_b = row_a <= row_b, row_b <= row_a
+        hits[0, count] = min(row_a, row_b)
+        hits[1, count] = min(a[1, i] if in_a else _NONE, b[1, j] if in_b else _NONE)
+        i, j, count = i + in_a, j + in_b, count + 1
     return hits[:, :count].copy()
 
 
 @kernel
 def _scan_view(
-    flat: Bytes,
-    rest: Bytes,
-    blocks: Integers,
-    weights: Array,
-    view: int,
-    refined: bool,
-    best: Integers,
-) -> None:
-    """Lower `best`, which has a place for each lane of the blocks, to this view's scores."""
+    flat: Bytes, rest: Bytes, blocks: Integers, weights: Array, view: int, refined: bool
+) -> Integers:
     coarse = _prepare_coarse(weights[:, :_COARSE_BANDS])
     cut = int(coarse.centre - PROMISING * coarse.deviation) if refined else 255
-    places, distances = _find_promising(flat, blocks, coarse, cut)
+    rows, distances = _find_promising(flat, blocks, coarse, cut)
     # The lanes that pad the last block are no eyes.
-    rows = blocks[places // BLOCK] * BLOCK + places % BLOCK
     rows = rows[: np.searchsorted(rows, len(rest))]
+    hits = np.empty((2, len(rows)), np.int32)
+    if not len(rows):
+        return hits
     fine = _prepare_fine(weights[:, _COARSE_BANDS:])
-    finer = _fine_distances(rest, rows, fine)
+    finer, gains = _fine_distances(rest, rows, fine)
     unit = 2**16 * STEPS / (CHANCE_SPREAD * UNIT_GAIN)
-    coarse_gain, fine_gain = (
-        round(unit * COARSE_WEIGHT / coarse.deviation),
-        round(unit / fine.deviation),
-    )
+    coarse_gain = round(unit * COARSE_WEIGHT / coarse.deviation)
+    fine_gain = round(unit / fine.deviation)
     for hit, row in enumerate(rows):
-        gains = rest[row, _FINE_BYTES:]
-        lead = (coarse.centre - np.int64(distances[hit])) * coarse_gain * np.int64(gains[0])
-        lead += (fine.centre - np.int64(finer[hit])) * fine_gain * np.int64(gains[1])
-        best[places[hit]] = min(best[places[hit]], (_CHANCE - (lead >> 16) << VIEW_BITS) + view)
+        lead = (coarse.centre - np.int64(distances[hit])) * coarse_gain * np.int64(gains[0, hit])
+        lead += (fine.centre - np.int64(finer[hit])) * fine_gain * np.int64(gains[1, hit])
+        hits[0, hit], hits[1, hit] = row, (_CHANCE - (lead >> 16) << VIEW_BITS) + view
+    return hits
 
 
 @kernel
 def _find_promising(
     flat: Bytes, blocks: Integers, coarse: _Prepared, cut: int
 ) -> tuple[Integers, Bytes]:
-    """The places, among the blocks' lanes, whose coarse distance is at most `cut`, and that."""
-    places, distances = (
-        np.empty(len(blocks) * BLOCK, np.int32),
-        np.empty(len(blocks) * BLOCK, np.uint8),
-    )
-    sums, count = aligned(_COARSE_SECTORS * _COARSE_SHIFTS * WIDTH, np.uint8), 0
-    tables, starts, limit = coarse.tables, coarse.starts, splat(np.int16(cut + 1), WIDTH)
+    """The rows of the blocks whose coarse distance is at most `cut`, and those distances."""
+    least = aligned(len(blocks) * BLOCK, np.uint8)
+    sums = aligned(_COARSE_SECTORS * _COARSE_SHIFTS * WIDTH, np.uint8)
+    tables, starts, most = coarse.tables, coarse.starts, splat(np.uint8(255), WIDTH)
     for at, block in enumerate(blocks):
-        start = block * _COARSE_BYTES * BLOCK
+        start, each = block * _COARSE_BYTES * BLOCK, _COARSE_BYTES // _COARSE_SECTORS * BLOCK
         for sector in range(_COARSE_SECTORS):
-            ahead = (
-                start + (2 * _COARSE_SECTORS + sector) * _COARSE_BYTES // _COARSE_SECTORS * BLOCK
-            )
-            for line in range(0, _COARSE_BYTES // _COARSE_SECTORS * BLOCK, 64):
-                prefetch(flat, ahead + line)
+            for line in range(0, each, 64):
+                prefetch(flat, start + (2 * _COARSE_SECTORS + sector) * each + line)
             _sum_coarse(flat, start, tables, starts, sector, sums)
-        most = splat(np.uint8(255), WIDTH)
-        least = _least_total(sums, _COARSE_SECTORS, _COARSE_SHIFTS, most, np.uint8)
-        store(sums, 0, least)
-        promising = lanes_below(convert(least, np.int16), limit)
+        store(
+            least, at * BLOCK, _least_total(sums, _COARSE_SECTORS, _COARSE_SHIFTS, most, np.uint8)
+        )
+    # This is apart from the loop above, which its unforeseeable branches would hold up.
+    rows, count, limit = np.empty(len(least), np.int32), 0, splat(np.int16(cut + 1), WIDTH)
+    for at, block in enumerate(blocks):
+        promising = lanes_below(convert(load(least, at * BLOCK, BLOCK), np.int16), limit)
         while promising:
             lane, promising = trailing_zeros(promising), promising & (promising - 1)
-            places[count], distances[count] = at * BLOCK + lane, sums[lane]
+            rows[count], least[count] = block * BLOCK + lane, least[at * BLOCK + lane]
             count += 1
-    return places[:count], distances[:count]
+    return rows[:count], least[:count]
 
 
 @kernel
-def _fine_distances(rest: Bytes, rows: Integers, fine: _Prepared) -> Integers:
-    """The rows are gathered into a block of their own, while the next block's are fetched."""
+def _fine_distances(rest: Bytes, rows: Integers, fine: _Prepared) -> tuple[Integers, Bytes]:
+    """And the gains. Rows are gathered into a block, while the next block's are fetched."""
     words, block = rest.ravel().view(np.uint32), aligned(_REST_BYTES * BLOCK, np.uint8)
     sums, tables, starts = (
         aligned(_FINE_SECTORS * _FINE_SHIFTS * WIDTH, np.uint8),
         fine.tables,
         fine.starts,
     )
-    distances = np.empty(len(rows) + BLOCK, np.uint16)
+    room = len(rows) + BLOCK
+    distances, gains = np.empty(room, np.uint16), np.empty((2, room), np.uint8)
     for start in range(0, len(rows), BLOCK):
         for row in rows[start + BLOCK : start + 2 * BLOCK]:
             for byte in (0, _REST_BYTES // 2, _REST_BYTES - 1):
                 prefetch(rest, row * _REST_BYTES + byte)
         _gather(words, rows[start : start + BLOCK], block)
+        for stage in range(2):
+            store(gains, stage * room + start, load(block, (_FINE_BYTES + stage) * BLOCK, BLOCK))
         for sector in range(_FINE_SECTORS):
             _sum_fine(block, 0, tables, starts, sector, sums)
             _sum_fine_rest(block, 0, tables, starts, sector, sums)
         most = splat(np.uint16(2**16 - 1), WIDTH)
         store(distances, start, _least_total(sums, _FINE_SECTORS, _FINE_SHIFTS, most, np.uint16))
-    return distances
+    return distances, gains
 
 
 @kernel
