@@ -55,8 +55,8 @@ class Splicer:
     """Each sector of a distractor comes from another image of one set, mirrored and turned.
 
     Mirroring and half a turn together swap the lids, so masks stay where real eyes have them. But
-    many distractors then share sectors, and `dedupe` would pair them. So for that, sectors come from
-    `anywhere` round the eyes of all the sets.
+    many distractors then share sectors, and `dedupe` would pair them. So for that, sectors come
+    from `anywhere` round the eyes of all the sets.
     """
 
     def __init__(self, donors, anywhere=False):

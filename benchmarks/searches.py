@@ -73,7 +73,7 @@ def in_process(location, sketches, probes, cores):
             gallery.identify(visit.template, measurements={"birth_year": year})
 
         cold, cached = (median_time(stranger, probes[::4]) for _ in range(2))
-        # Some people are in several sets, and so among the distractors' donors, the other way round.
+        # Some people are in several sets, so some distractors are their mirror images.
         checking = float(np.median([taken for taken in map(check, probes[1::4]) if taken]))
         mated = median_time(lambda visit: gallery.identify(visit.template), probes[2::4])
         measured = median_time(with_year, probes[3::4])

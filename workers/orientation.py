@@ -20,7 +20,7 @@ def reoriented(strip: Bytes, orientation: Orientation) -> Bytes:
     turn = COLUMNS // 2 if orientation.endswith("upside_down") else 0
     # Column 0 is at twelve o'clock, which a mirror leaves in place.
     if orientation.startswith("mirrored"):
-        strip, turn = cv2.flip(strip, 1), turn + 1
+        strip, turn = np.asarray(cv2.flip(strip, 1), np.uint8), turn + 1
     return np.concatenate((strip[:, -turn:], strip[:, :-turn]), axis=1)
 
 
