@@ -33,6 +33,8 @@ _COSTS = torch.tensor([COSTS[region] for region in Region]).repeat_interleave(4)
 #: A batch with a hopeless picture in it would otherwise undo many good steps.
 LARGEST_GRADIENT = 0.1
 STEPS_PER_CHECKPOINT = 1000
+#: Without the processor's own instructions for it, bfloat16 is far slower than float32.
+BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "bf16"))
 
 
 def batches(seed: int) -> Iterator[tuple[Tensor, Tensor]]:
@@ -53,12 +55,12 @@ def batches(seed: int) -> Iterator[tuple[Tensor, Tensor]]:
 
 def find_gradients(network: Network, images: Tensor, regions: Tensor) -> float:
     """Of the cross-entropy, weighed by `COSTS`. Returns the mean weighed error."""
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast("cpu", torch.bfloat16, enabled=BFLOAT16):
         logits = network(images / 255)
     # The error is the cross-entropy's gradient, and far quicker to find than the entropy itself.
-    errors = logits.detach().float().sigmoid_().sub_(regions.float(), alpha=1 / 255).mul_(_COSTS)
+    errors = logits.detach().float().sigmoid().sub_(regions.float(), alpha=1 / 255).mul_(_COSTS)
     network.zero_grad()
-    logits.backward(errors.bfloat16() / errors.numel())
+    logits.backward(errors.to(logits.dtype) / errors.numel())
     nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT, foreach=True)
     return float(errors[::4].abs().mean())
 
