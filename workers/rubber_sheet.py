@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from workers.arrays import Floats, GrayImage, Mask, quantile
+from workers.noise import denoise
 from workers.segmentation.contour import Contour, View, evenly_round
 from workers.segmentation.iris import Iris
 from workers.segmentation.regions import Region
@@ -24,10 +25,6 @@ NATURAL_ELONGATION = 0.08
 LIMBUS_SCALE = 1.015
 #: A larger iris is scaled down to this radius, in pixels, so that its samples miss nothing.
 LARGEST_RADIUS = 110
-#: In a dark picture, faint texture drowns in the sensor's noise, so the image is smoothed first: by
-#: the most pixels below both the first texture contrast and the first grey level, and by the least
-#: above either second one. All were chosen on the development half of the real sets.
-FAINT, DARK, LEAST_SMOOTHING, MOST_SMOOTHING = (1.2, 2.0), (58, 78), 0.3, 0.95
 #: How sure the segmenter must be of each region. Doubtful samples cost more than they bring.
 LEAST_LOG_ODDS = {Region.OPENING: 2.0, Region.COVERED: -1.5, Region.PRINT: 0.5}
 #: A lens is worn if this share of each of this many rows is print. Its mask takes more rows inward.
@@ -92,12 +89,10 @@ def sample_iris(image: GrayImage, iris: Iris) -> Sheet:
     # The darker part of the pupil is free of the lamps' reflections.
     pupil_level = quantile(view.rays(pupil, pupil.radius * np.array([0.3, 0.6, 0.8]), 32), 0.3)
     iris_level = _median(grey, opening)
-    contrast = _texture_contrast(grey, opening & ~covered & ~flat)
-    need = float(np.interp(contrast, FAINT, (1, 0)) * np.interp(iris_level, DARK, (1, 0)))
-    sigma = LEAST_SMOOTHING + need * (MOST_SMOOTHING - LEAST_SMOOTHING)
-    smooth = cv2.GaussianBlur(view.pixels, (0, 0), sigma)
+    clear = opening & ~covered & ~flat
+    contrast = _texture_contrast(grey, clear)
     # Linear interpolation would leave the pixel grid's creases in a small iris.
-    grey = view.showing(smooth).sample(x, y, cv2.INTER_CUBIC)
+    grey = denoise(view, x, y, clear).sample(x, y, cv2.INTER_CUBIC)
     return Sheet(
         view, x, y, grey, ~opening, covered, printed, flat, pupil_level, iris_level, contrast
     )

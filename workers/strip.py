@@ -18,9 +18,13 @@ MASKED, MID, GAIN = 0, 128, 32
 
 #: A glint or a lash that the segmenter missed lies this many deviations, and this much in log
 #: brightness, from the iris. Tighter bounds mask its crypts too.
-OUTLIER_DEVIATIONS, OUTLIER_LOG = 8.0, 0.3
+OUTLIER_DEVIATIONS, OUTLIER_LOG = 10.0, 0.3
 #: The least step, in grey levels, that is assumed between the pupil and the iris.
 FAINTEST_STEP = 6.0
+#: The lighting is a Gaussian mean with these deviations, in rows and columns of the rubber sheet.
+#: A narrower one takes with it the broad patches that a faint iris still shows. Chosen, like the
+#: outliers' bounds, on the development half of the real sets.
+LIGHTING_ROWS, LIGHTING_COLUMNS = 12, 32
 
 
 def visible_samples(strip: Bytes) -> Mask:
@@ -61,11 +65,13 @@ def _deviation(values: Floats, visible: Mask) -> float:
 
 def _background(log: Floats, weights: Floats) -> Floats:
     """A wide weighted mean round each pixel, worked out at a quarter of the resolution."""
+    margin = 3 * LIGHTING_COLUMNS // 4
 
     def blur(values: Floats) -> Array:
         small = cv2.resize(values, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        wrapped = cv2.copyMakeBorder(small, 0, 0, 12, 12, cv2.BORDER_WRAP)
-        return cv2.GaussianBlur(wrapped, (23, 9), 4.0, sigmaY=1.5)[:, 11:-11]
+        wrapped = cv2.copyMakeBorder(small, 0, 0, margin + 1, margin + 1, cv2.BORDER_WRAP)
+        size, across, down = (2 * margin + 1, 0), LIGHTING_COLUMNS / 4, LIGHTING_ROWS / 4
+        return cv2.GaussianBlur(wrapped, size, across, sigmaY=down)[:, margin:-margin]
 
     wide = cv2.resize(blur(log * weights) / (blur(weights) + 1e-3), None, fx=4, fy=4)
     return wide[:, 4:-4]

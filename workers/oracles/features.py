@@ -14,7 +14,7 @@ CHANNELS = 4
 #: Plane 0 is the mask, and the others hold a channel each.
 SHAPE = (1 + CHANNELS, WIDTH)
 WRAP = 32
-_RIM = 3
+_RIM = 2
 
 
 @kernel
@@ -50,13 +50,20 @@ def _centred(pixel: np.uint8) -> np.int16:
 def derive_features(strip: Bytes, planes: Integers) -> None:
     """Fill `planes`: bit r of word c says whether a filter is positive at row r, column c.
 
-    With edge = (-1 -2 0 2 1), ridge = (-1 -1 1 2 1 -1 -1) and soft = (1 2 1), the channels are
-    edge and ridge along the angle, soft along the radius; then edge and ridge along the radius,
-    of a mean over 5 columns less the mean over 45, which drops rings that all eyes share.
+    With edge = (-1 -2 0 2 1), wide edge = (-1 -2 -2 0 2 2 1) and ridge = (-1 0 2 0 -1):
+
+        channel   along the angle                         along the radius
+        0         wide edge                               (1 1 1)
+        1         ridge                                   (1 1 1)
+        2         (1 2 1) less the mean of 63 columns     edge
+        3         edge                                    ridge
+
+    They pass different bands, so that each adds evidence, and none passes the rings that all eyes
+    share. They were chosen on the development half of the real sets.
     """
     half, visible = halve(strip)
     # Each row filtered along the angle, with the end rows repeated `_RIM` times.
-    across = np.empty((3, ROWS + 2 * _RIM, WIDTH), np.int16)
+    across = np.empty((CHANNELS, ROWS + 2 * _RIM, WIDTH), np.int16)
     threes, nines = np.empty((2, half.shape[1]), np.int16)
     for row in range(ROWS + 2 * _RIM):
         line = half[min(max(row - _RIM, 0), ROWS - 1)]
@@ -64,15 +71,19 @@ def derive_features(strip: Bytes, planes: Integers) -> None:
             threes[c] = line[c] + line[c + 1] + line[c + 2]
         for c in range(len(line) - 8):
             nines[c] = threes[c] + threes[c + 3] + threes[c + 6]
-        p, t, n = line[WRAP - 3 :], threes[WRAP - 2 :], nines[WRAP - 22 :]
-        edges, ridges, bands = across[0, row], across[1, row], across[2, row]
+        p, n = line[WRAP - 3 :], nines[WRAP - 31 :]
+        wide_edges, ridges = across[0, row], across[1, row]
+        bands, edges = across[2, row], across[3, row]
+        for c in range(WIDTH):
+            wide_edges[c] = p[c + 6] - p[c] + 2 * (p[c + 4] + p[c + 5] - p[c + 1] - p[c + 2])
+        for c in range(WIDTH):
+            ridges[c] = _ridge(p[c + 1], p[c + 3], p[c + 5])
+        for c in range(WIDTH):
+            bands[c] = n[c] + n[c + 9] + n[c + 18] + n[c + 27] + n[c + 36] + n[c + 45] + n[c + 54]
+        for c in range(WIDTH):
+            bands[c] = (63 * (p[c + 2] + 2 * p[c + 3] + p[c + 4]) - 4 * bands[c]) >> 6
         for c in range(WIDTH):
             edges[c] = _edge(p[c + 1], p[c + 2], p[c + 4], p[c + 5])
-        for c in range(WIDTH):
-            ridges[c] = _ridge(p[c], p[c + 1], p[c + 2], p[c + 3], p[c + 4], p[c + 5], p[c + 6])
-        for c in range(WIDTH):
-            wide = n[c] + n[c + 9] + n[c + 18] + n[c + 27] + n[c + 36]
-            bands[c] = (5 * (t[c] + t[c + 1] + t[c + 2]) - wide) >> 4
     planes[0] = visible
     planes[1:] = 0
     responses = np.empty((CHANNELS, WIDTH), np.int16)
@@ -80,12 +91,13 @@ def derive_features(strip: Bytes, planes: Integers) -> None:
         for channel in range(2):
             v = across[channel, row + _RIM - 1 :]
             for c in range(WIDTH):
-                responses[channel, c] = v[0, c] + 2 * v[1, c] + v[2, c]
+                responses[channel, c] = v[0, c] + v[1, c] + v[2, c]
         v = across[2, row:]
         for c in range(WIDTH):
-            responses[2, c] = _edge(v[1, c], v[2, c], v[4, c], v[5, c])
+            responses[2, c] = _edge(v[0, c], v[1, c], v[3, c], v[4, c])
+        v = across[3, row:]
         for c in range(WIDTH):
-            responses[3, c] = _ridge(v[0, c], v[1, c], v[2, c], v[3, c], v[4, c], v[5, c], v[6, c])
+            responses[3, c] = _ridge(v[0, c], v[2, c], v[4, c])
         bit = np.uint32(1 << row)
         for channel in range(CHANNELS):
             for c in range(WIDTH):
@@ -102,8 +114,8 @@ def _edge(a: int, b: int, d: int, e: int) -> int:
 
 
 @kernel
-def _ridge(a: int, b: int, c: int, d: int, e: int, f: int, g: int) -> int:
-    return c + 2 * d + e - a - b - f - g
+def _ridge(a: int, c: int, e: int) -> int:
+    return 2 * c - a - e
 
 
 def features(strips: Sequence[Bytes]) -> Array:

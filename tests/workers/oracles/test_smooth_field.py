@@ -10,7 +10,7 @@ from workers.oracles.calibration import DEFAULT
 from workers.oracles.compare import compare_strips
 from workers.oracles.features import features
 
-EDGE, RIDGE, SOFT = (-1, -2, 0, 2, 1), (-1, -1, 1, 2, 1, -1, -1), (1, 2, 1)
+EDGE, WIDE_EDGE, RIDGE = (-1, -2, 0, 2, 1), (-1, -2, -2, 0, 2, 2, 1), (-1, 0, 2, 0, -1)
 
 
 def along_angle(image, taps):
@@ -26,10 +26,10 @@ def stated_features(strip):
     """The mask and four channels of signs, as [plane, row, column]."""
     cells = np.vstack([strip[:48], strip[48:].repeat(2, axis=0)]).astype(int).reshape(32, 2, 256, 2)
     half = np.where(cells > 0, cells - 128, 0).sum(axis=(1, 3))
-    band = (5 * along_angle(half, (1, 2, 3, 2, 1)) - along_angle(half, (1,) * 45)) >> 4
+    band = (63 * along_angle(half, (1, 2, 1)) - 4 * along_angle(half, (1,) * 63)) >> 6
     responses = np.array(
-        [along_radius(along_angle(half, taps), SOFT) for taps in (EDGE, RIDGE)]
-        + [along_radius(band, taps) for taps in (EDGE, RIDGE)]
+        [along_radius(along_angle(half, taps), (1, 1, 1)) for taps in (WIDE_EDGE, RIDGE)]
+        + [along_radius(band, EDGE), along_radius(along_angle(half, EDGE), RIDGE)]
     )
     return np.array([cells.all(axis=(1, 3)) & responses[:2].any(axis=0), *(responses > 0)])
 
