@@ -1,8 +1,9 @@
 """What a gallery answers, other than to a search."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from cluster.records import Damage
+from cluster.records import Damage, DatedRecord
 from workers.eyes import Eye
 from workers.orientation import Orientation
 from workers.template import Template
@@ -61,6 +62,11 @@ class EnrolledImage:
     #: The name of the file that it came from, if there was one.
     source: str
 
+    @classmethod
+    def of(cls, dated: DatedRecord, capture: int) -> "EnrolledImage":
+        record = dated.record
+        return cls(record.eye, record.template, capture, as_iso(dated.time), record.source)
+
 
 @dataclass(frozen=True)
 class WriteStatus:
@@ -77,3 +83,7 @@ class Checkup:
     damage: tuple[Damage, ...]
     #: Whether what was damaged has been removed.
     repaired: bool
+
+
+def as_iso(seconds: int | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat()

@@ -7,8 +7,11 @@ from cluster.names import canonical
 from cluster.records import MAX_CAPTURES, Person, Record
 from cluster.store import NewCapture, Writer
 from cluster.store.store import Change
-from cluster.two_eyes import Sighting, SubjectsEyes, references
+from cluster.two_eyes import Sighting, SubjectsEyes, sightings
 from workers.errors import InvalidRequest
+
+#: The place of the subject's name in the reason for a refusal.
+_NAME = "{subject}"
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def enrolment(
             if outcome is True:
                 added.append((name, capture))
             elif outcome and policy.all_or_none:
-                raise InvalidRequest(outcome)
+                raise InvalidRequest(refusal(capture.record, outcome))
         # Nothing is remembered of a request whose every record was refused.
         if not outcomes or not all(isinstance(outcome, str) for outcome in outcomes):
             writer.declare(measures, noise)
@@ -50,6 +53,11 @@ def enrolment(
         return outcomes, list(subjects)
 
     return change
+
+
+def refusal(record: Record, why: str) -> str:
+    """The name is filled in last, as the store keeps a write's answer even after an erasure."""
+    return why.replace(_NAME, repr(record.subject), 1)
 
 
 class _Subject:
@@ -68,20 +76,18 @@ class _Subject:
         if closed or record.template.digest in self._digests:
             return False
         if len(self._digests) >= MAX_CAPTURES:
-            return f"{record.subject!r} has {MAX_CAPTURES:,} templates, which is the limit"
+            return f"{_NAME} has {MAX_CAPTURES:,} templates, which is the limit"
         if not self._policy.force:
             self._eyes = self._eyes or self._stored_eyes()
             sighting = Sighting(record.eye, capture.quality, record.template.strip)
             if objection := self._eyes.objection_to(sighting):
                 return (
-                    f"for the subject {record.subject!r}, {objection}. Check the name and the "
-                    "label, or force the enrolment"
+                    f"for the subject {_NAME}, {objection}. Check the name and the label, or force "
+                    "the enrolment"
                 )
             self._eyes.add(sighting)
         self._digests.add(record.template.digest)
         return True
 
     def _stored_eyes(self) -> SubjectsEyes:
-        best = references(self._stored)
-        strips = self._writer.strips([c.record for c in best], self._writer.after.newest)
-        return SubjectsEyes([Sighting(c.eye, c.quality, strips[c.record]) for c in best])
+        return SubjectsEyes(sightings(self._writer, self._stored, self._writer.after.newest))

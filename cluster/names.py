@@ -6,6 +6,8 @@ import unicodedata
 from workers.errors import InvalidRequest
 
 MAX_NAME_LENGTH = 256
+#: What is shown in place of a name that has been taken out of the record.
+ERASED = "(erased)"
 
 _FORBIDDEN = re.compile("[\0-\x1f\ud800-\udfff]")
 #: What a pasted name may have at its ends that no one can see: spaces of all kinds, a zero-width

@@ -38,6 +38,15 @@ class Record:
             raise InvalidRequest(f"the eye is {self.eye!r}, and must be 'left', 'right' or None")
 
 
+@dataclass(frozen=True)
+class DatedRecord:
+    """A capture on its way from one place to another, which keeps the time of its enrolment."""
+
+    record: Record
+    #: In seconds since 1970, if that is known.
+    time: int | None
+
+
 class StoredCapture(NamedTuple):
     """All that is kept of an enrolled image, but for its strip."""
 
@@ -65,6 +74,11 @@ class Person(NamedTuple):
     #: The number of the latest capture, whether or not it is still there.
     last_capture: int
     captures: tuple[StoredCapture, ...]
+
+    @property
+    def by_number(self) -> list[StoredCapture]:
+        """The captures as users know them. A correction moves one to the end of `captures`."""
+        return sorted(self.captures, key=lambda capture: capture.number)
 
 
 class Entries(NamedTuple):

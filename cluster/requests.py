@@ -1,7 +1,8 @@
 """What can be asked of a gallery, in process or through the queue.
 
 A class here is all that a request needs. Its fields are its message, its name is the action in the
-audit record, and `carry_out` does the work and declares the answer's type.
+audit record, and `carry_out` does the work and declares the answer's type. The requests of a
+registry's daily work are in `cluster.registry`.
 """
 
 import hashlib
@@ -10,9 +11,9 @@ import os
 import pwd
 import socket
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import cache
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -23,6 +24,7 @@ from cluster.duplicates import STRETCH, Stretch
 from cluster.engine import Engine
 from cluster.names import check_name
 from cluster.records import MAX_MEASUREMENT, MAX_MEASURES, Receipt, Record
+from cluster.registry.erasing import erase
 from cluster.store import Writer
 from scheduler.options import SearchOptions
 from scheduler.results import Found
@@ -49,8 +51,10 @@ class Request(Generic[Answer]):
     #: Every kind of request, by its action.
     KINDS: ClassVar[dict[str, type["Request[Any]"]]] = {}
     action: ClassVar[str]
-    #: A write is carried out once for each id, in the order of the queue, and however late.
+    #: A write is carried out once for each id, and however late.
     is_write: ClassVar[bool] = False
+    #: It makes the gallery, if there is none.
+    creates: ClassVar[bool] = False
     #: An urgent request is taken when the queue is full, and fails at once when the store does.
     is_urgent: ClassVar[bool] = False
     #: Its answer shows enrolled irises, and so must not lie about uncollected.
@@ -64,11 +68,18 @@ class Request(Generic[Answer]):
 
     def __init_subclass__(cls) -> None:
         cls.action = cls.__name__.lower()
-        cls.KINDS[cls.action] = cls
+        # A private class holds what several requests share, and is none itself.
+        if not cls.action.startswith("_"):
+            cls.KINDS[cls.action] = cls
 
     def __post_init__(self) -> None:
         check_name(self.id, "request id")
         check_name(self.caller, "caller")
+
+    @property
+    def keeps_order(self) -> bool:
+        """Writes go in the order of the queue. One that scans first would hold up the others."""
+        return self.is_write
 
     def carry_out(self, engine: Engine, control: Control) -> Answer:
         raise NotImplementedError
@@ -91,7 +102,7 @@ class Backend(Protocol):
 class Enrol(Request[tuple[bool | str, ...]]):
     """Add records. The answer says of each whether it was new, or else why it was refused."""
 
-    is_write = True
+    is_write = creates = True
 
     records: tuple[Record, ...]
     #: Measurements for the gallery to keep from now on, and their within-person deviations.
@@ -101,28 +112,22 @@ class Enrol(Request[tuple[bool | str, ...]]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if len(self.records) > MAX_RECORDS:
-            raise InvalidRequest(f"a request holds at most {MAX_RECORDS} records")
-        if not len(set(self.measures)) == len(self.measures) <= MAX_MEASURES:
-            raise InvalidRequest(f"name at most {MAX_MEASURES} measurements, each once")
-        for name in self.measures:
-            check_name(name, "measurement's name")
-        if not all(1 / MAX_MEASUREMENT < deviation < MAX_MEASUREMENT for deviation in self.noise):
-            raise InvalidRequest("each noise deviation must be a finite number above 0")
+        check_enrolment(self.records, self.measures, self.noise)
 
     def carry_out(self, engine: Engine, control: Control) -> tuple[bool | str, ...]:
-        pictures = [
-            (record.subject, record.template.digest.hex(), record.eye, record.measurements)
-            for record in self.records
-        ]
-        receipt = self.receipt(pictures, self.measures, self.noise)
+        receipt = self.receipt(contents_of(self.records), self.measures, self.noise)
         change = enrolling.enrolment(self.records, self.measures, self.noise, self.policy)
-        return engine.store.write(receipt, change)
+        return tuple(
+            enrolling.refusal(record, outcome) if isinstance(outcome, str) else outcome
+            for record, outcome in zip(
+                self.records, engine.store.write(receipt, change), strict=True
+            )
+        )
 
 
 @dataclass(frozen=True)
 class Delete(Request[tuple[int, ...]]):
-    """Remove subjects. The answer says how many templates each had."""
+    """Remove subjects, or waiting applicants. The answer says how many templates each had."""
 
     is_write = True
 
@@ -130,16 +135,12 @@ class Delete(Request[tuple[int, ...]]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_subjects(self.subjects)
+        check_subjects(self.subjects)
 
     def carry_out(self, engine: Engine, control: Control) -> tuple[int, ...]:
-        def erase(writer: Writer) -> tuple[list[int], list[str]]:
-            found = writer.people_named(self.subjects)
-            writer.erase(list({person.id: person for person in found.values()}.values()))
-            counts = [len(found[name].captures) if name in found else 0 for name in self.subjects]
-            return counts, [found[name].name if name in found else name for name in self.subjects]
-
-        counts = engine.store.write(self.receipt(self.subjects), erase)
+        counts = engine.store.write(
+            self.receipt(self.subjects), lambda writer: erase(writer, self.subjects, self.caller)
+        )
         engine.compute.shards.drop_deleted()
         return counts
 
@@ -171,7 +172,7 @@ class Identify(Request[Found]):
         super().__post_init__()
         if not 0 < len(self.templates) <= MAX_IMAGES:
             raise InvalidRequest(f"a probe has 1 to {MAX_IMAGES} images")
-        _check_subjects((*self.options.exclude, *(self.options.among or ())))
+        check_subjects((*self.options.exclude, *(self.options.among or ())))
 
     def carry_out(self, engine: Engine, control: Control) -> Found:
         found = searching.identify(engine, self.templates, self.measurements, self.options, control)
@@ -195,19 +196,10 @@ class Fetch(Request[tuple[EnrolledImage, ...]]):
     def carry_out(self, engine: Engine, control: Control) -> tuple[EnrolledImage, ...]:
         with engine.store.snapshot() as moment:
             person = moment.people_named([self.subject]).get(self.subject)
-            captures = person.captures if person else ()
-            strips = moment.strips([capture.record for capture in captures], moment.state().newest)
+            captures = person.by_number if person else []
+            records = moment.records_of(self.subject, captures)
         engine.store.note(self.receipt(), [person.name if person else self.subject])
-        return tuple(
-            EnrolledImage(
-                capture.eye,
-                Template(strips[capture.record].tobytes(), capture.digest, capture.problems),
-                capture.number,
-                datetime.fromtimestamp(capture.time, UTC).isoformat() if capture.time else None,
-                capture.source,
-            )
-            for capture in captures
-        )
+        return tuple(map(EnrolledImage.of, records, (capture.number for capture in captures)))
 
 
 @dataclass(frozen=True)
@@ -219,7 +211,7 @@ class Lookup(Request[WriteStatus]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_subjects((self.subject, self.write))
+        check_subjects((self.subject, self.write))
 
     def carry_out(self, engine: Engine, control: Control) -> WriteStatus:
         with engine.store.snapshot() as moment:
@@ -280,7 +272,25 @@ class Describe(Request[Status]):
         )
 
 
-def _check_subjects(subjects: tuple[str, ...]) -> None:
+def contents_of(records: Sequence[Record]) -> list[Any]:
+    """Records as part of a receipt."""
+    return [(r.subject, r.template.digest.hex(), r.eye, r.measurements) for r in records]
+
+
+def check_enrolment(
+    records: Sequence[object], measures: Sequence[str], noise: Sequence[float]
+) -> None:
+    if len(records) > MAX_RECORDS:
+        raise InvalidRequest(f"a request holds at most {MAX_RECORDS} records")
+    if not len(set(measures)) == len(measures) <= MAX_MEASURES:
+        raise InvalidRequest(f"name at most {MAX_MEASURES} measurements, each once")
+    for name in measures:
+        check_name(name, "measurement's name")
+    if not all(1 / MAX_MEASUREMENT < deviation < MAX_MEASUREMENT for deviation in noise):
+        raise InvalidRequest("each noise deviation must be a finite number above 0")
+
+
+def check_subjects(subjects: tuple[str, ...]) -> None:
     if len(subjects) > MAX_NAMED:
         raise InvalidRequest(f"a request names at most {MAX_NAMED:,} subjects")
     for subject in subjects:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from cluster.records import StoredCapture
+from cluster.store import Reader
 from scheduler.fusion import SAME_EYE, group_eyes
 from workers.arrays import Bytes
 from workers.eyes import Eye
@@ -34,6 +35,13 @@ def references(images: Sequence[Labelled]) -> list[Labelled]:
     ranked = sorted(images, key=lambda image: -image.quality)
     by_label = ([image for image in ranked if image.eye == eye] for eye in ("left", "right", None))
     return [image for group in by_label for image in group[:REFERENCES]]
+
+
+def sightings(moment: Reader, captures: Sequence[StoredCapture], newest: int) -> list[Sighting]:
+    """The references among some enrolled captures."""
+    best = references(captures)
+    strips = moment.strips([capture.record for capture in best], newest)
+    return [Sighting(capture.eye, capture.quality, strips[capture.record]) for capture in best]
 
 
 class SubjectsEyes:

@@ -114,6 +114,22 @@ def subjects(result):
     return [match.subject for match in result.candidates]
 
 
+def problem(response):
+    """The status and code of an HTTP error."""
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == response.status_code
+    return response.status_code, response.json()["code"]
+
+
+def eyes_of(person, visit=0):
+    """Quick templates of a left and a right eye."""
+    return quick_template(5000 + 2 * person, visit), quick_template(5001 + 2 * person, visit)
+
+
+def register(gallery, name, person, visit=0, **options):
+    return gallery.register(name, *eyes_of(person, visit), eyes=("left", "right"), **options)
+
+
 def run_sql(location, *statements):
     """Go behind the store's back, and return the last statement's rows."""
     if "://" in str(location):

@@ -11,7 +11,7 @@ import sqlalchemy as sql
 from cluster.records import Damage
 from cluster.store import format_1, history, schema
 from cluster.store.codec import Mismatch
-from cluster.store.database import AT_ONCE, Database
+from cluster.store.database import AT_ONCE, Database, insert_rows
 from cluster.store.dialect import Fill
 from cluster.store.migration import own_receipt
 from cluster.store.state import start
@@ -20,10 +20,7 @@ from cluster.store.writer import Writer
 from workers.errors import DamagedGallery, GalleryError
 
 #: The tables that are copied as they are.
-_PLAIN = (
-    *(schema.tokens, schema.audit, schema.cases, schema.waiting_captures),
-    *(schema.history, schema.tombstones, schema.compared),
-)
+_PLAIN = (schema.tokens, schema.audit, schema.history, schema.tombstones, schema.compared)
 
 
 def copy(
@@ -42,7 +39,7 @@ def copy(
             start(writing, replace(survey.state, epoch=uuid.uuid4().hex))
             for intact in survey.walk(on_step):
                 refuse_damage()
-                for name, rows in intact._asdict().items():
+                for name, rows in intact.items():
                     _insert(writing, schema.metadata.tables[name], rows)
             for table in _PLAIN:
                 try:
@@ -100,5 +97,4 @@ def _copy_table(
 
 
 def _insert(writing: sql.Connection, table: sql.Table, rows: Sequence[Any]) -> None:
-    if rows:
-        writing.execute(sql.insert(table), [row._asdict() for row in rows])
+    insert_rows(writing, table, [row._asdict() for row in rows])

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import sqlalchemy as sql
 
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.store import schema
-from cluster.store.codec import Mismatch
+from cluster.store.codec import Mismatch, Row
 from cluster.store.dialect import Dialect, Fill
 from cluster.store.sqlite import SQLite
 from cluster.store.state import OtherFormat
@@ -21,6 +21,8 @@ from workers.errors import GalleryError, InvalidRequest
 AT_ONCE = 500
 #: Seconds between tries at a purge that a long read is holding up.
 PURGE_PAUSE = 1
+#: In a query, the place of the keys that `rows_for` is given.
+KEYS: Any = sql.bindparam("keys", expanding=True)
 
 
 class Database:
@@ -163,6 +165,24 @@ class Database:
 def stretches(newest: int) -> Iterator[range]:
     """The numbers from 1 to `newest`, as many at a time as a query may name."""
     return (range(n, min(n + AT_ONCE, newest + 1)) for n in range(1, newest + 1, AT_ONCE))
+
+
+def rows_for(
+    connection: sql.Connection, query: sql.Executable, keys: Iterable[Any]
+) -> Iterator[Any]:
+    listed = list(keys)
+    for start in range(0, len(listed), AT_ONCE):
+        yield from connection.execute(query, {"keys": listed[start : start + AT_ONCE]}).all()
+
+
+def insert_rows(connection: sql.Connection, table: sql.Table, rows: Sequence[Row]) -> None:
+    if rows:
+        connection.execute(sql.insert(table), rows)
+
+
+def delete_rows(connection: sql.Connection, key: sql.Column[int], values: Iterable[int]) -> None:
+    if rows := [{"key": value} for value in values]:
+        connection.execute(sql.delete(key.table).where(key == sql.bindparam("key")), rows)
 
 
 def _dialect_for(location: str | Path) -> Dialect:

@@ -8,6 +8,8 @@ from sqlalchemy import JSON, Column, Double, Index, Integer, LargeBinary, MetaDa
 
 from cluster.store.schema import key, required
 
+RIGHTS = ("search", "enroll", "review", "admin")
+
 metadata = MetaData()
 
 gallery = Table(

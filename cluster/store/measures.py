@@ -57,6 +57,11 @@ class Measures:
         self.require(measurements)
         return np.array([measurements.get(name, np.nan) for name in self.names], float)
 
+    def of(self, capture: StoredCapture) -> dict[str, float]:
+        """Those that a capture has, by name."""
+        pairs = zip(self.names, capture.measurements, strict=False)
+        return {name: value for name, value in pairs if not np.isnan(value)}
+
     def replacing(self, old: CapturesByPerson, new: CapturesByPerson) -> "Measures":
         """The model once some people's captures change from `old` to `new`."""
         if not self.names:

@@ -18,8 +18,9 @@ from typing import Any
 import sqlalchemy as sql
 
 from cluster.names import canonical
-from cluster.records import Receipt, Record
-from cluster.store import audit, format_1, history, schema
+from cluster.records import DatedRecord, Receipt, Record
+from cluster.store import audit, format_1, history, schema, tokens
+from cluster.store.casebook import Casebook
 from cluster.store.database import AT_ONCE, Database
 from cluster.store.measures import Measures
 from cluster.store.state import OtherFormat, State, read_state, save_state, start
@@ -100,6 +101,18 @@ def _begin(connection: sql.Connection) -> None:
     connection.execute(sql.insert(schema.history).from_select(columns, remembered))
     format_1.writes.drop(connection)
     _respell(connection)
+    _mark_the_erased(connection)
+    # A token that had every right goes on having every right.
+    for name, _, rights in connection.execute(sql.select(schema.tokens)).all():
+        if set(rights) >= set(format_1.RIGHTS):
+            own = sql.update(schema.tokens).where(schema.tokens.c.name == name)
+            connection.execute(own.values(rights=tokens.RIGHTS))
+
+
+def _mark_the_erased(connection: sql.Connection) -> None:
+    """The audit record knows who was deleted. The mark of one who came back is never looked at."""
+    query = sql.select(schema.audit.c.subjects).where(schema.audit.c.action == "delete")
+    Casebook(connection).mark_erased(name for names in connection.scalars(query) for name in names)
 
 
 def _respell(connection: sql.Connection) -> None:
@@ -142,12 +155,13 @@ def _move_some(database: Database, moved_up_to: int) -> tuple[int, int, int] | N
         moved = []
         for number, row in sorted(records.items()):
             if record := _record(row, strips.get(number), state.measures.names):
-                moved.append((number, row.new_name or row.subject, NewCapture.of(record)))  # type: ignore[union-attr]
+                undated = NewCapture.moved(DatedRecord(record, None))
+                moved.append((number, row.new_name or row.subject, undated))  # type: ignore[union-attr]
             else:
                 name = ascii(getattr(row, "subject", None))
                 audit.record(connection, own_receipt("damaged"), [name.strip("'")])
                 log.warning("record %d, of the subject %s, is damaged", number, name)
-        writer.adopt(moved, now=None)
+        writer.adopt(moved)
         save_state(connection, replace(writer.after, unmigrated=state.unmigrated - len(moved)))
     return numbers[-1], writer.after.templates, state.templates + state.unmigrated
 

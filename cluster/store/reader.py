@@ -10,29 +10,30 @@ import numpy as np
 import sqlalchemy as sql
 
 from cluster.names import canonical
-from cluster.records import BUCKETS, Entries, Person, Tally
+from cluster.records import BUCKETS, DatedRecord, Entries, Person, Record, StoredCapture, Tally
 from cluster.store import codec
+from cluster.store.casebook import Casebook
 from cluster.store.codec import Mismatch
-from cluster.store.database import AT_ONCE, Database
+from cluster.store.database import KEYS, Database, rows_for
 from cluster.store.history import KEPT_WRITES
 from cluster.store.schema import captures, compared, history, people, strips, tallies, tombstones
 from cluster.store.state import State, read_state
 from workers.arrays import Bytes, Integers
 from workers.cores import map_in_order
+from workers.template import Template
 
 #: A load reads this many records a query, on this many threads, which hides the disk's delay.
 _ENTRIES_AT_ONCE, _READERS = 2**13, 2
 
-_KEYS: Any = sql.bindparam("keys", expanding=True)
 _PEOPLE = sql.select(people, captures).outerjoin(captures, captures.c.person == people.c.id)
-_PEOPLE_BY_ID = _PEOPLE.where(people.c.id.in_(_KEYS))
-_PEOPLE_BY_NAME = _PEOPLE.where(people.c.name.in_(_KEYS))
-_NAMES = sql.select(people).where(people.c.name.in_(_KEYS))
-_CAPTURES = sql.select(captures).where(captures.c.record.in_(_KEYS))
+_PEOPLE_BY_ID = _PEOPLE.where(people.c.id.in_(KEYS))
+_PEOPLE_BY_NAME = _PEOPLE.where(people.c.name.in_(KEYS))
+_NAMES = sql.select(people).where(people.c.name.in_(KEYS))
+_CAPTURES = sql.select(captures).where(captures.c.record.in_(KEYS))
 _STRIPS = (
     sql.select(captures.c.record, captures.c.person, captures.c.strip_checksum, strips.c.pixels)
     .outerjoin(strips, strips.c.number == captures.c.record)
-    .where(captures.c.record.in_(_KEYS))
+    .where(captures.c.record.in_(KEYS))
 )
 _STAMP = sql.select(history.c.stamp).where(history.c.stamp == sql.bindparam("stamp"))
 _TALLY = sql.select(sql.func.sum(tallies.c.records), sql.func.sum(tallies.c.total)).where(
@@ -62,6 +63,11 @@ class Reader:
     def __init__(self, database: Database, connection: sql.Connection | None = None) -> None:
         self._database, self._connection = database, connection
 
+    @property
+    def cases(self) -> Casebook:
+        assert self._connection, "cases are read in a snapshot or a write"
+        return Casebook(self._connection)
+
     def state(self) -> State:
         with self._reading() as connection:
             return read_state(connection)
@@ -71,7 +77,7 @@ class Reader:
         if not names:
             return {}
         with self._reading() as connection:
-            rows = _rows(connection, _NAMES, _spellings(names))
+            rows = rows_for(connection, _NAMES, _spellings(names))
             found = [codec.decode_row(row, "a subject's name") for row in rows]
         return _by_given_name(names, {name: person for person, name, *_ in found})
 
@@ -80,9 +86,26 @@ class Reader:
         found = self._people(_PEOPLE_BY_NAME, _spellings(names))
         return _by_given_name(names, {person.name: person for person in found})
 
+    def names_from(self, start: str, limit: int) -> list[tuple[str, int]]:
+        """Subjects from `start` on, in the database's order, with their numbers of captures."""
+        query = sql.select(people).where(people.c.name >= start).order_by(people.c.name)
+        with self._reading() as connection:
+            rows = connection.execute(query.limit(limit)).all()
+            return [(*codec.decode_row(row, "a subject's name")[1:3],) for row in rows]
+
+    def records_of(self, name: str, own: Collection[StoredCapture]) -> list[DatedRecord]:
+        """Some captures in full, as records of the subject `name`. Call it in a transaction."""
+        state = self.state()
+        pixels = self.strips([capture.record for capture in own], state.newest)
+        return [
+            DatedRecord(Record(name, template, c.eye, state.measures.of(c), c.source), c.time)
+            for c in own
+            for template in [Template(pixels[c.record].tobytes(), c.digest, c.problems)]
+        ]
+
     def owners_of(self, records: Collection[int], known_at: int | None) -> dict[int, Person]:
         with self._reading() as connection:
-            rows = _rows(connection, _CAPTURES, records)
+            rows = rows_for(connection, _CAPTURES, records)
             ids = {codec.decode_capture(row).person for row in rows}
         found = self._people(_PEOPLE_BY_ID, ids)
         owners = {capture.record: person for person in found for capture in person.captures}
@@ -94,7 +117,7 @@ class Reader:
             return {}
         with self._reading() as connection:
             found = {
-                row[0]: codec.decode_strip(*row) for row in _rows(connection, _STRIPS, records)
+                row[0]: codec.decode_strip(*row) for row in rows_for(connection, _STRIPS, records)
             }
         self._require_erased(set(records) - found.keys(), known_at)
         return found
@@ -170,7 +193,7 @@ class Reader:
         """One statement reads a person with their captures, so the two agree."""
         width, rows_by_person = len(people.c), dict[Any, list[Any]]()
         with self._reading() as connection:
-            for row in _rows(connection, query, keys):
+            for row in rows_for(connection, query, keys):
                 rows_by_person.setdefault(row[:width], []).append(row[width:])
             return [_person(*pair) for pair in rows_by_person.items()]
 
@@ -187,12 +210,6 @@ def _person(row: Any, capture_rows: list[Any]) -> Person:
     if len({capture.record for capture in own if capture.person == person}) != count:
         raise Mismatch(f"the captures of {name!r} are not those that were written")
     return Person(person, name, last_capture, tuple(own))
-
-
-def _rows(connection: sql.Connection, query: sql.Executable, keys: Iterable[Any]) -> Iterator[Any]:
-    listed = list(keys)
-    for start in range(0, len(listed), AT_ONCE):
-        yield from connection.execute(query, {"keys": listed[start : start + AT_ONCE]}).all()
 
 
 def _span(buckets: range, after: int, upto: int) -> dict[str, int]:

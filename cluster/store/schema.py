@@ -69,20 +69,6 @@ people = Table(
 )
 
 
-def _capture_columns() -> list[Column[Any]]:
-    return [
-        required("number", Integer),
-        Column("eye", Text),
-        required("digest", LargeBinary),
-        Column("time", BigInteger),
-        required("source", Text),
-        required("quality", Integer),
-        required("problems", Text),
-        required("strip_checksum"),
-        required("measurements", LargeBinary),
-    ]
-
-
 #: Narrow rows, from which shards load `entry` and `measurements`.
 captures = Table(
     "captures",
@@ -90,7 +76,15 @@ captures = Table(
     key("record"),
     required("bucket", Integer),
     required("person"),
-    *_capture_columns(),
+    required("number", Integer),
+    Column("eye", Text),
+    required("digest", LargeBinary),
+    Column("time", BigInteger),
+    required("source", Text),
+    required("quality", Integer),
+    required("problems", Text),
+    required("strip_checksum"),
+    required("measurements", LargeBinary),
     required("entry", LargeBinary),
     required("checksum"),
     Index("captures_by_person", "person"),
@@ -128,21 +122,24 @@ history = Table(
     required("answer", JSON),
 )
 
-#: Two people who may be one, or an applicant who may be enrolled already, and what was decided.
+#: `details` is a `StoredCase` as JSON.
 cases = Table(
     "cases",
     metadata,
     key("number"),
-    required("person", index=True),
-    Column("other_person", BigInteger, index=True),
-    Column("applicant", Text),
-    required("score", Double),
-    required("opened"),
-    Column("outcome", Text),
-    Column("settled", BigInteger),
-    Column("settled_by", Text),
-    Column("note", Text),
-    Index("cases_by_outcome", "outcome", "number"),
+    required("is_settled", Integer),
+    required("details", Text),
+    required("checksum"),
+    Index("cases_by_state", "is_settled", "number"),
+)
+
+#: Each name that stands in a case, by which a subject's cases are found.
+case_names = Table(
+    "case_names",
+    metadata,
+    required("case_number", index=True),
+    required("name", Text, index=True),
+    required("checksum"),
 )
 
 #: An applicant's captures wait with the case, outside the searched gallery.
@@ -150,10 +147,19 @@ waiting_captures = Table(
     "waiting_captures",
     metadata,
     required("case_number", index=True),
-    *_capture_columns(),
+    required("number", Integer),
+    Column("eye", Text),
+    required("digest", LargeBinary),
+    Column("time", BigInteger),
+    required("source", Text),
+    required("problems", Text),
+    required("measurements", Text),
     required("pixels", LargeBinary),
     required("checksum"),
 )
+
+#: A digest of the name of everyone who was erased, so that `register` does not bring them back.
+erased_names = Table("erased_names", metadata, key("digest"), required("checksum"))
 
 #: How far `dedupe` has come: the pairs of record numbers that a stretch of records is part of.
 compared = Table(

@@ -11,6 +11,7 @@ import sqlalchemy as sql
 
 from cluster.records import Damage, Receipt
 from cluster.store import audit, codec, copying, history, migration, schema
+from cluster.store.audit import Page
 from cluster.store.database import Database
 from cluster.store.reader import Pair, Reader
 from cluster.store.state import State, read_state, start
@@ -92,7 +93,13 @@ class Store(Reader):
 
     def audit(self, since: datetime | None = None) -> Iterator[audit.AuditEntry]:
         """The entries in order of time."""
-        return audit.read(self._database, since)
+        for page in audit.read(self._database, since.timestamp() if since else 0, None):
+            yield from page.entries
+
+    def audit_page(self, start: float, subject: str | None) -> Page:
+        """The next entries from a time on, or those that name a subject. Only the last is empty."""
+        pages = audit.read(self._database, start, subject)
+        return next(page for page in pages if page.entries or page.next is None)
 
     def save_compared(self, after: int, upto: int, threshold: float, pairs: list[Pair]) -> None:
         table = schema.compared
@@ -114,6 +121,8 @@ class Store(Reader):
         def remove(writer: Writer) -> tuple[list[Any], list[str]]:
             records = [damage.record for damage in survey.damage if damage.record is not None]
             writer.discard(records, survey.damaged_people)
+            writer.cases.discard(survey.cases.damaged_cases)
+            writer.discard_marks(survey.cases.damaged_marks)
             writer.recount()
             return [], [damage.subject for damage in survey.damage if damage.subject]
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sql
 
 from cluster.records import BUCKETS, Damage, StoredCapture, bucket_of
 from cluster.store import codec
+from cluster.store.case_survey import CaseSurvey, Intact
 from cluster.store.codec import Mismatch
 from cluster.store.database import Database, stretches
 from cluster.store.schema import captures, people, strips, tallies
@@ -20,14 +21,6 @@ OnStep = Callable[[int, int], None]
 _KEYS = (people.c.id, captures.c.record, strips.c.number)
 
 
-class Intact(NamedTuple):
-    """Rows that have been verified."""
-
-    people: list[Any]
-    captures: list[Any]
-    strips: list[Any]
-
-
 class Survey:
     """It reads one snapshot, by number and through no index. What it finds is whole in the end."""
 
@@ -37,13 +30,15 @@ class Survey:
         self.damage: list[Damage] = []
         self.damaged_people: list[int] = []
         self.intact_records = 0
+        self.cases = CaseSurvey(database, connection, self.damage)
         #: For each person's id, how many of their captures have not been met.
         self._unmet = np.zeros(self.state.newest + 1, np.int32)
         self._tallies = np.zeros((BUCKETS, 2), np.int64)
 
     def walk(self, on_step: OnStep) -> Iterator[Intact]:
         for numbers in stretches(self.state.newest):
-            yield Intact(self._people(numbers), *self._records(numbers))
+            rows = (self._people(numbers), *self._records(numbers))
+            yield {key.table.name: own for key, own in zip(_KEYS, rows, strict=True)}
             on_step(numbers[-1], self.state.newest)
         strays = {number for key in _KEYS for number in self._out_of_range(key)}
         self.damaged_people += strays
@@ -53,6 +48,9 @@ class Survey:
             self.damage.append(Damage(lost, subject=self._names([person]).get(person)))
         if not self.damage:
             self._compare_counts()
+        for intact in self.cases.walk():
+            yield intact
+            on_step(self.state.newest, self.state.newest)
 
     def _people(self, ids: range) -> list[Any]:
         intact = []

@@ -13,7 +13,10 @@ from cluster.store.schema import tokens
 from cluster.store.state import read_state
 from workers.errors import InvalidRequest
 
-RIGHTS = ("search", "enroll", "review", "admin")
+RIGHTS = (
+    *("search", "enroll", "review", "admin", "register", "authenticate", "cases", "resolve"),
+    *("list", "show", "correct", "audit", "export", "import"),
+)
 
 _HOLDERS = sql.select(tokens.c.name, tokens.c.rights)
 _HOLDER = _HOLDERS.where(tokens.c.digest == sql.bindparam("digest"))

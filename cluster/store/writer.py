@@ -2,18 +2,27 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.records import Person, Record, StoredCapture, bucket_of
-from cluster.store import codec
-from cluster.store.database import Database, stretches
+from cluster.records import DatedRecord, Person, Record, StoredCapture, bucket_of
+from cluster.store import audit, codec
+from cluster.store.database import Database, delete_rows, insert_rows, stretches
 from cluster.store.reader import Reader
-from cluster.store.schema import captures, compared, people, strips, tallies, tombstones
+from cluster.store.schema import (
+    captures,
+    compared,
+    erased_names,
+    people,
+    strips,
+    tallies,
+    tombstones,
+)
 from cluster.store.state import read_state
 from workers.quality import reach
 from workers.sketch import make_sketch
@@ -37,11 +46,19 @@ class NewCapture:
     record: Record
     sketch: bytes
     quality: int
+    #: When it was first enrolled, in seconds since 1970, if that is known.
+    time: int | None
+    #: The number that it keeps among its person's captures. None gives it the next.
+    number: int | None = None
 
     @classmethod
     def of(cls, record: Record) -> "NewCapture":
-        strip = record.template.strip
-        return cls(record, make_sketch(strip), int(reach(strip)))
+        return cls.moved(DatedRecord(record, int(time.time())))
+
+    @classmethod
+    def moved(cls, dated: DatedRecord, number: int | None = None) -> "NewCapture":
+        strip = dated.record.template.strip
+        return cls(dated.record, make_sketch(strip), int(reach(strip)), dated.time, number)
 
     @classmethod
     def compile(cls) -> None:
@@ -55,7 +72,9 @@ class Writer(Reader):
 
     def __init__(self, database: Database, connection: sql.Connection) -> None:
         super().__init__(database, connection)
-        self._execute = connection.execute
+        self._transaction, self._execute = connection, connection.execute
+        self._insert = partial(insert_rows, connection)
+        self._delete = partial(delete_rows, connection)
         #: The state with the changes so far.
         self.after = read_state(connection)
 
@@ -65,12 +84,10 @@ class Writer(Reader):
     def add(self, named: Sequence[tuple[str, NewCapture]]) -> None:
         """Add each capture to the person with exactly that name, who is made if need be."""
         numbered = [(n, *pair) for n, pair in enumerate(named, self.after.newest + 1)]
-        self._insert(strips, self.adopt(numbered, int(time.time())))
+        self._insert(strips, self.adopt(numbered))
         self._change(newest=self.after.newest + len(named))
 
-    def adopt(
-        self, numbered: Sequence[tuple[int, str, NewCapture]], now: int | None
-    ) -> list[codec.Row]:
+    def adopt(self, numbered: Sequence[tuple[int, str, NewCapture]]) -> list[codec.Row]:
         """Do all that adding records takes, but for storing the strips, which are returned."""
         found = self.people_named({name for _, name, _ in numbered})
         before = {name: person for name, person in found.items() if person.name == name}
@@ -81,16 +98,17 @@ class Writer(Reader):
             capture = StoredCapture(
                 number,
                 person.id,
-                person.last_capture + 1,
+                new.number or person.last_capture + 1,
                 record.eye,
                 record.template.digest,
-                now,
+                new.time,
                 record.source,
                 new.quality,
                 record.template.problems,
                 tuple(self.after.measures.vector(record.measurements).tolist()),
             )
-            after[name] = Person(person.id, name, capture.number, (*person.captures, capture))
+            last = max(person.last_capture, capture.number)
+            after[name] = Person(person.id, name, last, (*person.captures, capture))
             added.append(capture)
             rows.append(codec.encode_capture(capture, new.sketch, record.template.strip))
         self._insert(captures, [row for row, _ in rows])
@@ -99,18 +117,23 @@ class Writer(Reader):
         return [strip for _, strip in rows]
 
     def erase(self, gone: Sequence[Person]) -> None:
-        erased = [capture for person in gone for capture in person.captures]
-        self.discard([capture.record for capture in erased])
-        marks = [
-            codec.encode_row(tombstones, number, bucket_of(capture.person), capture.record)
-            for number, capture in enumerate(erased, self.after.newest + 1)
-        ]
-        self._insert(tombstones, marks)
+        self._erase_records([capture for person in gone for capture in person.captures])
         self._replace_people(gone, [])
-        self._count(erased, -1)
-        if erased:
-            newest = self.after.newest + len(erased)
-            self._change(newest=newest, last_erasure=newest)
+
+    def erase_captures(self, person: Person, gone: Sequence[StoredCapture]) -> None:
+        """The person stays, and must have a capture by the end of the write."""
+        self._erase_records(gone)
+        numbers = {capture.number for capture in gone}
+        kept = tuple(capture for capture in person.captures if capture.number not in numbers)
+        self._replace_people([person], [person._replace(captures=kept)])
+
+    def count_erasure(self) -> None:
+        """Have all copies purged of something that was erased, but was no searched record."""
+        self._change(newest=self.after.newest + 1, last_erasure=self.after.newest + 1)
+
+    def forget_in_audit(self, name: str) -> int:
+        """Take a name out of the audit record, and say how many entries had it."""
+        return audit.forget(self._transaction, name)
 
     def drop_measure(self, name: str) -> None:
         """Take a measurement out of every record."""
@@ -126,6 +149,7 @@ class Writer(Reader):
                 changed.append({"key": recoded.pop("record"), **recoded})
             if changed:
                 self._execute(update, changed)
+        self.cases.drop_measure(name)
         self._change(measures=self.after.measures.afresh(without=name))
         self.recount()
 
@@ -134,6 +158,9 @@ class Writer(Reader):
         self._delete(captures.c.record, records)
         self._delete(strips.c.number, records)
         self._delete(people.c.id, people_ids)
+
+    def discard_marks(self, digests: Sequence[int]) -> None:
+        self._delete(erased_names.c.digest, digests)
 
     def recount(self) -> None:
         """Work out all counts again from the captures, and make the shards load afresh."""
@@ -149,8 +176,20 @@ class Writer(Reader):
             kept = [Person(n, name, last, (*own[n],)) for n, name, _, last in listed if n in own]
             self._replace_people([], kept)
             self._count([capture for person in kept for capture in person.captures], +1)
-        newest = self.after.newest + 1
-        self._change(revision=self.after.revision + 1, newest=newest, last_erasure=newest)
+        self._change(revision=self.after.revision + 1)
+        self.count_erasure()
+
+    def _erase_records(self, erased: Sequence[StoredCapture]) -> None:
+        self.discard([capture.record for capture in erased])
+        marks = [
+            codec.encode_row(tombstones, number, bucket_of(capture.person), capture.record)
+            for number, capture in enumerate(erased, self.after.newest + 1)
+        ]
+        self._insert(tombstones, marks)
+        self._count(erased, -1)
+        if erased:
+            newest = self.after.newest + len(erased)
+            self._change(newest=newest, last_erasure=newest)
 
     def _replace_people(self, old: Sequence[Person], new: Sequence[Person]) -> None:
         self._delete(people.c.id, [person.id for person in old])
@@ -175,14 +214,6 @@ class Writer(Reader):
     def _between(self, column: sql.Column[int], numbers: range) -> Sequence[sql.Row[Any]]:
         query = sql.select(column.table).where(column.between(numbers[0], numbers[-1]))
         return self._execute(query).all()
-
-    def _insert(self, table: sql.Table, rows: Sequence[codec.Row]) -> None:
-        if rows:
-            self._execute(sql.insert(table), rows)
-
-    def _delete(self, key: sql.Column[int], values: Iterable[int]) -> None:
-        if rows := [{"key": value} for value in values]:
-            self._execute(sql.delete(key.table).where(key == sql.bindparam("key")), rows)
 
     def _change(self, **changes: Any) -> None:
         self.after = replace(self.after, **changes)

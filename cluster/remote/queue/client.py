@@ -1,5 +1,6 @@
 """A client of a running cluster: requests go onto the queue, and answers come back in Redis."""
 
+import math
 import threading
 import time
 import uuid
@@ -18,7 +19,7 @@ from workers.errors import Cancelled, ClusterError, TimedOut
 #: How long a request waits for Redis or a scheduler to come back, in seconds.
 PATIENCE = 30
 
-_STILL_DONE = "; an accepted enrolment or deletion waits in the queue, and is still carried out"
+_STILL_DONE = "; an accepted write waits in the queue, and is still carried out"
 
 
 class QueueClient:
@@ -48,8 +49,9 @@ class QueueClient:
     def submit(self, request: Request[Any], ticket: str, timeout: float) -> None:
         """Once this returns, the request is accepted."""
         message = messages.encode_request(request)
+        deadline = math.inf if request.is_write else timeout
         self.lanes.submit(
-            ticket, message, request.caller, timeout, request.is_write, request.is_urgent
+            ticket, message, request.caller, deadline, request.keeps_order, request.is_urgent
         )
 
     def cancel(self, ticket: str, lifetime: int) -> None:

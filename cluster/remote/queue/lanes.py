@@ -10,6 +10,7 @@
 
 A scheduler takes a request on a lease, which it keeps renewing. When a lease runs out, the request
 is due again. Writes are taken from the front of their lane alone, which keeps them in order.
+A write that scans first, such as a registration, goes in its caller's lane, with no deadline.
 """
 
 import json

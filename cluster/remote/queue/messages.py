@@ -1,4 +1,7 @@
-"""What travels through Redis: versioned msgpack messages."""
+"""What travels through Redis: versioned msgpack messages.
+
+A request can be decoded once its class has been imported, which is why this imports them all.
+"""
 
 import inspect
 from functools import cache
@@ -7,6 +10,8 @@ from typing import Any, cast
 import msgpack
 from pydantic import TypeAdapter, ValidationError
 
+from cluster import errors as registry_errors
+from cluster.registry import browsing, correcting, moving, registering, settling  # noqa: F401
 from cluster.requests import Answer, Request
 from scheduler.results import Match
 from workers import errors
@@ -48,7 +53,7 @@ def encode_error(error: IrisgridError) -> bytes:
 
 def decode_error(data: bytes) -> IrisgridError:
     message = _unpack(data)
-    kind = vars(errors).get(str(message["error"]))
+    kind = (vars(errors) | vars(registry_errors)).get(str(message["error"]))
     known = isinstance(kind, type) and issubclass(kind, IrisgridError)
     return cast(IrisgridError, (cast(Any, kind) if known else ClusterError)(message.get("reason")))
 

@@ -13,7 +13,7 @@ import pytest
 
 import irisgrid
 from cluster.store import Store
-from cluster.store.tokens import digest_of
+from cluster.store.tokens import RIGHTS, digest_of
 from tests.support import ROOT, audit_of, run_sql, subjects
 
 FIXTURE = ROOT / "tests/fixtures/format_1"
@@ -105,6 +105,14 @@ def test_a_write_from_before_the_migration_is_not_redone(old):
         gallery.enroll("gone", PROBES[5])
         assert gallery.on_behalf_of("chief", "an erasure").delete("gone") == {"gone": 1}
         assert subjects(gallery.identify(PROBES[5])) == ["gone"]
+
+
+def test_the_erased_stay_erased_and_a_token_with_every_right_keeps_every_right(old):
+    rights = json.dumps(["search", "enroll", "review", "admin"])
+    run_sql(old, f"INSERT INTO tokens VALUES ('chief', 'digest', '{rights}')")
+    with irisgrid.open(old) as gallery, closing(Store(old)) as store:
+        assert "erased" in gallery.register("gone", PROBES[5]).reason
+        assert store.tokens.holders() == [("chief", list(RIGHTS)), ("kiosk", ["search"])]
 
 
 def test_subjects_whose_names_look_the_same_are_erased_each_by_its_own(old):

@@ -10,6 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 import irisgrid
+from cluster.records import Record
+from cluster.registry.answers import Registration
+from cluster.registry.registering import Register
 from cluster.remote.metrics import Metrics
 from cluster.remote.queue import consumer, lanes, messages
 from cluster.requests import Delete, Describe, Fetch, Identify
@@ -188,3 +191,24 @@ def test_a_redis_that_comes_back_empty_is_served_again(client):
         assert client.run(Fetch("a")) == ()
         client.redis.flushall()
         assert client.run(Delete(("a",))) == (1,)
+
+
+def test_a_registration_holds_up_no_write_and_outlasts_its_deadline_and_an_outage(client):
+    scanned, attempts = threading.Event(), []
+
+    def run(request, control):
+        if isinstance(request, Delete):
+            return (1,)
+        attempts.append(request.id)
+        scanned.wait()
+        control.proceed()
+        if len(attempts) < 3:
+            raise irisgrid.GalleryError("the store is down")
+        return Registration("a", "enrolled")
+
+    registration = submit(client, Register((Record("a", quick_template(0)),)), timeout=0.001)
+    with consuming(client, run):
+        until(lambda: attempts)
+        assert client.run(Delete(("b",))) == (1,)
+        scanned.set()
+        assert answer_to(client, registration).status == "enrolled"

@@ -1,0 +1,1 @@
+"""A registry's daily work: registering, settling cases, correcting, erasing and looking up."""
