@@ -16,6 +16,15 @@ if TYPE_CHECKING:
     from cluster.answers import Checkup as Checkup
     from cluster.answers import Duplicate as Duplicate
     from cluster.answers import Status as Status
+    from cluster.errors import AlreadySettled as AlreadySettled
+    from cluster.errors import UnknownCase as UnknownCase
+    from cluster.registry.answers import Authentication as Authentication
+    from cluster.registry.answers import Case as Case
+    from cluster.registry.answers import Copied as Copied
+    from cluster.registry.answers import Forgotten as Forgotten
+    from cluster.registry.answers import ListedSubject as ListedSubject
+    from cluster.registry.answers import Registration as Registration
+    from cluster.registry.answers import SubjectRecord as SubjectRecord
     from irisgrid.gallery import Gallery as Gallery
     from irisgrid.gallery import open as open
     from irisgrid.inputs.extraction import extract as extract
@@ -45,6 +54,9 @@ if TYPE_CHECKING:
 # Names load on first use, so that `irisgrid --help` does not wait for numba.
 _MODULES = {
     "cluster.answers": "Checkup Duplicate Status",
+    "cluster.errors": "AlreadySettled UnknownCase",
+    "cluster.registry.answers": "Authentication Case Copied Forgotten ListedSubject Registration "
+    "SubjectRecord",
     "irisgrid.inputs.extraction": "extract",
     "irisgrid.gallery": "Gallery open",
     "irisgrid.matching": "Comparison compare",

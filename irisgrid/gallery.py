@@ -1,12 +1,10 @@
 """A gallery, the same to its user in process and through a cluster's queue."""
 
-import copy
 import itertools
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 from cluster.answers import Checkup, Duplicate, EnrolledImage, Status
 from cluster.control import Control
@@ -15,7 +13,6 @@ from cluster.duplicates import STRETCH, Stretch
 from cluster.enrolling import Policy
 from cluster.records import Record
 from cluster.requests import (
-    Answer,
     Check,
     Dedupe,
     Delete,
@@ -24,11 +21,12 @@ from cluster.requests import (
     Enrol,
     Fetch,
     Identify,
-    Request,
 )
-from irisgrid.inputs.extraction import Extracted, Extractor, usable
-from irisgrid.inputs.samples import Image, Probe, Sample, as_numbers
-from irisgrid.location import Location
+from irisgrid.desk import Desk
+from irisgrid.handle import record_of
+from irisgrid.inputs.extraction import Extracted, usable
+from irisgrid.inputs.samples import Image, Probe, Sample
+from irisgrid.office import Office
 from irisgrid.progress import Progress, evenly, silently
 from irisgrid.results import Enrolment, Identification, failure_of, problems_in
 from irisgrid.searching import conclude, prepare, search_options
@@ -40,8 +38,6 @@ from workers.template import Template
 
 #: Records committed together.
 ENROL_BATCH = 64
-#: Requests kept under way in a cluster, so that they can share its calls.
-QUEUED = 30
 
 
 def open(location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> "Gallery":
@@ -52,32 +48,8 @@ def open(location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> 
     return Gallery(location, timeout)
 
 
-class Gallery:
+class Gallery(Desk, Office):
     """Safe to share between threads."""
-
-    def __init__(self, location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> None:
-        self.location, self.extractor = Location(location, timeout), Extractor()
-        self._envelope: dict[str, Any] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.location.close()
-
-    def exists(self) -> bool:
-        """False until something has been enrolled there."""
-        return self.location.exists()
-
-    def on_behalf_of(self, caller: str, request_id: str | None = None) -> Self:
-        """The same gallery, with `caller` in the audit record.
-
-        With a `request_id`, use it for one call that writes, which a repeat will not redo.
-        """
-        return self.with_envelope(caller=caller, **({"id": request_id} if request_id else {}))
 
     def measure(self, names: Sequence[str], noise: Sequence[float] = ()) -> None:
         """Keep these measurements from now on. `noise` gives their within-person deviations."""
@@ -126,10 +98,7 @@ class Gallery:
         pictures = itertools.chain.from_iterable(map_in_order(extract, samples, 2 * core_count()))
         batches = iter(lambda: list(itertools.islice(pictures, ENROL_BATCH)), [])
         for number, batch in enumerate(batches):
-            # Each batch is a write, and so needs an id of its own.
-            given = self._envelope.get("id") if number else None
-            own = {"id": f"{given[:240]}#{number}"} if given else {}
-            view = self.with_envelope(**self._envelope | own)
+            view = self.for_write(number)
             yield from view.enroll_extracted(batch, Policy(force), measures, noise)
 
     def enroll_extracted(
@@ -174,9 +143,7 @@ class Gallery:
                 problems = problems_in([error])
                 return Identification(probe.name, failure_of(error), str(error), problems=problems)
 
-        return map_in_order(
-            answer, probes, core_count() + (QUEUED if self.location.is_queue else 1)
-        )
+        return map_in_order(answer, probes, self.searches_at_once)
 
     def dedupe(
         self, false_pairs: float = DEFAULT_FALSE_PAIRS, progress: Progress = silently
@@ -198,7 +165,7 @@ class Gallery:
                 best[pair.subjects] = max(
                     pair, best.get(pair.subjects, pair), key=lambda d: d.score
                 )
-        return sorted(best.values(), key=lambda pair: (-pair.score, pair.subjects))
+        return self.open_cases(sorted(best.values(), key=lambda pair: (-pair.score, pair.subjects)))
 
     def templates(self, subject: str) -> tuple[EnrolledImage, ...]:
         """What is enrolled of a subject: each with its `eye`, `template` and `capture` number."""
@@ -227,26 +194,12 @@ class Gallery:
         found = self.run(Identify(ready.templates, ready.measurements, options))
         return conclude(probe.name, ready.reason, ready.problems, found)
 
-    def run(self, request: Request[Answer], control: Control | None = None) -> Answer:
-        backend = self.location.backend(create=isinstance(request, Enrol))
-        return backend.run(
-            replace(request, **self._envelope) if self._envelope else request, control
-        )
-
-    def with_envelope(self, **fields: Any) -> Self:
-        """The same gallery, with these fields of `Request` set on all that it sends."""
-        view = copy.copy(self)
-        view._envelope = fields
-        return view
-
 
 def _record(sample: Sample, one: Extracted, strict: bool) -> Record | IrisgridError:
     if not isinstance(one.outcome, Template):
         return one.outcome
-    path = os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else ""
-    measurements, source = as_numbers(sample.measurements), ("" if sample.name else path) + one.name
     try:
-        return Record(sample.subject or "", one.outcome, one.eye, measurements, source)
+        return record_of(sample, one, one.outcome)
     except InvalidRequest as error:
         if strict:
             raise

@@ -31,9 +31,9 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(file, format=kind, dpi=110)
 
 
-def data_url(figure: Figure) -> str:
+def data_url(figure: Figure, dpi: int = 90) -> str:
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=90)
+    figure.savefig(file, format="png", dpi=dpi)
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 

@@ -6,24 +6,30 @@ from typing import Any
 
 import click
 
+from cluster.errors import AlreadySettled, UnknownCase
 from irisgrid.cli.admin import audit, check, copy, reshard, status, token
+from irisgrid.cli.cases import cases, resolve
 from irisgrid.cli.common.options import example
 from irisgrid.cli.dedupe import dedupe
 from irisgrid.cli.demo import demo
-from irisgrid.cli.enroll import delete, enroll, measure
+from irisgrid.cli.desk import authenticate, register
+from irisgrid.cli.enroll import enroll, measure
 from irisgrid.cli.evaluate import evaluate
 from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
 from irisgrid.cli.mosip import mosip
+from irisgrid.cli.records import correct, delete, list_subjects, show
 from irisgrid.cli.render import render
 from irisgrid.cli.serve import node, serve
-from workers.errors import InvalidRequest, IrisgridError
+from workers.errors import InvalidRequest, IrisgridError, UnknownSubject
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except (UnknownSubject, UnknownCase, AlreadySettled) as error:
+            raise click.ClickException(str(error)) from None
         except InvalidRequest as error:
             raise click.UsageError(str(error)) from None
         except BrokenPipeError:
@@ -36,6 +42,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(demo, render, enroll, identify, verify, inspect, dedupe, delete, measure, evaluate),
+        *(register, authenticate, cases, resolve, list_subjects, show, correct),
         *(serve, node, status, reshard, copy, check, audit, token, mosip),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

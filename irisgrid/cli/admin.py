@@ -1,17 +1,25 @@
 """An operator's commands: `status`, `reshard`, `copy`, `check`, `audit` and `token`."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 import irisgrid
 from irisgrid.cli.common import output
-from irisgrid.cli.common.options import comma_separated, example, gallery_argument, json_option
+from irisgrid.cli.common.options import (
+    allow_erased_option,
+    comma_separated,
+    example,
+    gallery_argument,
+    json_option,
+)
 
 if TYPE_CHECKING:
     from cluster.records import Damage
@@ -50,18 +58,65 @@ def reshard(url: str, count: int) -> None:
     click.echo(f"Serving from {count} shards.")
 
 
-@click.command(epilog=example("copy gallery backup", "copy backup postgresql://db.example/iris"))
+@click.command(
+    epilog=example(
+        "copy gallery backup",
+        "copy backup postgresql://db.example/iris",
+        "copy region national --subjects moved.txt --append",
+    )
+)
 @click.argument("source")
 @click.argument("target")
 @click.option("--skip-damaged", is_flag=True, help="Leave out what is damaged, and list it.")
-def copy(source: str, target: str, skip_damaged: bool) -> None:
-    """Copy a gallery to a new directory or PostgreSQL database: to move, back up or restore it."""
+@click.option(
+    "--subjects",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Only those in this file: a name a line, or a table with the column `subject`.",
+)
+@click.option("--append", is_flag=True, help="Add subjects to a gallery that may exist already.")
+@allow_erased_option
+def copy(
+    source: str,
+    target: str,
+    skip_damaged: bool,
+    subjects: Path | None,
+    append: bool,
+    allow_erased: bool,
+) -> None:
+    """Copy a gallery to a new directory or PostgreSQL database: to move, back up or restore it.
+
+    With --subjects or --append, it copies only subjects, with their captures and measurements.
+    """
     from cluster.store import Store
 
+    if subjects or append:
+        if skip_damaged:
+            raise click.UsageError("--skip-damaged is for a copy of the whole gallery")
+        return _copy_subjects(source, target, subjects, append, allow_erased)
     with output.progress_bar("Copying") as advance:
         copied, damage = Store.copy(source, target, advance, skip_damaged)
     _show_damage(damage)
     click.echo(f"Copied {copied} templates{', and left out what is listed' if damage else ''}.")
+    return None
+
+
+def _copy_subjects(
+    source: str, target: str, subjects: Path | None, append: bool, allow_erased: bool
+) -> None:
+    from irisgrid.inputs.subject_lists import read_subjects
+
+    names, counts = read_subjects(subjects) if subjects else None, Counter[str]()
+    with irisgrid.open(source) as gallery, irisgrid.open(target) as other:
+        total = gallery.status().subjects
+        if other.exists() and not append:
+            raise click.ClickException("the target is a gallery already: --append adds to it")
+        results = gallery.copy_to(other, names, allow_erased)
+        for result in output.progress(results, len(names) if names else total, "Copying"):
+            counts[result.status] += 1
+            if result.reason:
+                output.warn(result.subject, result.reason)
+    output.print_counts(counts)
+    output.finish(failed=counts["error"] > 0)
 
 
 @click.command(epilog=example("check gallery", "check gallery --repair"))
@@ -93,13 +148,12 @@ def _show_damage(damage: "Sequence[Damage]") -> None:
 @click.command(epilog=example("audit gallery --since 2027-01-01 --json"))
 @gallery_argument
 @click.option("--since", type=click.DateTime(), help="Begin at this time, in UTC.")
+@click.option("--subject", help="Only the entries that name this subject.")
 @json_option
-def audit(location: str, since: datetime | None, as_json: bool) -> None:
+def audit(location: str, since: datetime | None, subject: str | None, as_json: bool) -> None:
     """Show who enrolled, searched for or deleted whom, and when."""
-    from cluster.store import Store
-
-    with closing(Store(location)) as store:
-        for entry in store.audit(since and since.replace(tzinfo=UTC)):
+    with irisgrid.open(location) as gallery:
+        for entry in gallery.audit(since, subject):
             if as_json:
                 output.print_json(entry)
             else:
@@ -110,7 +164,7 @@ def audit(location: str, since: datetime | None, as_json: bool) -> None:
 @click.command(epilog=example("token gallery kiosk-7 --rights search", "token gallery"))
 @gallery_argument
 @click.argument("name", required=False)
-@click.option("--rights", default="", help="Any of search, enroll, review and admin, with commas.")
+@click.option("--rights", default="", help="With commas, such as register,authenticate.")
 @click.option("--revoke", is_flag=True, help="Withdraw the token.")
 def token(location: str, name: str | None, rights: str, revoke: bool) -> None:
     """Print a new HTTP token for NAME, in place of any it had, or list those issued."""

@@ -1,22 +1,35 @@
-"""Commands that keep a gallery: `enroll`, `measure` and `delete`."""
+"""Commands that keep a gallery: `enroll` and `measure`."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
 import irisgrid
 from irisgrid.cli.common import output
 from irisgrid.cli.common.options import (
+    Command,
     comma_separated,
     example,
     gallery_argument,
     json_option,
     sources_argument,
 )
-from workers.errors import UnknownSubject
 from workers.problems import ADVICE
+
+_noise_option = click.option(
+    "--noise", metavar="NUMBERS", help="How far two records of a person differ in each."
+)
+
+
+def measure_options(command: Command) -> Command:
+    """`--measure` and `--noise`, which `samples_to_enrol` reads."""
+    names = click.option(
+        "--measure", metavar="NAMES", help="Manifest columns to keep, the best first."
+    )
+    return names(_noise_option(command))
 
 
 @click.command(
@@ -27,8 +40,7 @@ from workers.problems import ADVICE
 @gallery_argument
 @sources_argument
 @click.option("--subject", help="Enrol every image under this name.")
-@click.option("--measure", metavar="NAMES", help="Manifest columns to keep, the best first.")
-@click.option("--noise", metavar="NUMBERS", help="How far two records of a person differ in each.")
+@measure_options
 @click.option("--force", is_flag=True, help="Add images that plainly are not the subject's eyes.")
 @json_option
 def enroll(
@@ -44,17 +56,11 @@ def enroll(
 
     A picture that its subject already has is passed over, so an interrupted run can be repeated.
     """
-    names = comma_separated(measure)
-    deviations = [click.FLOAT(text) for text in comma_separated(noise)]
     counts: Counter[str] = Counter()
     with irisgrid.open(location) as gallery:
-        kept = gallery.status().measures if gallery.exists() else ()
-        samples = irisgrid.read_samples(
-            *sources, measures=(*kept, *names), required=names, subject=subject
-        )
-        _require_numbers(samples, [name for name in names if name not in kept])
+        samples, measures = samples_to_enrol(gallery, sources, subject, measure, noise)
         shown = output.progress(samples, len(samples), "Enrolling")
-        for result in gallery.enroll_many(shown, force=force, measures=names, noise=deviations):
+        for result in gallery.enroll_many(shown, force=force, **measures):
             counts[result.status] += 1
             if as_json:
                 output.print_json(result)
@@ -63,8 +69,26 @@ def enroll(
             elif result.problems:
                 output.warn(result.source, " ".join(ADVICE[name] for name in result.problems))
     if not as_json:
-        click.echo(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items()))
+        output.print_counts(counts)
     output.finish(failed=counts["rejected"] + counts["error"] > 0)
+
+
+def samples_to_enrol(
+    gallery: "irisgrid.Gallery",
+    sources: Sequence[str],
+    subject: str | None,
+    measure: str | None,
+    noise: str | None,
+) -> "tuple[list[irisgrid.Sample], dict[str, Any]]":
+    """The samples with their measurements, and the arguments `measures` and `noise`."""
+    names = comma_separated(measure)
+    deviations = [click.FLOAT(text) for text in comma_separated(noise)]
+    kept = gallery.status().measures if gallery.exists() else ()
+    samples = irisgrid.read_samples(
+        *sources, measures=(*kept, *names), required=names, subject=subject
+    )
+    _require_numbers(samples, [name for name in names if name not in kept])
+    return samples, {"measures": names, "noise": deviations}
 
 
 def _require_numbers(samples: "Sequence[irisgrid.Sample]", new_measures: Sequence[str]) -> None:
@@ -81,7 +105,7 @@ def _require_numbers(samples: "Sequence[irisgrid.Sample]", new_measures: Sequenc
 @click.command(epilog=example("measure gallery height --noise 2", "measure gallery height --drop"))
 @gallery_argument
 @click.argument("names", nargs=-1, required=True)
-@click.option("--noise", metavar="NUMBERS", help="How far two records of a person differ in each.")
+@_noise_option
 @click.option("--drop", is_flag=True, help="Stop keeping them, and erase their values.")
 def measure(location: str, names: tuple[str, ...], noise: str | None, drop: bool) -> None:
     """Add measurements to those that a gallery keeps, or drop them."""
@@ -94,21 +118,3 @@ def measure(location: str, names: tuple[str, ...], noise: str | None, drop: bool
             gallery.drop_measure(name)
         kept = ", ".join(gallery.status().measures) or "no measurements"
     click.echo(output.printable(f"The gallery keeps {kept}."))
-
-
-@click.command(epilog=example("delete gallery 007 008"))
-@gallery_argument
-@click.argument("subjects", metavar="SUBJECT...", nargs=-1, required=True)
-@json_option
-def delete(location: str, subjects: tuple[str, ...], as_json: bool) -> None:
-    """Remove subjects and all their templates."""
-    with irisgrid.open(location) as gallery:
-        deleted = gallery.delete(*subjects)
-    if as_json:
-        for subject, count in deleted.items():
-            output.print_json({"subject": subject, "deleted": count})
-    else:
-        output.print_table(("Subject", "Templates deleted"), deleted.items())
-    for subject in (unknown := [subject for subject, count in deleted.items() if not count]):
-        output.warn("error", UnknownSubject.named(subject))
-    output.finish(failed=bool(unknown))

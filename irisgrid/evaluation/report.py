@@ -3,29 +3,52 @@
 import csv
 import html
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cluster.private import private
 from irisgrid.evaluation.pairs import Pairs
-from irisgrid.evaluation.rates import Searches, verification
+from irisgrid.evaluation.rates import Searches, Tradeoff, verification
 from irisgrid.evaluation.summary import Summary
 from irisgrid.inputs.extraction import suffixes
 from irisgrid.plots import data_url, draw_segmentation
+from workers.arrays import Floats
 from workers.extraction import analyse
 from workers.reading.pictures import read_pictures
 from workers.template import Template
 
 WORST_PAIRS = 12
 _STYLE = """
-body { font: 15px/1.4 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }
-td { padding: .1em 1.5em .1em 0 } img { max-width: 100% }
-figure { display: inline-block; width: 22em; margin: .4em; vertical-align: top }
-figcaption { font-size: 13px; overflow-wrap: anywhere }
+body { font: 16px/1.45 system-ui, sans-serif; max-width: 64em; margin: 1.5em auto; padding: 0 1em;
+  color: #1b2330; overflow-wrap: break-word }
+table { border-collapse: collapse; width: 100% }
+th, td { text-align: left; vertical-align: top; padding: .35em 1em .35em 0;
+  border-bottom: 1px solid #d9dee7 }
+.files td { overflow-wrap: anywhere } .files td:last-child { min-width: 4em }
+dt { font-weight: 600 } dd { margin: 0 0 .5em }
+.grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 24em), 1fr));
+  gap: 1.5em }
+figure { margin: 0; min-width: 0 } img { width: 100% } figcaption { font-size: .9em }
 """
+_TERMS = {
+    "Mated pair": "Two images of the same eye. An unrelated pair is of two different eyes.",
+    "Score": "How alike two eyes are. Unrelated ones reach 30 once in a thousand pairs, and 60 "
+    "once in a million.",
+    "FMR": "False match rate: the share of unrelated pairs that are accepted.",
+    "FNMR": "False non-match rate: the share of mated pairs that are missed.",
+    "EER": "Equal error rate: the FMR and FNMR at the score where the two are equal.",
+    "Rank-1": "The share of searches in which the right eye scores highest.",
+    "FPIR": "False positive identification rate: the share of strangers matched to someone.",
+    "FNIR": "False negative identification rate: the share of enrolled people who are not found.",
+    "Oracle calls": "The full comparisons that a search makes, after a quick scan of all.",
+}
 
 
 def write_report(directory: Path, pairs: Pairs, summary: Summary) -> Path:
@@ -33,17 +56,20 @@ def write_report(directory: Path, pairs: Pairs, summary: Summary) -> Path:
         (suspect.kind.replace("_", " "), " and ".join(suspect.images), f"{suspect.score:.0f}")
         for suspect in summary.suspected_label_errors
     ]
+    terms = "".join(f"<dt>{term}</dt><dd>{meaning}</dd>" for term, meaning in _TERMS.items())
     sections = {
-        "Figures": _table(summary.rows()),
-        "Curves": _picture(_curves(pairs), "DET and CMC curves, and score distributions"),
-        "Worst mated pairs": "".join(_worst_pairs(pairs)),
-        "Suspected label errors": _table(suspects),
-        "Rejected images": _table(list(summary.rejected.items())),
+        "Figures": _table(("Measure", "Result"), summary.rows()),
+        "What the terms mean": f"<dl>{terms}</dl>",
+        "Curves": _grid(_curves(pairs)),
+        "The mated pairs with the lowest scores": _grid(_worst_pairs(pairs)),
+        "Suspected label errors": _table(("Suspicion", "Images", "Score"), suspects, "files"),
+        "Rejected images": _table(("Image", "Reason"), [*summary.rejected.items()], "files"),
     }
     with _create(directory / "index.html") as page:
         page.write('<!doctype html><html lang="en"><meta charset="utf-8">')
+        page.write('<meta name="viewport" content="width=device-width, initial-scale=1">')
         page.write(f"<title>irisgrid evaluation</title><style>{_STYLE}</style>")
-        page.write("<h1>irisgrid evaluation</h1>")
+        page.write(f"<h1>irisgrid evaluation</h1>{_introduction(summary)}")
         page.writelines(f"<h2>{title}</h2>{body}" for title, body in sections.items())
     _write_scores(directory, pairs)
     return directory / "index.html"
@@ -53,36 +79,87 @@ def _create(path: Path) -> TextIO:
     return open(path, "w", encoding="utf-8", errors="replace", newline="", opener=private)
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
-    cells = ("".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in rows)
-    return f"<table><tr>{'</tr><tr>'.join(cells)}</tr></table>" if rows else "<p>None.</p>"
+def _introduction(summary: Summary) -> str:
+    return (
+        f"<p>Made on {datetime.now(UTC):%Y-%m-%d at %H:%M} UTC by irisgrid {version('irisgrid')}, "
+        f"from {summary.images:,} images of {summary.eyes:,} eyes.</p>"
+        f"<p><strong>With each eye's first image enrolled, {summary.identified:.1%} of the other "
+        f"images found the right person, and {summary.misidentified:.1%} a wrong one.</strong> "
+        f"With {summary.unrelated_pairs:,} unrelated pairs, this set cannot show a false match "
+        f"rate under 1 in {summary.unrelated_pairs:,}.</p>"
+    )
 
 
-def _picture(figure: Figure, description: str) -> str:
-    return f'<img alt="{description}" src="{data_url(figure)}">'
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], kind: str = "") -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f'<table class="{kind}">{line("th", header)}{body}</table>' if rows else "<p>None.</p>"
 
 
-def _curves(pairs: Pairs) -> Figure:
-    figure = Figure((11, 7), layout="constrained")
-    (det, cmc), (spread, honesty) = figure.subplots(2, 2)
+def _grid(figures: Iterable[str]) -> str:
+    return f'<div class="grid">{"".join(figures)}</div>'
+
+
+def _figure(figure: Figure, description: str, caption: str) -> str:
+    picture = f'<img alt="{description}" src="{data_url(figure, dpi=150)}">'
+    return f"<figure>{picture}<figcaption>{html.escape(caption)}</figcaption></figure>"
+
+
+def _curves(pairs: Pairs) -> Iterable[str]:
+    """Each is a picture of its own, so that a narrow screen can stack them."""
     tradeoff, ranks = verification(pairs), Searches.of(pairs).ranks
-    scores = np.linspace(0, 100, 401)
-    fmr = tradeoff.false_accepts(scores)
-    seen = fmr > 0
-    det.semilogx(fmr[seen], 100 * tradeoff.misses(scores[seen]))
-    det.set(title="DET", xlabel="FMR", ylabel="FNMR (%)", ylim=(0, None))
-    cmc.plot(range(1, 21), [100 * np.mean(ranks <= rank) for rank in range(1, 21)], ".-")
-    cmc.set(title="CMC", xlabel="Rank", ylabel="Mates found (%)", xticks=[1, 5, 10, 15, 20])
+    for title, draw in {
+        "Misses against false matches": partial(_draw_tradeoff, tradeoff),
+        "Where the right eye ranks": partial(_draw_ranks, ranks),
+        "How scores are spread": partial(_draw_spread, tradeoff),
+        "Whether scores mean what they say": partial(_draw_calibration, tradeoff),
+    }.items():
+        figure = Figure((4.6, 3.4), layout="constrained")
+        caption = draw(axes := figure.subplots())
+        axes.set_title(title)
+        yield _figure(figure, title, caption)
+
+
+def _draw_tradeoff(tradeoff: Tradeoff, axes: Axes) -> str:
+    """Like the three below, it returns its caption."""
+    rates = np.geomspace(1 / len(tradeoff.impostor), 0.999, 200)
+    misses = [100 * (tradeoff.misses_at(rate) or 0) for rate in rates]
+    top = max(1, 1.1 * max(misses))
+    # With a margin, a curve that lies at zero is not hidden by the axis.
+    axes.semilogx(rates, misses, linewidth=2.5)
+    axes.set(xlabel="False match rate", ylabel="Mated pairs missed (%)", ylim=(-0.05 * top, top))
+    if not any(misses):
+        note = "No mated pair is missed at any\nrate that this set can measure"
+        axes.text(0.5, 0.5, note, transform=axes.transAxes, ha="center", va="center")
+    return "The detection error trade-off (DET). Lower is better."
+
+
+def _draw_ranks(ranks: Floats, axes: Axes) -> str:
+    found = [100 * np.mean(ranks <= rank) for rank in range(1, 21)]
+    axes.plot(range(1, 21), found, ".-")
+    axes.set(xlabel="Rank", ylabel="Found by this rank (%)", xticks=[1, 5, 10, 15, 20])
+    axes.set_ylim(min(99, found[0] - 1), 100.2)
+    return "The cumulative match characteristic (CMC). Higher is better."
+
+
+def _draw_spread(tradeoff: Tradeoff, axes: Axes) -> str:
     bins = np.arange(-10, max(tradeoff.genuine[-1], tradeoff.impostor[-1]) + 11, 10).tolist()
     for label, values in (("unrelated", tradeoff.impostor), ("mated", tradeoff.genuine)):
-        spread.stairs(*np.histogram(values, bins), label=label, fill=True, alpha=0.6)
-    spread.set(title="Scores", xlabel="Score", ylabel="Pairs", yscale="log")
-    honesty.semilogy(scores[seen], fmr[seen], label="measured")
-    honesty.semilogy(scores[seen], 10 ** (-scores[seen] / 10), "--", label="claimed by the score")
-    honesty.set(title="Calibration", xlabel="Score", ylabel="FMR")
-    for axes in (spread, honesty):
-        axes.legend()
-    return figure
+        axes.stairs(*np.histogram(values, bins), label=label, fill=True, alpha=0.6)
+    axes.set(xlabel="Score", ylabel="Pairs", yscale="log")
+    axes.legend()
+    return "The further apart the two are, the better. A pair with a rejected image is below zero."
+
+
+def _draw_calibration(tradeoff: Tradeoff, axes: Axes) -> str:
+    scores = np.linspace(0, min(100, tradeoff.impostor[-1]), 200)
+    axes.semilogy(scores, tradeoff.false_accepts(scores), label="measured")
+    axes.semilogy(scores, 10 ** (-scores / 10), "--", label="claimed by the score")
+    axes.set(xlabel="Score", ylabel="False match rate")
+    axes.legend()
+    return "The measured line should lie on the claimed one, or below it."
 
 
 def _worst_pairs(pairs: Pairs) -> Iterable[str]:
@@ -100,9 +177,10 @@ def _worst_pairs(pairs: Pairs) -> Iterable[str]:
                     pictures = read_pictures(image)
                     at = [*map(pairs.samples[n].name.endswith, suffixes(pictures))].index(True)
                     draw_segmentation(axes, analyse(pictures[at].pixels))
-            names = html.escape(" and ".join(pairs.samples[n].name for n in pair))
-            caption = f"<figcaption>Score {pairs.scores[*pair]:.0f}: {names}</figcaption>"
-            yield f"<figure>{_picture(figure, 'Two eyes, segmented')}{caption}</figure>"
+            names = " and ".join(pairs.samples[n].name for n in pair)
+            yield _figure(
+                figure, "Two eyes, segmented", f"Score {pairs.scores[*pair]:.0f}: {names}"
+            )
 
 
 def _write_scores(directory: Path, pairs: Pairs) -> None:

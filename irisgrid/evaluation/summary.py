@@ -58,10 +58,19 @@ class Summary:
             ("Rejected", f"{len(self.rejected):,}"),
             ("Pairs", f"{self.mated_pairs:,} mated, {self.unrelated_pairs:,} unrelated"),
             *((name, "too few to tell" if r is None else f"{r:.3%}") for name, r in rates.items()),
-            *((f"FMR at score {s}", f"{r:.1e}") for s, r in self.fmr_at_score.items() if s < 60),
+            *(
+                (f"FMR at score {s}", self._false_matches(r))
+                for s, r in self.fmr_at_score.items()
+                if s < 60
+            ),
             ("Oracle calls per search", f"{self.oracle_calls_per_search:.2f}"),
             ("Suspected label errors", f"{len(self.suspected_label_errors):,}"),
         ]
+
+    def _false_matches(self, rate: float) -> str:
+        """With its count, since a rate of nothing among a few pairs is not a rate of zero."""
+        count, pairs = round(rate * self.unrelated_pairs), f"{self.unrelated_pairs:,} pairs"
+        return f"{rate:.1e} ({count:,} of {pairs})" if count else f"none of {pairs}"
 
 
 def summarize(pairs: Pairs, progress: Progress = silently) -> Summary:

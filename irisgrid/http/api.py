@@ -1,7 +1,7 @@
 """Enrolling, searching, verifying and deleting."""
 
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, File, HTTPException, Query, Response, UploadFile
@@ -9,6 +9,7 @@ from pydantic import Field
 
 from cluster.answers import Checkup, Status
 from cluster.enrolling import Policy
+from cluster.registry.answers import Forgotten
 from cluster.remote.queue.messages import decode_answer
 from cluster.requests import Describe, Identify
 from irisgrid.http.forms import Call, EnrolForm, Form, Key, SearchForm, sample_of
@@ -47,25 +48,29 @@ class Job:
 @router.post("/subjects", **needs("enroll"))
 def enroll(call: Call, form: Annotated[EnrolForm, File()], key: Key = None) -> list[Enrolment]:
     """Add a subject's usable images. If a file is damaged, or none is usable, nothing is added."""
-    given = form.samples([eye or None for eye in form.eye])
-    samples = [replace(sample, subject=form.subject) for sample in given]
+    samples = form.labelled()
     found = call.gallery.extractor.of_all(samples)
     for one in found:
         if isinstance(one.outcome, UnreadableInput):
             raise UnreadableInput(f"{one.name}: {one.outcome}")
     usable(found)
-    gallery = call.gallery.on_behalf_of(call.caller, call.request_id(key, "enroll", form))
+    gallery = call.once(key, "enroll", form)
     policy = Policy(form.force, all_or_none=True)
     return gallery.enroll_extracted([(samples[0], one) for one in found], policy)
 
 
 @router.delete("/subjects", **needs("admin"))
-def delete(call: Call, subject: Annotated[str, Query()], key: Key = None) -> Deletion:
-    """Remove a subject, and say how many templates there were."""
-    gallery = call.gallery.on_behalf_of(call.caller, call.request_id(key, "delete", subject))
-    if not (deleted := gallery.delete(subject)[subject]):
-        raise UnknownSubject.named(subject)
-    return Deletion(subject, deleted)
+def delete(
+    call: Call, subject: Annotated[str, Query()], forget: bool = False, key: Key = None
+) -> Forgotten | Deletion:
+    """Remove a subject. `forget` also takes the name out of the cases and the audit record."""
+    if forget:
+        (forgotten,) = call.once(key, "forget", subject).forget(subject)
+        if forgotten.deleted or forgotten.audit_entries:
+            return forgotten
+    elif deleted := call.once(key, "delete", subject).delete(subject)[subject]:
+        return Deletion(subject, deleted)
+    raise UnknownSubject.named(subject)
 
 
 @router.post("/identify", **needs("search"))

@@ -12,14 +12,16 @@ from cluster.remote.queue.jobs import Jobs
 from cluster.remote.server import Server
 from cluster.requests import MAX_NAMED, Describe
 from irisgrid.gallery import Gallery
-from irisgrid.http import api, problems, review
+from irisgrid.http import api, problems, registry, review
 from irisgrid.http.admission import Admission
 from irisgrid.http.guard import GuardedRoute, needs
 from workers.errors import IrisgridError
 
-PAGE = Path(__file__).with_name("page")
+_PAGE_FILES = {file.name: file for file in Path(__file__).with_name("page").iterdir()}
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    # The console's files must be of one release, so a browser asks each time if they have changed.
+    "Cache-Control": "no-cache",
     "X-Content-Type-Options": "nosniff",
 }
 
@@ -39,7 +41,7 @@ def make_app(server: Server, gallery: Gallery) -> FastAPI:
     app.state.server, app.state.gallery, app.state.admission = server, gallery, Admission()
     app.state.jobs = Jobs(gallery.location.queue())
     problems.answer_with_problems(app)
-    for router in (api.router, review.router, monitoring, unguarded):
+    for router in (api.router, registry.router, review.router, monitoring, unguarded):
         app.include_router(router, responses=problems.RESPONSES)
     app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return app
@@ -66,12 +68,11 @@ def metrics(request: Request) -> Response:
 
 
 @unguarded.get("/", include_in_schema=False)
-@unguarded.get("/review.js", include_in_schema=False)
-@unguarded.get("/review.css", include_in_schema=False)
+@unguarded.get("/page/{name}", include_in_schema=False)
 async def page(request: Request) -> Response:
-    return FileResponse(
-        PAGE / (Path(request.scope["path"]).name or "index.html"), 200, _PAGE_HEADERS
-    )
+    if not (file := _PAGE_FILES.get(request.path_params.get("name", "index.html"))):
+        raise HTTPException(404, "the console has no such file")
+    return FileResponse(file, 200, _PAGE_HEADERS)
 
 
 def _status(request: Request) -> Status | None:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, Val
 from starlette import datastructures
 
 from cluster.engine import Engine
+from cluster.names import check_name
 from cluster.remote.queue.jobs import Jobs
 from irisgrid.gallery import Gallery
 from irisgrid.inputs.extraction import Extracted, Extractor
@@ -24,7 +25,7 @@ from workers.eyes import Eye
 from workers.reading.limits import MAX_IMAGES
 
 #: The fields that may be given more than once. Of any other, all values but one would be lost.
-LISTS = {"image", "eye", "exclude", "among"}
+LISTS = {"image", "eye", "exclude", "among", "subjects"}
 
 Result = TypeVar("Result")
 _MEASUREMENTS = TypeAdapter(dict[str, FiniteFloat | None])
@@ -54,9 +55,19 @@ class Images(Form):
         return tuple(sample_of(*pair, known) for pair in zip(self.image, labels, strict=True))
 
 
-class EnrolForm(Images):
+class LabelledForm(Images):
+    """One subject's images."""
+
     subject: str
     eye: list[Eye | Literal[""]] = Field([], description="One for each image, or one for all.")
+
+    def labelled(self) -> list[Sample]:
+        check_name(self.subject)
+        given = self.samples([eye or None for eye in self.eye])
+        return [replace(sample, subject=self.subject) for sample in given]
+
+
+class EnrolForm(LabelledForm):
     force: bool = Field(False, description="Add images that plainly are not the subject's eyes.")
 
 
@@ -97,6 +108,10 @@ class Context:
     def in_turn(self, work: Callable[[], Result]) -> Result:
         """Do heavy work within the caller's share of this machine's cores."""
         return self.engine.cores.submit(self.caller, work).result()
+
+    def once(self, key: str | None, *content: Any) -> Gallery:
+        """The gallery for one write, which is not done again if the key is repeated."""
+        return self.gallery.on_behalf_of(self.caller, self.request_id(key, *content))
 
     def request_id(self, key: str | None, *content: Any) -> str | None:
         """The same id for the same caller, key and content, and None without a key."""

@@ -54,6 +54,7 @@ def _authorize(request: Request, right: str | None) -> None:
     if right and right not in holder.rights:
         raise HTTPException(403, f"this token lacks the right '{right}'")
     request.state.caller, request.state.token = holder.name, digest
+    request.state.rights = holder.rights
 
 
 class _Body:

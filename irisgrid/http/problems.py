@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from cluster.errors import AlreadySettled, UnknownCase
 from irisgrid.results import problems_in
 from workers import errors
 
@@ -20,6 +21,8 @@ _KINDS = (
     (errors.RejectedImage, 422, "rejected"),
     (errors.UnreadableInput, 422, "unreadable"),
     (errors.UnknownSubject, 404, "unknown_subject"),
+    (UnknownCase, 404, "unknown_case"),
+    (AlreadySettled, 409, "settled"),
     (errors.InvalidRequest, 422, "invalid"),
     (errors.Busy, 503, "busy"),
     (errors.TimedOut, 504, "timed_out"),

@@ -1,19 +1,24 @@
-"""The pictures behind the review page."""
+"""The pictures behind the reviewer's console."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import APIRouter, File, HTTPException, UploadFile
+from pydantic import Field
 
+from cluster.answers import EnrolledImage
+from cluster.registry.browsing import FetchApplicant
 from irisgrid import plots
 from irisgrid.http.forms import Call, Context, Form, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.inputs.extraction import decoding, suffixes, usable
 from irisgrid.inspection import Inspection, align, examine, inspect_eye
 from irisgrid.matching import compare_sets
+from irisgrid.side_by_side import Drawn, PairedEyes, draw, pair_eyes
 from workers.errors import InvalidRequest
 from workers.eyes import Eye
 from workers.problems import ADVICE
+from workers.reading.limits import MAX_IMAGES
 from workers.reading.pictures import read_pictures
 from workers.template import Template
 
@@ -30,6 +35,14 @@ class CompareForm(Form):
     image: UploadFile | None = None
     other: str | None = None
     any_rotation: bool = False
+
+
+class SideBySideForm(Form):
+    subject: str
+    #: One of these three: images, another subject, or a case for its waiting applicant.
+    image: list[UploadFile] = Field([], max_length=MAX_IMAGES)
+    other: str | None = None
+    case: int | None = None
 
 
 @dataclass(frozen=True)
@@ -78,18 +91,47 @@ def compare(call: Call, form: Annotated[CompareForm, File()]) -> SideBySide:
     """An enrolled subject beside an image or another subject. It shows enrolled irises."""
     if bool(form.image) == bool(form.other):
         raise InvalidRequest("give either an image or another subject")
-    eyes, first = _enrolled(call, form.subject)
+    held = _enrolled(call, form.subject)
+    first = [one.template for one in held]
     if form.image:
         second = usable(call.gallery.extractor(sample_of(form.image)))
     else:
-        second = _enrolled(call, form.other or "")[1]
+        second = [one.template for one in _enrolled(call, form.other or "")]
     found, a, b = compare_sets(first, second, form.any_rotation)
     field = align(first[a].strip, second[b].strip, form.any_rotation)
     drawn = plots.data_url(plots.alignment_figure(first[a].strip, field))
-    return SideBySide(found.score, found.rotation_deg, eyes[a], drawn)
+    return SideBySide(found.score, found.rotation_deg, held[a].eye, drawn)
 
 
-def _enrolled(call: Context, subject: str) -> tuple[list[Eye | None], list[Template]]:
+@router.post("/side-by-side", **needs("review"))
+def side_by_side(call: Call, form: Annotated[SideBySideForm, File()]) -> PairedEyes:
+    """Someone's eyes, each lined up with one of a subject's. It shows enrolled irises."""
+    if sum((bool(form.image), form.other is not None, form.case is not None)) != 1:
+        raise InvalidRequest("give images, another subject, or a case")
+    subject = _enrolled(call, form.subject)
+    if form.case is not None:
+        if not (first := call.gallery.run(FetchApplicant(form.case))):
+            raise InvalidRequest(f"no applicant waits in case {form.case}")
+    elif form.other is not None:
+        first = _enrolled(call, form.other)
+    else:
+        usable(found := call.gallery.extractor.of_all(map(sample_of, form.image)))
+        first = tuple(
+            EnrolledImage(one.eye, one.outcome, number, None, one.name)
+            for number, one in enumerate(found, 1)
+            if isinstance(one.outcome, Template)
+        )
+    return call.in_turn(lambda: pair_eyes(first, subject))
+
+
+@router.get("/irises", **needs("review"))
+def irises(call: Call, subject: str) -> list[Drawn]:
+    """Pictures of a subject's latest captures. It shows enrolled irises."""
+    latest = _enrolled(call, subject)[-MAX_IMAGES:]
+    return call.in_turn(lambda: list(map(draw, latest)))
+
+
+def _enrolled(call: Context, subject: str) -> tuple[EnrolledImage, ...]:
     if not (held := call.gallery.templates(subject)):
         raise HTTPException(404, f"{subject} is not enrolled")
-    return [one.eye for one in held], [one.template for one in held]
+    return held

@@ -6,9 +6,12 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+import irisgrid
 from irisgrid.cli import main
+from irisgrid.evaluation.pairs import score_pairs
 from irisgrid.evaluation.rates import Tradeoff
-from tests.support import save_eye
+from irisgrid.evaluation.summary import summarize
+from tests.support import quick_template, save_eye
 
 
 def test_rates_by_hand():
@@ -18,6 +21,11 @@ def test_rates_by_hand():
     assert tradeoff.misses_at(0.05) is None
     assert tradeoff.false_accepts(8) == pytest.approx(0.2)
     assert tradeoff.equal_error_rate() == 0.25
+
+
+def test_no_false_match_among_a_few_pairs_is_not_shown_as_a_rate():
+    samples = [irisgrid.Sample(quick_template(n, v), str(n)) for n in range(3) for v in range(2)]
+    assert dict(summarize(score_pairs(samples)).rows())["FMR at score 50"] == "none of 12 pairs"
 
 
 def test_evaluate_counts_rejections_finds_wrong_labels_and_writes_a_safe_report(tmp_path):
@@ -43,6 +51,9 @@ def test_evaluate_counts_rejections_finds_wrong_labels_and_writes_a_safe_report(
     page = (report / "index.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page
     assert page.count("<img") == page.count('src="data:image/png') > 5
+    assert "of 150 pairs)" in page and "0.0e+00" not in page
+    for words in ("Made on 20", "<th>Measure</th>", "False non-match rate", 'name="viewport"'):
+        assert words in page
     images = list(csv.DictReader((report / "images.csv").read_text().splitlines()))
     scores = list(csv.DictReader((report / "scores.csv").read_text().splitlines()))
     assert images[0]["subject"] == "'=1+1<script>"

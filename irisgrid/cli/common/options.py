@@ -19,6 +19,12 @@ plot_option = click.option(
 rotation_option = click.option(
     "--any-rotation", is_flag=True, help="Search the full circle, at several times the cost."
 )
+allow_erased_option = click.option(
+    "--allow-erased", is_flag=True, help="Bring back people who were erased, too."
+)
+limit_option = click.option(
+    "--limit", type=click.IntRange(1), help="How many to list [100; with --json, all]."
+)
 
 
 def example(*commands: str) -> str:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -13,6 +13,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 Item = TypeVar("Item")
+
+#: How many lines of a long list a table shows, unless it is told.
+TABLE_LINES = 100
 
 
 def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
@@ -61,6 +64,25 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for line in lines:
         cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
         click.secho("  ".join(cells).rstrip(), bold=bool(header) and line is lines[0])
+
+
+def print_counts(counts: Mapping[str, int]) -> None:
+    click.echo(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items()))
+
+
+def page(
+    read: Callable[[int | None], Iterable[Item]], limit: int | None, as_json: bool
+) -> tuple[list[Item], Item | None]:
+    """Return the items for a table, and the next if there is one. JSON is printed as it comes.
+
+    `read` takes the most items that are wanted.
+    """
+    limit, kept = limit or (None if as_json else TABLE_LINES), list[Item]()
+    for count, item in enumerate(read(limit and limit + 1)):
+        if count == limit:
+            return kept, item
+        (print_json if as_json else kept.append)(item)
+    return kept, None
 
 
 def finish(failed: bool) -> None:

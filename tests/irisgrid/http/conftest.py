@@ -1,9 +1,11 @@
 import subprocess
+from contextlib import closing
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from cluster.store import Store
 from tests.records import upload
 from tests.support import IRISGRID, free_port, served
 
@@ -21,19 +23,29 @@ def service(tmp_path_factory):
             [IRISGRID, "token", directory, name, *options], text=True
         ).strip()
 
+    def token_with(*rights):
+        """Quicker than `issue`, which starts a program."""
+        with closing(Store(directory)) as store:
+            return store.tokens.issue(f"only {' '.join(rights)}", [*filter(None, rights)])
+
     with served(directory, "--http", address) as (process, queue):
         token = (directory / "admin.token").read_text().strip()
         admin = client(token)
-        for n in range(8):
-            admin.post(
-                "/v1/subjects", data={"subject": f"p{n}"}, files=[upload(n)]
-            ).raise_for_status()
+
+        def populate():
+            for n in range(8):
+                form = {"subject": f"p{n}"}
+                admin.post("/v1/subjects", data=form, files=[upload(n)]).raise_for_status()
+
+        populate()
         yield SimpleNamespace(
             url=f"http://{address}",
             token=token,
             admin=admin,
             client=client,
             issue=issue,
+            populate=populate,
+            token_with=token_with,
             directory=directory,
             queue=queue,
             process=process,

@@ -12,9 +12,10 @@ import redis
 
 import irisgrid
 from cluster.remote.queue import lanes
+from cluster.store.tokens import RIGHTS
 from irisgrid.http.admission import MAX_BODY_BYTES
 from tests.records import cbeff, encoded, upload
-from tests.support import audit_of, eye, until
+from tests.support import audit_of, eye, problem, until
 
 NEEDS = {
     ("POST", "/v1/subjects"): "enroll",
@@ -27,6 +28,23 @@ NEEDS = {
     ("POST", "/v1/verify"): "search",
     ("POST", "/v1/inspect"): "search",
     ("POST", "/v1/compare"): "review",
+    ("POST", "/v1/side-by-side"): "review",
+    ("GET", "/v1/irises"): "review",
+    ("POST", "/v1/register"): "register",
+    ("POST", "/v1/authenticate"): "authenticate",
+    ("GET", "/v1/subjects"): "list",
+    ("GET", "/v1/subject"): "show",
+    ("GET", "/v1/cases"): "cases",
+    ("GET", "/v1/cases/{case}"): "cases",
+    ("POST", "/v1/cases/{case}"): "resolve",
+    ("POST", "/v1/captures"): "correct",
+    ("DELETE", "/v1/captures"): "correct",
+    ("POST", "/v1/labels"): "correct",
+    ("POST", "/v1/measurements"): "correct",
+    ("GET", "/v1/audit"): "audit",
+    ("GET", "/v1/export"): "export",
+    ("POST", "/v1/import"): "import",
+    ("GET", "/v1/token"): None,
     ("GET", "/v1/status"): None,
     ("GET", "/metrics"): None,
 }
@@ -36,20 +54,11 @@ def subjects(result):
     return [candidate["subject"] for candidate in result["candidates"]]
 
 
-def problem(response):
-    assert response.headers["content-type"] == "application/problem+json"
-    assert response.json()["status"] == response.status_code
-    return response.status_code, response.json()["code"]
-
-
 def test_every_call_needs_a_token_and_each_right_opens_only_its_own(service):
     paths = service.admin.get("/openapi.json").json()["paths"]
     calls = {(method.upper(), path) for path in paths for method in paths[path]}
     assert calls - NEEDS.keys() == {("GET", "/healthz"), ("GET", "/readyz")}
-    rights = ("search", "enroll", "review", "admin", "")
-    clients = {
-        right: service.client(service.issue(f"only {right}", "--rights", right)) for right in rights
-    }
+    clients = {right: service.client(service.token_with(right)) for right in (*RIGHTS, "")}
     for call, needed in NEEDS.items():
         for token in (None, "wrong"):
             assert problem(service.client(token).request(*call)) == (401, "unauthorized")
@@ -176,6 +185,8 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     run = subprocess.run(
         [*command, "--max-examples", "20"], cwd=tmp_path, capture_output=True, text=True
     )
+    # It learns names from the list of subjects, and deletes some.
+    service.populate()
     assert run.returncode == 0, run.stdout
 
 

@@ -1,0 +1,99 @@
+// The list of subjects, a subject's page, and two subjects side by side.
+
+import { caseTable } from "./cases.js";
+import {
+  card, element, facts, goToForm, linkButton, named, quiet, row, table, title, verdict,
+} from "./dom.js";
+import { eyeName, sideBySide, summary } from "./eyes.js";
+import { awaited, get, may, post, sentence } from "./service.js";
+import { count, scoreLine, spaced, subjectLink, when } from "./words.js";
+
+const PAGE = 50;
+
+export function subjectsView({ start = "" }) {
+  const build = async () => {
+    const { subjects, next } = await get("subjects", { start: start.trim(), limit: PAGE });
+    const rows = subjects.map((one) => [subjectLink(one.subject), count(one.templates)]);
+    const none = start ? "No name comes at or after that one." : "No one is enrolled yet.";
+    return [
+      rows.length ? table(["Subject", "Captures"], rows) : element("p", none),
+      row(
+        next && linkButton("subjects", { start: next }, "Next page"),
+        start && linkButton("subjects", {}, "First page"),
+      ),
+    ];
+  };
+  const from = goToForm("subjects", { start: "Name, or its beginning" }, "Go", { start });
+  return [title("Subjects"), card(from, awaited("Loading…", build))];
+}
+
+export function subjectView({ name }) {
+  const build = async () => {
+    const [record, drawn] = await Promise.all([
+      get("subject", { subject: name }),
+      // The record is worth showing without its pictures, and says better why a name is unknown.
+      may("review") ? get("irises", { subject: name }).catch(() => []) : [],
+    ]);
+    const captures = record.captures.map((capture) =>
+      captureTile(capture, drawn.find((one) => one.capture === capture.capture)));
+    const measured = Object.entries(record.measurements);
+    return [
+      card(element("h2", "Captures"), element("div", { className: "tiles" }, captures)),
+      measured.length > 0 && card(element("h2", "Measurements"), facts(measured)),
+      card(element("h2", "Cases"), record.cases.length ? caseTable(record.cases) : quiet("None.")),
+      may("audit") && card(element("h2", "Audit record"), auditOnRequest(name)),
+    ];
+  };
+  return [title(named(name)), awaited("Loading…", build)];
+}
+
+function captureTile({ capture, eye, time, source, problems }, drawn) {
+  return element(
+    "article",
+    element("h3", `Capture ${capture}: ${eyeName(eye)}`),
+    drawn && element("img", { src: drawn.ring, alt: `The iris in capture ${capture}` }),
+    facts([
+      ["Enrolled", when(time)],
+      ["Source", source && named(source)],
+      ["Problems", problems.length ? sentence(problems.map(spaced).join(", ")) : "None."],
+    ]),
+  );
+}
+
+/** Finding a subject's entries takes a pass over the whole record, so it waits to be opened. */
+function auditOnRequest(subject) {
+  const build = async () => {
+    const rows = [];
+    for (let start = 0; start !== null;) {
+      const page = await get("audit", { subject, start });
+      rows.push(...page.entries.map((one) => [when(one.time), named(one.caller), one.action]));
+      start = page.next;
+    }
+    return table(["When", "Who", "What"], rows);
+  };
+  const details = element("details", element("summary", "Who did what, and when"));
+  details.addEventListener("toggle", () => details.append(awaited("Loading…", build)), { once: true });
+  return details;
+}
+
+export function compareView({ subject = "", other = "" }) {
+  const build = async () => {
+    const paired = await post("side-by-side", { subject: other, other: subject });
+    const isMatch = paired.score >= paired.threshold;
+    const [tone, words] = summary(paired);
+    const people = [named(subject), " and ", named(other)];
+    const finding = isMatch ? " are the same person. " : " do not match. ";
+    return [
+      card(
+        verdict(isMatch || tone === "different" ? tone : "unclear", people, finding, words),
+        scoreLine(paired.score, paired.threshold),
+      ),
+      card(sideBySide(paired, subject, other)),
+    ];
+  };
+  const fields = { subject: "Subject", other: "Other subject" };
+  const form = goToForm("compare", fields, "Compare", { subject, other });
+  for (const input of form.querySelectorAll("input")) input.required = true;
+  const hint = quiet("Every angle is tried, and the mirror image.");
+  return [title("Compare two subjects"), card(form, hint), other && awaited("Comparing…", build)];
+}
