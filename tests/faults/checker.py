@@ -10,9 +10,12 @@ def violations(history, is_enrolled):
         people[event.person].append(event)
         if event.outcome == "unanswered":
             yield f"request unanswered: {event}"
-        if event.outcome == "error" and event.action != "search":
+        if event.outcome == "error" and event.action not in ("search", "look"):
             yield f"accepted write dropped: {event}"
     for events in people.values():
+        if any(event.action in ("register", "open case") for event in events):
+            yield from _registry(events)
+            continue
         enrolments = {event.subject: event for event in events if event.action == "enrol"}
         deletions = {event.subject: event for event in events if event.action == "delete"}
         searches = [e for e in events if e.action == "search" and e.outcome == "done"]
@@ -25,6 +28,29 @@ def violations(history, is_enrolled):
         enrolled = all(enrolment.outcome == "done" for enrolment in enrolments.values())
         if len(twins) == 2 and enrolled and not (twins[0].found or twins[1].found):
             yield f"neither of two enrolments saw the other: {twins}"
+
+
+def _registry(events):
+    """One person who was registered at several desks at once, or merged. Deletion comes last."""
+    done = [event for event in events if event.outcome == "done"]
+    desks = [event for event in done if event.action == "register"]
+    enrolled = [event.subject for event in desks if event.status == "enrolled"]
+    if merge := next((event for event in done if event.action == "merge"), None):
+        names = {merge.subject, f"{merge.person}a"}
+        for look in (event for event in done if event.action in ("search", "register")):
+            if not look.found & names:
+                yield f"missed during a merge: {look}"
+            elif merge.ended < look.began and look.found & names != {merge.subject}:
+                yield f"merged name returned: {look}"
+    elif len(enrolled) > 1:
+        yield f"enrolled twice by register: {desks}"
+    elif len(desks) == 3 and not all(e.found == {*enrolled} - {e.subject} for e in desks):
+        yield f"a registration missed the one that enrolled: {desks}"
+    elif len(desks) == 3 and not enrolled:
+        yield f"no desk enrolled a newcomer: {desks}"
+    for look in events:
+        if look.action == "look" and look.outcome == "error":
+            yield f"acknowledged write lost: {look}"
 
 
 def _life(name, enrolment, deletion, searches, is_enrolled):

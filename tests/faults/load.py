@@ -1,4 +1,4 @@
-"""A bounded load of enrolments, deletions and searches, and the history that it leaves."""
+"""A bounded load of enrolments, registrations, merges, deletions and searches, and its history."""
 
 import itertools
 import random
@@ -7,11 +7,15 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import redis
 
+from cluster.answers import Duplicate
 from cluster.records import Record
+from cluster.registry.browsing import Show
+from cluster.registry.registering import Register
+from cluster.registry.settling import OpenCases, Resolve
 from cluster.remote.queue import messages
 from cluster.requests import Delete, Enrol, Identify
 from scheduler.options import SearchOptions
@@ -20,6 +24,8 @@ from workers.errors import Busy, IrisgridError
 
 #: Seconds after which an accepted request counts as unanswered.
 PATIENCE = 180
+#: A person's other eye has their number plus this.
+OTHER_EYE = 10**9
 
 
 class Unanswered(Exception):
@@ -37,6 +43,9 @@ class Event:
     #: "done", "error" or "unanswered".
     outcome: str = "unanswered"
     found: frozenset = frozenset()
+    #: What became of a registration.
+    status: str | None = None
+    answer: object = field(default=None, repr=False)
 
 
 def over_the_queue(client):
@@ -87,9 +96,12 @@ class Load:
         while not self._stop.is_set():
             person, story = next(self._people), chance.random()
             name = f"{person}a"
+            if person % 16 >= 12:
+                (self._race if person % 2 else self._merge)(person)
+                continue
             if story < 0.25:
-                twin = self._threads.submit(self._register, person, f"{person}b")
-                self._register(person, name)
+                twin = self._threads.submit(self._enrol_and_look, person, f"{person}b")
+                self._enrol_and_look(person, name)
                 twin.result()
                 self._delete(person, f"{person}b")
             elif story < 0.5:
@@ -108,7 +120,40 @@ class Load:
                 self._delete(gone, f"{gone}a")
                 self.search(gone)
 
+    def _race(self, person):
+        """Three desks register one person at once."""
+        names = [f"{person}{desk}" for desk in "abc"]
+        others = [self._threads.submit(self._register, person, name) for name in names[1:]]
+        desks = [self._register(person, names[0]), *(other.result() for other in others)]
+        if all(event.outcome == "done" for event in desks):
+            self._record("look", person, None, Show(min(desks, key=_lost_the_race).subject))
+            self._record("delete", person, None, Delete(tuple(names)))
+
+    def _merge(self, person):
+        """`a` is merged into `b`, while others look for the eye that only `a` has."""
+        a, b = f"{person}a", f"{person}b"
+        eyes = [(a, person, 0), (a, person + OTHER_EYE, 0), (b, person + OTHER_EYE, 1)]
+        records = tuple(Record(name, quick_template.__wrapped__(*eye)) for name, *eye in eyes)
+        self._record("enrol", person, None, Enrol(records))
+        self._record("open case", person, None, OpenCases((Duplicate((a, b), 100),)))
+        shown = self._record("look", person, None, Show(a)).answer
+        if shown and shown.cases:
+            request = Resolve(shown.cases[0].case, "merged", b)
+            merge = self._threads.submit(self._record, "merge", person, b, request)
+            applicant = self._threads.submit(self._register, person, f"{person}c")
+            while not merge.done():
+                self.search(person)
+            merge.result(), applicant.result()
+            self.search(person)
+            self._record("delete", person, None, Delete((a, b, f"{person}c")))
+
     def _register(self, person, name):
+        template = quick_template.__wrapped__(person, "abc".index(name[-1]))
+        return self._record(
+            "register", person, name, Register((Record(name, template),), fpir=1e-8)
+        )
+
+    def _enrol_and_look(self, person, name):
         self._enrol(person, name)
         self.search(person, exclude=name)
 
@@ -130,7 +175,13 @@ class Load:
         except IrisgridError:
             event.outcome = "error"
         else:
-            event.outcome = "done"
-            event.found = frozenset(match.subject for match in getattr(answer, "matches", ()))
+            matches = getattr(answer, "matches", ()) or getattr(answer, "candidates", ())
+            event.outcome, event.status = "done", getattr(answer, "status", None)
+            event.found = frozenset(match.subject for match in matches)
+            event.answer = answer if action == "look" else None
         event.ended = time.monotonic()
         return event
+
+
+def _lost_the_race(event):
+    return event.status != "enrolled"

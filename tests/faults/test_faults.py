@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 import uuid
 from contextlib import closing
 from dataclasses import replace
@@ -8,7 +9,11 @@ from dataclasses import replace
 import pytest
 
 from cluster.local import open_local
-from cluster.requests import Enrol, Fetch
+from cluster.records import Record
+from cluster.registry.browsing import ShowCase
+from cluster.registry.screening import Screening
+from cluster.registry.settling import Resolve
+from cluster.requests import Delete, Enrol, Fetch
 from cluster.shard import Shard
 from tests.faults.checker import violations
 from tests.faults.load import Load, Unanswered
@@ -66,6 +71,27 @@ def dropped_requests(patch, engine):
     return send
 
 
+def arrivals_unchecked(patch, engine):
+    """A registration takes its scan to be the whole truth, and a moment passes before its write."""
+    scan = Screening.__init__
+    patch.setattr(Screening, "__init__", lambda *given: (scan(*given), time.sleep(0.1))[0])
+    patch.setattr(Screening, "_catch_up", lambda *_: None)
+    return engine.run
+
+
+def merges_in_two_writes(patch, engine):
+    def send(request):
+        if not isinstance(request, Resolve):
+            return engine.run(request)
+        gone = engine.run(ShowCase(request.case)).subjects[0]
+        moved = tuple(Record(request.into, held.template) for held in engine.run(Fetch(gone)))
+        engine.run(Delete((gone,)))
+        time.sleep(0.1)
+        return engine.run(Enrol(moved))
+
+    return send
+
+
 @pytest.mark.parametrize(
     "breakage, expected",
     [
@@ -75,12 +101,14 @@ def dropped_requests(patch, engine):
         (lost_writes, {"acknowledged write lost"}),
         (writes_given_up, {"accepted write dropped"}),
         (dropped_requests, {"request unanswered"}),
+        (arrivals_unchecked, {"enrolled twice by register"}),
+        (merges_in_two_writes, {"missed during a merge"}),
     ],
 )
 def test_the_checker_finds_a_guarantee_that_is_broken(tmp_path, monkeypatch, breakage, expected):
     with closing(open_local(tmp_path, create=True)) as engine:
         load = Load(breakage(monkeypatch, engine), pause=0)
-        until(lambda: len(load.history) > 400, 120)
+        until(lambda: len(load.history) > 600, 120)
         found = list(violations(load.stop(), lambda name: engine.run(Fetch(name))))
     assert {kind for kind in expected if any(line.startswith(kind) for line in found)} == expected
     assert bool(found) == bool(expected)

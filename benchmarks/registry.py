@@ -1,0 +1,243 @@
+"""A registry's work: how well and how fast it registers, and how fast it lists when it is large."""
+
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import click
+import httpx
+import numpy as np
+
+import irisgrid
+from benchmarks.tables import print_table
+from benchmarks.timing import median_time, once, readable
+from cluster.case_records import Party, StoredCase
+from cluster.store import Store, casebook, codec, schema
+from cluster.store.database import Database, insert_rows
+from cluster.store.tokens import RIGHTS
+from tests.postgres import running_postgres
+from tests.support import IRISGRID, free_port, register, served
+
+CLIENTS = 8
+
+
+@click.group(help=__doc__)
+def main():
+    pass
+
+
+def two_visits(manifest):
+    """For each person, the first image of each eye, and the last of each eye that has another."""
+    eyes, first, second = defaultdict(list), defaultdict(list), defaultdict(list)
+    for sample in irisgrid.read_samples(manifest):
+        eyes[sample.subject, sample.eye].append(sample)
+    for (person, _), own in eyes.items():
+        first[person].append(own[0])
+        second[person] += own[1:][-1:]
+    return first, {person: own for person, own in second.items() if own}
+
+
+def extracted(people):
+    def usable(sample):
+        try:
+            return [replace(sample, image=irisgrid.extract(sample.image))]
+        except irisgrid.RejectedImage:
+            return []
+
+    found = {
+        person: [s for sample in own for s in usable(sample)] for person, own in people.items()
+    }
+    return {person: own for person, own in found.items() if own}
+
+
+def by_clients(desks, work, people):
+    """Each client takes every eighth person, one at a time. Return the results and the seconds."""
+
+    def client(number):
+        own = list(people.items())[number :: len(desks)]
+        return {person: work(desks[number], person, samples) for person, samples in own}
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(len(desks)) as pool:
+        parts = list(pool.map(client, range(len(desks))))
+    return {k: v for part in parts for k, v in part.items()}, time.perf_counter() - began
+
+
+def registering(prefix, desk, person, samples):
+    return desk.register_samples([replace(sample, subject=prefix + person) for sample in samples])
+
+
+def checking(excluded_prefix, desk, person, samples):
+    """A person's own record is left out to make them a newcomer again."""
+    own = [excluded_prefix + person] if excluded_prefix else []
+    try:
+        return desk.identify(*(sample.image for sample in samples), all=True, exclude=own)
+    except irisgrid.RejectedImage:
+        return None
+
+
+def tally(results, prefix):
+    """A case is right if it names the person's own first record, and false if another of ours."""
+    counts = Counter(result.status for result in results.values())
+    for person, result in results.items():
+        names = {match.subject for match in result.candidates}
+        ours = {name for name in names if name.startswith(prefix)}
+        counts["with their own first record"] += f"{prefix}1/{person}" in ours
+        counts["with another person"] += any(not name.endswith(f"/{person}") for name in ours)
+        counts["with someone who was there before"] += bool(names - ours)
+        if result.status not in ("enrolled", "duplicate") or len(ours - {f"{prefix}1/{person}"}):
+            print(result.subject, result.status, result.reason, sorted(names))
+    return dict(+counts)
+
+
+@main.command()
+@click.argument("manifest", type=Path)
+@click.option("--gallery", help="Use this one, and delete the subjects from it in the end.")
+@click.option("--templates", is_flag=True, help="Extract beforehand, and time only the cluster.")
+@click.option("--in-process", is_flag=True, help="Without a cluster.")
+@click.option("--rounds", default=3, show_default=True)
+def rates(manifest, gallery, templates, in_process, rounds):
+    """Register everyone, and then again under new names from other captures."""
+    first, second = (extracted(own) if templates else own for own in two_visits(manifest))
+    with ExitStack() as stack:
+        location = gallery or stack.enter_context(tempfile.TemporaryDirectory())
+        if not in_process:
+            location = stack.enter_context(served(location))[1]
+        opened = stack.enter_context(irisgrid.open(location))
+        desks, seconds = [opened.on_behalf_of(f"desk {n}") for n in range(CLIENTS)], []
+        # The first round warms up, with a few people.
+        for few in (40, *[None] * rounds):
+            prefix = f"registry-bench/{uuid.uuid4().hex[:6]}/"
+            new, again = (dict(list(people.items())[:few]) for people in (first, second))
+            try:
+                steps = [
+                    by_clients(desks, partial(registering, f"{prefix}1/"), new),
+                    by_clients(desks, partial(checking, f"{prefix}1/"), new),
+                    by_clients(desks, partial(checking, ""), again),
+                    by_clients(desks, partial(registering, f"{prefix}2/"), again),
+                ]
+            finally:
+                opened.delete(*(f"{prefix}{visit}/{name}" for visit in (1, 2) for name in new))
+            if not few:
+                seconds.append([taken for _, taken in steps])
+                print("first:", tally(steps[0][0], prefix), "\nagain:", tally(steps[3][0], prefix))
+    a, b, c, d = np.sum(seconds, axis=0) / rounds
+    rows = [
+        [name, count, f"{count / ours:.1f}", f"{count / alone:.1f}", f"{alone / ours:.0%}"]
+        for name, count, ours, alone in (
+            ("Newcomers", len(first), a, b),
+            ("Duplicates", len(second), d, c),
+        )
+    ]
+    print_table(["", "People", "Registered a second", "Checked a second", "Share"], rows)
+    print("Seconds of each round:", np.round(seconds, 2).tolist())
+
+
+def fill(location, subjects, cases):
+    """100 real subjects with a case each. The rest are rows of names, cases and audit entries.
+
+    Listing reads no capture, and a million strips would take 30 GB.
+    """
+    with irisgrid.open(location) as gallery:
+        for visit in range(2):
+            for n in range(100):
+                register(gallery, f"{'real' if not visit else 'alias'} {n:03}", n, visit)
+    names = [f"{n * 2654435761 % 2**32:010}" for n in range(subjects - 100)]
+    with closing(Database(location)) as database:
+        for start in range(0, len(names), 20_000):
+            part = list(enumerate(names[start : start + 20_000], start))
+            people = [codec.encode_row(schema.people, 10**6 + n, name, 2, 2) for n, name in part]
+            entry = {"caller": "desk", "action": "register", "request": "filler"}
+            entries = [{**entry, "time": 1e9 + n, "subjects": [name]} for n, name in part]
+            made = [filler_case(101 + n, a, names[-1 - n]) for n, a in part if n < cases - 100]
+            with database.writing() as connection:
+                insert_rows(connection, schema.people, people)
+                insert_rows(connection, schema.audit, entries)
+                insert_rows(connection, schema.cases, [casebook.encode_case(c) for c in made])
+                links = [row for case in made for row in casebook.encode_names(case)]
+                insert_rows(connection, schema.case_names, links)
+
+
+def filler_case(number, a, b):
+    case = StoredCase(number, (Party(a, a), Party(b, b, score=200.0)), False, 10**9, "desk")
+    return replace(case, outcome="distinct", settled=10**9, settled_by="x") if number % 2 else case
+
+
+def time_views(location, token_store, middle):
+    from playwright.sync_api import sync_playwright
+
+    address, token = f"127.0.0.1:{free_port()}", token_store.tokens.issue("bench", RIGHTS)
+    client = httpx.Client(
+        base_url=f"http://{address}", headers={"Authorization": f"Bearer {token}"}
+    )
+    seconds = {}
+    with served(location, "--http", address), sync_playwright() as playwright:
+        for name, path in {
+            "HTTP: 50 subjects": "subjects?limit=50&start=2",
+            "HTTP: 50 open cases, from the middle": f"cases?limit=50&after={middle}",
+            "HTTP: one subject's record": "subject?subject=real 050",
+        }.items():
+            seconds[name] = median_time(
+                lambda p: client.get(p).raise_for_status(), [f"/v1/{path}"] * 41
+            )
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        chromium = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[only_loopback]
+        )
+        (page := chromium.new_page()).goto(f"http://{address}")
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+        page.wait_for_selector("td")
+        for name, view in {
+            "Console: the open cases": ["cases", "td"],
+            "Console: a case, with its eyes": ["case?number=50", ".rings img"],
+            "Console: the subjects": ["subjects?start=2", "td"],
+        }.items():
+            seconds[name] = np.median([page.evaluate(TIME_VIEW, view) for _ in range(15)])
+    for command in ("list", "cases"):
+        run = partial(subprocess.run, check=True, capture_output=True)
+        seconds[f"`irisgrid {command}`"] = median_time(run, [[IRISGRID, command, location]] * 4)
+    with irisgrid.open(location) as gallery:
+        gallery.forget("real 001")
+        seconds["`audit --subject`"] = once(lambda: list(gallery.audit(subject="real 050")))
+        seconds["`delete --forget`"] = once(lambda: gallery.forget("real 050"))
+    return seconds
+
+
+#: Seconds from a change of address until the view has drawn something.
+TIME_VIEW = """async ([address, selector]) => {
+    location.hash = "search";
+    while (!document.querySelector("#drop")) await new Promise((go) => setTimeout(go));
+    const began = performance.now();
+    location.hash = address;
+    while (!document.querySelector(selector)) await new Promise((go) => setTimeout(go));
+    return (performance.now() - began) / 1000;
+}"""
+
+
+@main.command()
+@click.option("--postgres", is_flag=True, help="In place of SQLite.")
+@click.option("--subjects", default=1_000_000, show_default=True)
+@click.option("--cases", default=100_000, show_default=True)
+def lists(postgres, subjects, cases):
+    """Time the lists and the console with a hundred subjects and cases, and with many."""
+    columns = []
+    for size in ((100, 100), (subjects, cases)):
+        with running_postgres() if postgres else tempfile.TemporaryDirectory() as location:
+            fill(location, *size)
+            with closing(Store(location)) as store:
+                columns.append(time_views(location, store, size[1] // 2 - 1))
+    rows = [[name, *(readable(column[name]) for column in columns)] for name in columns[0]]
+    print_table(["", "100 and 100", f"{subjects:,} and {cases:,}"], rows)
+
+
+if __name__ == "__main__":
+    main()
