@@ -1,6 +1,6 @@
 """At the desk: registering a person once only, and checking who someone claims to be."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -10,8 +10,9 @@ import numpy as np
 from cluster.case_records import Party, StoredCase
 from cluster.control import Control
 from cluster.engine import Engine
+from cluster.judge import Criteria
 from cluster.names import canonical, check_name
-from cluster.records import DatedRecord, Record
+from cluster.records import DatedRecord, Person, Record
 from cluster.registry import eyes
 from cluster.registry.answers import Authentication, Case, EyeScore, Registration
 from cluster.registry.casework import open_case, party_of
@@ -20,11 +21,15 @@ from cluster.registry.screening import Overtaken, Screening, until_current
 from cluster.requests import Request, check_enrolment, contents_of
 from cluster.searching import plan_search
 from cluster.store import NewCapture, Writer
-from scheduler.fusion import fuse, group_eyes
+from scheduler.fusion import fuse
 from scheduler.options import SearchOptions
+from workers.arrays import Bytes, Floats
 from workers.errors import InvalidRequest, UnknownSubject
+from workers.eyes import Eye
 from workers.oracles.compare import compare_strips
+from workers.orientation import reoriented
 from workers.reading.limits import MAX_IMAGES
+from workers.template import Template
 
 _ERASED = (
     "this person was erased, or was taken for someone who was. If they are to be registered again, "
@@ -202,22 +207,28 @@ class Authenticate(Request[Authentication]):
             fpir=self.fmr, among=(self.subject,), any_rotation=self.any_rotation
         )
         criteria = plan_search(engine, list(labels), {}, options, control).criteria
-        probes, given = [template.strip for template in labels], list(labels.values())
-        enrolled = [strips[capture.record] for capture in person.captures]
-        work = partial(compare_strips, probes, enrolled, any_rotation=self.any_rotation)
-        scores = control.results([engine.cores.submit(control.caller, work)])[0].scores
-        groups, each = group_eyes(probes), []
-        for group in dict.fromkeys(groups):
-            own = np.where(np.equal(groups, group)[:, None], scores, -np.inf)
-            image, best = map(int, np.unravel_index(own.argmax(), own.shape))
-            capture, score = person.captures[best], float(own[image, best])
-            eye = capture.eye if score >= criteria.threshold else None
-            each.append(EyeScore(eye or given[image], score, capture.number))
-        score = fuse(scores, groups)
-        too_poor = None if score >= criteria.threshold else criteria.too_poor()
-        status: Any = (
-            "match" if score >= criteria.threshold else "rejected" if too_poor else "no_match"
-        )
-        return Authentication(
-            self.subject, status, too_poor, score, criteria.threshold, tuple(each)
-        )
+        work = partial(_scores, criteria, [strips[capture.record] for capture in person.captures])
+        (scores,) = control.results([engine.cores.submit(control.caller, work)])
+        each = tuple(_each_eye(criteria, scores, person, labels))
+        score, threshold = fuse(scores, criteria.eyes_of_views), criteria.threshold
+        too_poor = None if score >= threshold else criteria.too_poor()
+        status: Any = "match" if score >= threshold else "rejected" if too_poor else "no_match"
+        return Authentication(self.subject, status, too_poor, score, threshold, each)
+
+
+def _scores(criteria: Criteria, strips: Sequence[Bytes]) -> Floats:
+    """A row for each view of the probe, and a column for each strip."""
+    views = [reoriented(criteria.templates[image].strip, way) for image, way in criteria.views]
+    return compare_strips(views, strips, any_rotation=criteria.options.any_rotation).scores
+
+
+def _each_eye(
+    criteria: Criteria, scores: Floats, person: Person, labels: Mapping[Template, Eye | None]
+) -> Iterator[EyeScore]:
+    for eye in dict.fromkeys(criteria.eyes):
+        own = np.where(np.equal(criteria.eyes_of_views, eye)[:, None], scores, -np.inf)
+        view, best = divmod(int(own.argmax()), len(person.captures))
+        capture, score = person.captures[best], float(own[view, best])
+        matched = capture.eye if score >= criteria.threshold else None
+        given = labels[criteria.templates[criteria.views[view].image]]
+        yield EyeScore(matched or given, score, capture.number)

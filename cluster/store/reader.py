@@ -48,8 +48,8 @@ def _changes(number: sql.Column[int]) -> sql.ColumnElement[bool]:
 
 _ERASED = sql.select(tombstones).where(_changes(tombstones.c.number))
 
-#: A record's number, an earlier record's, and their score.
-Pair = tuple[int, int, float]
+#: The ids of two people who may be one.
+Pair = tuple[int, int]
 
 
 class Reader:
@@ -102,6 +102,9 @@ class Reader:
             for c in own
             for template in [Template(pixels[c.record].tobytes(), c.digest, c.problems)]
         ]
+
+    def people_with_ids(self, ids: Collection[int]) -> dict[int, Person]:
+        return {person.id: person for person in self._people(_PEOPLE_BY_ID, ids)}
 
     def owners_of(self, records: Collection[int], known_at: int | None) -> dict[int, Person]:
         with self._reading() as connection:

@@ -8,7 +8,7 @@ import pytest
 import irisgrid
 from cluster.registry import screening
 from tests.support import audit_of, eyes_of, quick_template, register, subjects
-from workers.orientation import reoriented
+from workers.orientation import ORIENTATIONS, reoriented
 
 
 def names(gallery):
@@ -51,6 +51,18 @@ def test_a_newcomer_is_enrolled_and_a_duplicate_waits_outside_the_gallery(galler
     assert case.score > case.threshold > 40 and case.applicant == "alias"
     entries = [entry.subjects for entry in audit_of(location) if entry.action == "register"]
     assert entries == [["ada"], ["bob"], ["alias", "ada"]]
+
+
+@pytest.mark.parametrize("way", ORIENTATIONS[1:])
+def test_a_duplicate_is_caught_whichever_way_round_it_comes(tmp_path, meanwhile, way):
+    def turned(template):
+        return replace(template, pixels=reoriented(template.strip, way).tobytes())
+
+    with irisgrid.open(tmp_path) as gallery:
+        meanwhile(lambda: register(gallery, "ada", 1))
+        for name in ("during the scan", "after it"):
+            (match,) = gallery.register(name, *map(turned, eyes_of(1, 1))).candidates
+            assert (match.subject, match.orientation) == ("ada", way)
 
 
 def test_a_repeat_changes_nothing_and_a_name_is_one_persons(gallery):
