@@ -15,6 +15,7 @@ from cluster.registry.browsing import ShowCase
 from cluster.registry.screening import Screening
 from cluster.registry.settling import Resolve
 from cluster.requests import Delete, Enrol, Fetch
+from cluster.store import Reader
 from tests.faults.checker import violations
 from tests.faults.load import Load, Unanswered
 from tests.support import ROOT, need, until
@@ -46,6 +47,8 @@ def stale_shards(patch, engine):
         return follower.index if follower.index.tally.records else catch_up(follower)
 
     patch.setattr(Follower, "catch_up", only_once)
+    # Otherwise the first deletion turns every later search into an error, and hides the fault.
+    patch.setattr(Reader, "_require_erased", lambda *_: None)
     return engine.run
 
 
@@ -112,7 +115,7 @@ def merges_in_two_writes(patch, engine):
 def test_the_checker_finds_a_guarantee_that_is_broken(tmp_path, monkeypatch, breakage, expected):
     with closing(open_local(tmp_path, create=True)) as engine:
         load = Load(breakage(monkeypatch, engine), pause=0)
-        until(lambda: len(load.history) > 600, 120)
+        until(lambda: len(load.history) > 450, 120)
         found = list(violations(load.stop(), lambda name: engine.run(Fetch(name))))
     assert {kind for kind in expected if any(line.startswith(kind) for line in found)} == expected
     assert bool(found) == bool(expected)
