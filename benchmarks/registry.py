@@ -113,8 +113,8 @@ def rates(manifest, gallery, templates, in_process, rounds):
             location = stack.enter_context(served(location))[1]
         opened = stack.enter_context(irisgrid.open(location))
         desks, seconds = [opened.on_behalf_of(f"desk {n}") for n in range(CLIENTS)], []
-        # The first round warms up, with a few people.
-        for few in (40, *[None] * rounds):
+        # The first round only warms up, and is long enough for extraction to start its processes.
+        for few in (100, *[None] * rounds):
             prefix = f"registry-bench/{uuid.uuid4().hex[:6]}/"
             new, again = (dict(list(people.items())[:few]) for people in (first, second))
             try:

@@ -16,6 +16,13 @@ def examples(folder, *pages):
     return tuple(re.findall(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
 
 
+def run(folder, language, code):
+    command = [sys.executable, "-c"] if language == "python" else ["sh", "-ec"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path}
+    return subprocess.check_output([*command, code], cwd=folder, env=environment, text=True)
+
+
 #: Today's manual and the first release's. While their examples are the same, one run tests both.
 MANUALS = {
     (examples(folder, "getting-started", "python"), examples(folder, "http")): folder
@@ -26,15 +33,8 @@ MANUALS = {
 @pytest.mark.parametrize("in_process, over_http", MANUALS, ids=MANUALS.values())
 def test_the_examples_work(tmp_path, in_process, over_http):
     need("curl")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-    def run(language, code):
-        command = [sys.executable, "-c"] if language == "python" else ["sh", "-ec"]
-        environment = os.environ | {"PATH": path}
-        return subprocess.check_output([*command, code], cwd=tmp_path, env=environment, text=True)
-
     steps = [e for e in in_process if not re.search("pip|serve", e[1])]
-    printed = "".join(run(*step) for step in steps)
+    printed = "".join(run(tmp_path, *step) for step in steps)
     assert (
         re.search(r"an-alias +person-000", printed)
         and "match (Match(subject='person-000'" in printed
@@ -42,9 +42,23 @@ def test_the_examples_work(tmp_path, in_process, over_http):
     address = f"127.0.0.1:{free_port()}"
     with served(tmp_path / "gallery", "--http", address):
         steps = [(kind, code.replace("127.0.0.1:8080", address)) for kind, code in over_http]
-        printed = "".join(run(*step) for step in steps)
+        printed = "".join(run(tmp_path, *step) for step in steps)
     for expected in ('"enrolled"', '"subject":"person-000"', '"deleted":1', "search,enroll"):
         assert expected in printed
+
+
+def test_a_registrys_day_goes_as_the_manual_says(tmp_path):
+    """A block of text holds lines that the commands before it print, but for scores and times."""
+
+    def plain(text):
+        return [re.sub(r"\d+\.\d|\d{4}-\S+", "#", line).split() for line in text.splitlines()]
+
+    page = (ROOT / "docs/registry.md").read_text()
+    steps = re.findall(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", page, re.DOTALL | re.M)
+    assert len(steps) > 8
+    for commands, shown in steps:
+        printed = plain(run(tmp_path, "sh", commands))
+        assert [line for line in plain(shown) if line not in printed] == [], printed
 
 
 def test_every_link_between_pages_leads_somewhere():

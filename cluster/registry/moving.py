@@ -110,5 +110,5 @@ class Import(Request[tuple[Copied, ...]]):
         if person and not are_of([dated.record for dated in records], person, writer):
             return "someone with other eyes is enrolled under this name"
         if not person and not self.allow_erased and writer.cases.was_erased(name):
-            return "this subject was erased here. To bring them back, allow erased people"
+            return "this subject was erased here. To bring them back, give --allow-erased"
         return add_to(writer, person or Person(0, canonical(name), 0, ()), records)

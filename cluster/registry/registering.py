@@ -32,8 +32,8 @@ from workers.reading.limits import MAX_IMAGES
 from workers.template import Template
 
 _ERASED = (
-    "this person was erased, or was taken for someone who was. If they are to be registered again, "
-    "allow erased people"
+    "this person was erased, or was taken for someone who was. To register them all the same, give "
+    "--allow-erased"
 )
 
 

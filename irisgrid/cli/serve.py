@@ -35,7 +35,7 @@ from irisgrid.cli.common.service import exit_on_signals, log_as_json, log_option
     show_default=True,
     help="Refuse a search whose long list of candidates needs more comparisons.",
 )
-@click.option("--http", metavar="HOST:PORT", help="Also serve HTTP and the review page.")
+@click.option("--http", metavar="HOST:PORT", help="Also serve HTTP and the console.")
 @click.option("--tls-cert", type=click.Path(exists=True), help="HTTPS: the certificate chain.")
 @click.option("--tls-key", type=click.Path(exists=True), help="HTTPS: its private key.")
 @log_option

@@ -44,7 +44,7 @@ _TERMS = {
     "FMR": "False match rate: the share of unrelated pairs that are accepted.",
     "FNMR": "False non-match rate: the share of mated pairs that are missed.",
     "EER": "Equal error rate: the FMR and FNMR at the score where the two are equal.",
-    "Rank-1": "The share of searches in which the right eye scores highest.",
+    "Rank-1": "The share of searches in which the person's own enrolled eye scores highest.",
     "FPIR": "False positive identification rate: the share of strangers matched to someone.",
     "FNIR": "False negative identification rate: the share of enrolled people who are not found.",
     "Oracle calls": "The full comparisons that a search makes, after a quick scan of all.",
@@ -84,7 +84,7 @@ def _introduction(summary: Summary) -> str:
         f"<p>Made on {datetime.now(UTC):%Y-%m-%d at %H:%M} UTC by irisgrid {version('irisgrid')}, "
         f"from {summary.images:,} images of {summary.eyes:,} eyes.</p>"
         f"<p><strong>With each eye's first image enrolled, {summary.identified:.1%} of the other "
-        f"images found the right person, and {summary.misidentified:.1%} a wrong one.</strong> "
+        f"images found the correct person, and {summary.misidentified:.1%} a wrong one.</strong> "
         f"With {summary.unrelated_pairs:,} unrelated pairs, this set cannot show a false match "
         f"rate under 1 in {summary.unrelated_pairs:,}.</p>"
     )
@@ -112,7 +112,7 @@ def _curves(pairs: Pairs) -> Iterable[str]:
     tradeoff, ranks = verification(pairs), Searches.of(pairs).ranks
     for title, draw in {
         "Misses against false matches": partial(_draw_tradeoff, tradeoff),
-        "Where the right eye ranks": partial(_draw_ranks, ranks),
+        "Where a person's own eye ranks": partial(_draw_ranks, ranks),
         "How scores are spread": partial(_draw_spread, tradeoff),
         "Whether scores mean what they say": partial(_draw_calibration, tradeoff),
     }.items():

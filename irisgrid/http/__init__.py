@@ -1,1 +1,1 @@
-"""The HTTP service and the review page: a thin layer over the queue."""
+"""The HTTP service and the console: a thin layer over the queue."""

@@ -81,7 +81,7 @@ def exercise(bed, faults, soak):
     finally:
         history = load.stop()
     print_table(["Fault", "Until three new searches are answered"], rows)
-    counts = Counter((event.action, event.outcome) for event in history)
+    counts = Counter((event.action, event.status or event.outcome) for event in history)
     print_table(["Request", "Outcome", "Count"], [[*key, n] for key, n in sorted(counts.items())])
     with irisgrid.open(bed.gallery) as store:
         return [*violations(history, store.templates), *growth, *bed.leaked_secrets()]

@@ -181,7 +181,10 @@ class Consumer:
             return _failure("refused", error)
         except Exception as error:
             hopeless = isinstance(error, DamagedGallery)
-            if isinstance(error, GalleryError) and not hopeless:
+            # A write that scans needs the shards too, and waits for them as it does for the store.
+            scans = request.is_write and not request.keeps_order
+            needed = (GalleryError, ClusterError) if scans else GalleryError
+            if isinstance(error, needed) and not hopeless:
                 if request.is_urgent:
                     return _failure("refused", error)
                 return Outcome("retry", None, str(error), OUTAGE_PAUSE, forgiven=True)

@@ -193,7 +193,10 @@ def test_a_redis_that_comes_back_empty_is_served_again(client):
         assert client.run(Delete(("a",))) == (1,)
 
 
-def test_a_registration_holds_up_no_write_and_outlasts_its_deadline_and_an_outage(client):
+def test_a_registration_holds_up_no_write_and_outlasts_its_deadline_and_an_outage(
+    client, monkeypatch
+):
+    monkeypatch.setattr(consumer, "DELIVERIES", 1)
     scanned, attempts = threading.Event(), []
 
     def run(request, control):
@@ -203,7 +206,7 @@ def test_a_registration_holds_up_no_write_and_outlasts_its_deadline_and_an_outag
         scanned.wait()
         control.proceed()
         if len(attempts) < 3:
-            raise irisgrid.GalleryError("the store is down")
+            raise (irisgrid.GalleryError, irisgrid.ClusterError)[len(attempts) - 1]("it is down")
         return Registration("a", "enrolled")
 
     registration = submit(client, Register((Record("a", quick_template(0)),)), timeout=0.001)
