@@ -1,10 +1,14 @@
+import json
 import math
 
 import pytest
+from click.testing import CliRunner
 
 import irisgrid
 from cluster import duplicates
+from irisgrid.cli import main
 from tests.support import quick_template
+from workers.orientation import reoriented
 
 TWINS = {("p10", "twin10"), ("p299", "twin299"), ("p10", "triplet"), ("triplet", "twin10")}
 
@@ -86,3 +90,31 @@ def test_two_faint_eyes_make_a_pair_that_neither_does_alone(gallery):
     list(gallery.enroll_many(samples[:2] + between + samples[2:]))
     ((subjects, score),) = [(pair.subjects, pair.score) for pair in gallery.dedupe(false_pairs)]
     assert subjects == ("a", "b") and score > 1.5 * best
+
+
+def test_one_gallery_is_checked_against_another(crowd, tmp_path):
+    mirrored = irisgrid.Template(
+        reoriented(quick_template(7, 1).strip, "mirrored").tobytes(), bytes(16)
+    )
+    with irisgrid.open(other := tmp_path / "applicants") as applicants:
+        for name, template in (
+            ("z", mirrored),
+            ("p1", quick_template(1, 1)),
+            ("new", quick_template(999)),
+        ):
+            applicants.enroll(name, template)
+        pairs = applicants.dedupe(against=crowd)
+        assert not [*applicants.cases(), *crowd.cases()]
+    assert {(pair.subjects, pair.orientation) for pair in pairs} == {
+        (("z", "p7"), "mirrored"),
+        (("p1", "p1"), "upright"),
+    }
+    words = [
+        "dedupe",
+        str(other),
+        "--against",
+        str(crowd.location.backend().store.location),
+        "--json",
+    ]
+    printed = CliRunner().invoke(main, words, catch_exceptions=False).stdout.splitlines()
+    assert [tuple(json.loads(line)["subjects"]) for line in printed] == [p.subjects for p in pairs]
