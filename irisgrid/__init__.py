@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from workers.errors import TimedOut as TimedOut
     from workers.errors import UnknownSubject as UnknownSubject
     from workers.errors import UnreadableInput as UnreadableInput
+    from workers.errors import WrongKey as WrongKey
     from workers.oracles.settings import PaperOracle as PaperOracle
     from workers.template import Template as Template
 
@@ -65,7 +66,7 @@ _MODULES = {
     "irisgrid.inputs.sources": "read_probes read_samples",
     "scheduler.results": "Match",
     "workers.errors": "Busy Cancelled ClusterError DamagedGallery GalleryError InvalidRequest "
-    "IrisgridError RejectedImage TimedOut UnknownSubject UnreadableInput",
+    "IrisgridError RejectedImage TimedOut UnknownSubject UnreadableInput WrongKey",
     "workers.oracles.settings": "PaperOracle",
     "workers.template": "Template",
 }

@@ -45,6 +45,10 @@ class DamagedGallery(GalleryError):
     """Part of the gallery is not as it was written. Trying again will not help."""
 
 
+class WrongKey(GalleryError):
+    """The key to an encrypted gallery is missing, malformed, or not that gallery's."""
+
+
 class ClusterError(IrisgridError):
     """The cluster cannot be reached, or could not finish a request."""
 

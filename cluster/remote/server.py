@@ -1,6 +1,7 @@
 """One scheduler with its Ray and Redis: what `irisgrid serve` runs."""
 
 import logging
+import os
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ import redis
 
 from cluster import searching
 from cluster.addresses import POSTGRES_SCHEMES
+from cluster.cipher import KEY_FILE
 from cluster.control import Control
 from cluster.defaults import DEFAULT_COST_LIMIT, DEFAULT_QUEUE_LIMIT
 from cluster.engine import Engine
@@ -22,6 +24,7 @@ from cluster.remote.queue import claiming, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.remote.queue.consumer import Consumer
 from cluster.remote.queue.embedded import running_redis, state_directory
+from cluster.remote.queue.lanes import Lanes
 from cluster.remote.queue.scrubbing import Scrubber
 from cluster.store import Store
 from scheduler.options import SearchOptions
@@ -64,6 +67,9 @@ def serving(
 ) -> Iterator[Server]:
     """Serve a gallery. On the way out, finish the requests under way and stop what was started."""
     check_address(ray_address)
+    if key_file := os.environ.get(KEY_FILE):
+        # Ray's workers run in another directory.
+        os.environ[KEY_FILE] = str(Path(key_file).absolute())
     name, metrics = uuid.uuid4().hex, Metrics()
     with as_cluster_errors(), ExitStack() as stack:
         store = stack.enter_context(closing(Store(location, create=True)))
@@ -74,7 +80,11 @@ def serving(
         directory = state_directory(epoch) if remote else Path(location)
         url = redis_url or stack.enter_context(running_redis(directory))
         client = stack.enter_context(connect(url))
-        claiming.claim(client, epoch, queue_limit, is_embedded=not redis_url)
+
+        def claim() -> None:
+            claiming.claim(client, epoch, queue_limit, not redis_url, store.state().wrapped_key)
+
+        claim()
         if shards is not None:
             roster.want_shards(client, shards)
         if copies is not None:
@@ -82,14 +92,15 @@ def serving(
         stack.enter_context(running_ray(ray_address, node_ip))
         from cluster.remote.compute.ray_compute import RayCompute
 
-        compute = RayCompute(location, epoch, url, name)
+        compute = RayCompute(location, epoch, url, name, store.cipher)
         engine = stack.enter_context(closing(Engine(store, compute, cost_limit)))
 
         def look_after_cluster() -> None:
             """Redis may have come back empty. No one else would start an embedded one again."""
             try:
                 if not client.exists(claiming.GALLERY):
-                    claiming.claim(client, epoch, queue_limit, is_embedded=not redis_url)
+                    with suppress(GalleryError):
+                        claim()
                 compute.look_after()
                 roster.tidy(client)
             except redis.RedisError as error:
@@ -104,7 +115,7 @@ def serving(
             pass
         for work in (
             _repeated(_eraser(store, client)),
-            Consumer(client, name, engine, metrics).run,
+            Consumer(Lanes(client, store.cipher), name, engine, metrics).run,
         ):
             threads.append(stack.enter_context(_running(work)))
         log.info("serving", extra={"scheduler": name, "shards": compute.shard_count})
@@ -117,9 +128,11 @@ def _eraser(store: Store, client: redis.Redis) -> Callable[[], None]:
 
     def step() -> None:
         nonlocal seen
-        with suppress(GalleryError):
-            if (latest := store.state().last_erasure) != seen:
-                seen = latest
+        with suppress(GalleryError, redis.RedisError):
+            if (state := store.state()).last_erasure != seen:
+                # A change of key counts as an erasure, of the old one.
+                claiming.publish_key(client, state.wrapped_key)
+                seen = state.last_erasure
                 scrubber.erased()
                 store.purge()
         with suppress(redis.RedisError):

@@ -52,7 +52,7 @@ class CaseSurvey:
                 name = case.parties[0].subject
                 if {*map(tuple, own[1])} != {(*r.values(),) for r in casebook.encode_names(case)}:
                     raise Mismatch(f"the names in case {number} are not those that were written")
-                casebook.decode_waiting(case, own[2])
+                casebook.decode_waiting(self._database.cipher, case, own[2])
             except Mismatch as mismatch:
                 self.damaged_cases.append(number)
                 self._damage.append(Damage(str(mismatch), subject=name))

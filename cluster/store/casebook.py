@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from cluster.case_records import Party, StoredCase
+from cluster.cipher import Cipher
 from cluster.names import canonical
 from cluster.records import DatedRecord, Record
 from cluster.store import codec
@@ -24,6 +25,8 @@ _NAMING = (
 )
 _NUMBERED = sql.select(cases).where(cases.c.number == sql.bindparam("number"))
 _LAST = sql.select(sql.func.max(cases.c.number))
+#: The columns of a waiting capture that are encrypted.
+_SECRET = ("digest", "measurements", "pixels")
 _MARKS = sql.select(erased_names).where(erased_names.c.digest.in_(KEYS))
 
 
@@ -31,7 +34,7 @@ class Casebook:
     """It works inside a snapshot, or inside a write if it is to change anything."""
 
     def __init__(self, connection: sql.Connection) -> None:
-        self._connection = connection
+        self._connection, self._cipher = connection, codec.cipher_of(connection)
 
     def numbered(self, number: int) -> StoredCase | None:
         row = self._connection.execute(_NUMBERED, {"number": number}).first()
@@ -55,12 +58,14 @@ class Casebook:
     def waiting(self, case: StoredCase) -> list[DatedRecord]:
         query = sql.select(waiting_captures).where(waiting_captures.c.case_number == case.number)
         rows = self._connection.execute(query.order_by(waiting_captures.c.number)).all()
-        return decode_waiting(case, rows)
+        return decode_waiting(self._cipher, case, rows)
 
     def add(self, case: StoredCase, waiting: Sequence[DatedRecord] = ()) -> None:
         case = replace(case, waiting=len(waiting))
         self._insert(case)
-        rows = [_encode_waiting(case, *numbered) for numbered in enumerate(waiting, 1)]
+        rows = [
+            _encode_waiting(self._cipher, case, *numbered) for numbered in enumerate(waiting, 1)
+        ]
         insert_rows(self._connection, waiting_captures, rows)
 
     def update(self, case: StoredCase) -> None:
@@ -76,13 +81,14 @@ class Casebook:
 
     def drop_measure(self, name: str) -> None:
         """Take a measurement out of every waiting capture."""
-        has_it = waiting_captures.c.measurements.contains(json.dumps(name), autoescape=True)
-        query = sql.select(waiting_captures.c.case_number).where(has_it).distinct()
+        query = sql.select(waiting_captures.c.case_number).distinct()
         for case in filter(None, map(self.numbered, self._connection.scalars(query).all())):
-            for dated in (waiting := self.waiting(case)):
-                dated.record.measurements.pop(name, None)
-            self.discard([case.number])
-            self.add(case, waiting)
+            waiting = self.waiting(case)
+            if any(name in dated.record.measurements for dated in waiting):
+                for dated in waiting:
+                    dated.record.measurements.pop(name, None)
+                self.discard([case.number])
+                self.add(case, waiting)
 
     def was_erased(self, name: str) -> bool:
         rows = rows_for(self._connection, _MARKS, [_digest(name)])
@@ -112,10 +118,12 @@ def encode_names(case: StoredCase) -> list[codec.Row]:
     return [codec.encode_row(case_names, case.number, name) for name in sorted(case.names)]
 
 
-def decode_waiting(case: StoredCase, rows: Sequence[Sequence[Any]]) -> list[DatedRecord]:
+def decode_waiting(
+    cipher: Cipher, case: StoredCase, rows: Sequence[Sequence[Any]]
+) -> list[DatedRecord]:
     if len(rows) != case.waiting:
         raise Mismatch(f"the captures of case {case.number} are not those that were written")
-    decoded = (codec.decode_row(row, f"a capture of case {case.number}")[2:] for row in rows)
+    decoded = (waiting_values(cipher, row)[2:] for row in rows)
     return [
         DatedRecord(Record(case.parties[0].name, template, eye, json.loads(measured), source), time)
         for eye, digest, time, source, problems, measured, pixels in decoded
@@ -123,16 +131,39 @@ def decode_waiting(case: StoredCase, rows: Sequence[Sequence[Any]]) -> list[Date
     ]
 
 
+def waiting_row(cipher: Cipher, *values: Any) -> codec.Row:
+    """From the plain values of its columns."""
+    kept = (
+        cipher.encrypt("detail", value, _place(values, name)) if name in _SECRET else value
+        for name, value in zip(waiting_captures.c.keys(), values, strict=False)
+    )
+    return codec.encode_row(waiting_captures, *kept)
+
+
+def waiting_values(cipher: Cipher, row: Sequence[Any]) -> list[Any]:
+    what = f"a capture of case {row[0]!r:.20}"
+    return [
+        codec.decrypt(cipher, "detail", value, _place(row, name), what)
+        if name in _SECRET
+        else value
+        for name, value in zip(waiting_captures.c.keys(), codec.decode_row(row, what), strict=False)
+    ]
+
+
+def _place(values: Sequence[Any], column: str) -> bytes:
+    return f"case {values[0]}, capture {values[1]}, {column}".encode()
+
+
 def decode_mark(row: Sequence[Any]) -> int:
     return int(codec.decode_row(row, "the mark of an erased subject")[0])
 
 
-def _encode_waiting(case: StoredCase, number: int, dated: DatedRecord) -> codec.Row:
+def _encode_waiting(cipher: Cipher, case: StoredCase, number: int, dated: DatedRecord) -> codec.Row:
     record, template = dated.record, dated.record.template
-    return codec.encode_row(
-        waiting_captures,
+    return waiting_row(
+        cipher,
         *(case.number, number, record.eye, template.digest, dated.time, record.source),
-        *(" ".join(template.problems), json.dumps(record.measurements), template.pixels),
+        *(" ".join(template.problems), json.dumps(record.measurements).encode(), template.pixels),
     )
 
 

@@ -1,40 +1,33 @@
 """Between captures and the bytes that the store keeps. Every strip and sketch passes through here.
 
-Nothing is decoded before its checksum has been verified.
+Nothing is decoded before its checksum has been verified. In an encrypted gallery, a capture's
+strip, sketch, measurements and digest are each bound to its record and its person.
 """
 
 import mmap
 import struct
 import zlib
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgpack
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.records import Entries, StoredCapture, bucket_of
+from cluster.cipher import PLAIN, Altered, Cipher, Purpose
+from cluster.records import Entries, Person, StoredCapture, bucket_of
 from cluster.store import schema
-from workers.arrays import Bytes
+from workers.arrays import Array, Bytes
 from workers.errors import DamagedGallery
 from workers.sketch import SKETCH_BYTES
 from workers.template import as_strip
 
-#: What a shard needs of a record, of one size, so that the database can join many into one value.
-_ENTRY = np.dtype(
-    [
-        ("record", "<i8"),
-        ("person", "<i8"),
-        ("measurements", "u1"),
-        ("sketch", "u1", SKETCH_BYTES),
-        ("seal", "<u4"),
-    ]
-)
+#: A record's number, its person, and how many measurements it has.
 _ENTRY_HEAD = struct.Struct("<qqB")
-_SKETCH = slice(_ENTRY_HEAD.size, _ENTRY_HEAD.size + SKETCH_BYTES)
 #: The CRC-32 of any bytes followed by their own CRC-32. A seal starts from this value too, so it is
 #: also the CRC-32 of any number of sealed values end to end, and one call verifies them all.
-_RESIDUE = 0x2144DF1C
+_RESIDUE, _SEAL_BYTES = 0x2144DF1C, 4
 
 Row = dict[str, Any]
 
@@ -48,92 +41,175 @@ class Mismatch(Exception):
         )
 
 
-def encode_row(table: sql.Table, *values: Any) -> Row:
-    """The values of the table's columns in order, and their checksum."""
-    return dict(zip(table.c.keys(), (*values, _checksum(values)), strict=True))
+def cipher_of(connection: sql.Connection) -> Cipher:
+    """Each connection to a gallery carries that gallery's."""
+    cipher: Cipher = connection.get_execution_options().get("cipher", PLAIN)
+    return cipher
 
 
-def decode_row(row: Sequence[Any], what: str) -> list[Any]:
+def encode_row(table: sql.Table, *values: Any, cipher: Cipher = PLAIN) -> Row:
+    """The values of the table's columns in order, and their checksum, which a cipher keys."""
+    return dict(zip(table.c.keys(), (*values, _checksum(values, cipher)), strict=True))
+
+
+def decode_row(row: Sequence[Any], what: str, cipher: Cipher = PLAIN) -> list[Any]:
     *values, checksum = row
-    if checksum != _checksum(values):
+    if checksum != _checksum(values, cipher):
         raise Mismatch(f"{what} fails its checksum")
     return values
 
 
-def encode_capture(capture: StoredCapture, sketch: bytes, strip: Bytes) -> tuple[Row, Row]:
+def decrypt(cipher: Cipher, purpose: Purpose, data: bytes, place: bytes, what: str) -> bytes:
+    try:
+        return cipher.decrypt(purpose, data, place)
+    except Altered:
+        raise Mismatch(f"{what} has been altered, or belongs elsewhere") from None
+
+
+def encode_person(cipher: Cipher, person: Person) -> Row:
+    values = person.id, person.name, len(person.captures), person.last_capture
+    return encode_row(schema.people, *values, cipher=cipher)
+
+
+def decode_person(cipher: Cipher, row: Sequence[Any]) -> list[Any]:
+    """The id, the name, the number of captures, and the latest one's number."""
+    return decode_row(row, "a subject's name", cipher)
+
+
+def encode_capture(
+    cipher: Cipher, capture: StoredCapture, sketch: bytes, strip: Bytes
+) -> tuple[Row, Row]:
     """Its rows in `captures` and in `strips`."""
-    pixels = strip.tobytes()
-    row = _capture_row(capture, sketch, _strip_checksum(capture.record, capture.person, pixels))
+    pixels = cipher.encrypt(
+        "strip", strip.tobytes(), place := _place(capture.record, capture.person)
+    )
+    row = _capture_row(cipher, capture, sketch, _strip_checksum(cipher, place, pixels))
     return row, {"number": capture.record, "pixels": pixels}
 
 
-def recode_capture(row: Sequence[Any], changed: StoredCapture) -> Row:
+def recode_capture(cipher: Cipher, row: Sequence[Any], changed: StoredCapture) -> Row:
     """A row of `captures` with other details, and the same sketch and strip."""
-    *_, strip_checksum, _, entry, _ = row
-    return _capture_row(changed, entry[_SKETCH], strip_checksum)
+    *_, strip_checksum, _, _, _ = row
+    return _capture_row(cipher, changed, sketch_in(cipher, row), strip_checksum)
 
 
-def decode_capture(row: Sequence[Any]) -> StoredCapture:
-    record, _, person, *details, problems, _, packed, _ = decode_row(row, f"record {row[0]!r:.20}")
-    measurements = struct.unpack_from(f"<{len(packed) // 8}d", packed)
-    return StoredCapture._make((record, person, *details, tuple(problems.split()), measurements))
+def decode_capture(cipher: Cipher, row: Sequence[Any]) -> StoredCapture:
+    what = f"record {row[0]!r:.20}"
+    record, _, person, number, eye, digest, *details, problems, _, _, _ = decode_row(
+        row, what, cipher
+    )
+    digest = decrypt(cipher, "detail", digest, _place(record, person), what)
+    packed = _opened_entry(cipher, row)[SKETCH_BYTES:]
+    measurements = struct.unpack(f"<{len(packed) // 8}d", packed)
+    values = record, person, number, eye, digest, *details, tuple(problems.split()), measurements
+    return StoredCapture._make(values)
 
 
-def decode_strip(record: int, person: int, checksum: int, pixels: bytes | None) -> Bytes:
+def sketch_in(cipher: Cipher, row: Sequence[Any]) -> bytes:
+    """Of a row of `captures` that has been verified."""
+    return _opened_entry(cipher, row)[:SKETCH_BYTES]
+
+
+def decode_strip(
+    cipher: Cipher, record: int, person: int, checksum: int, pixels: bytes | None
+) -> Bytes:
+    what, place = f"the strip of record {record!r:.20}", _place(record, person)
     if not isinstance(pixels, bytes):
-        raise Mismatch(f"the strip of record {record!r:.20} is missing")
-    if checksum != _strip_checksum(record, person, pixels):
-        raise Mismatch(f"the strip of record {record!r:.20} fails its checksum")
-    return as_strip(pixels)
+        raise Mismatch(f"{what} is missing")
+    if checksum != _strip_checksum(cipher, place, pixels):
+        raise Mismatch(f"{what} fails its checksum")
+    return as_strip(decrypt(cipher, "strip", pixels, place, what))
 
 
-def decode_entries(parts: Sequence[tuple[bytes, bytes]]) -> Entries:
+def decode_entries(cipher: Cipher, parts: Sequence[tuple[bytes, bytes]]) -> Entries:
     """Each part has many records' `entry` end to end, and their `measurements` likewise."""
     # Mapped memory goes back to the system, where malloc would keep it for this thread.
     memory = mmap.mmap(-1, sum(len(packed) for packed, _ in parts), mmap.MAP_PRIVATE)
     for packed, _ in parts:
         memory.write(packed)
-    measured = b"".join(values for _, values in parts)
-    if len(memory) % _ENTRY.itemsize or not (_is_sealed(memory) and _is_sealed(measured)):
+    measured, layout = b"".join(values for _, values in parts), _entry_layout(cipher.overhead)
+    if len(memory) % layout.itemsize or not (_is_sealed(memory) and _is_sealed(measured)):
         raise Mismatch("a sketch or a measurement fails its checksum")
-    entries = np.frombuffer(memory, _ENTRY)
+    entries = np.frombuffer(memory, layout)
     counts = entries["measurements"].astype(np.int64)
     # In words of four bytes, a record has two for each measurement, and then its seal.
     ends = np.cumsum(2 * counts + 1)
     if len(measured) != 4 * ends[-1]:
         raise Mismatch("some measurements are missing")
-    values = np.delete(np.frombuffer(measured, "<u4"), ends - 1).view("<f8")
+    values = np.delete(np.frombuffer(measured, "<u4"), ends - 1).view("<u8")
     measurements = np.full((len(counts), counts.max()), np.nan)
-    measurements[np.arange(counts.max()) < counts[:, None]] = values
-    return Entries(entries["record"], entries["person"], measurements, entries["sketch"])
+    measurements.view(np.uint64)[np.arange(counts.max()) < counts[:, None]] = values
+    if cipher:
+        _decrypt_in_place(cipher, entries, measurements.view(np.uint8))
+    sketches = entries["sketch"][:, :SKETCH_BYTES]
+    return Entries(entries["record"], entries["person"], measurements, sketches)
 
 
-def _capture_row(capture: StoredCapture, sketch: bytes, strip_checksum: int) -> Row:
-    record, person, *details, _, _ = capture
+@cache
+def _entry_layout(overhead: int) -> np.dtype[Any]:
+    """What a shard needs of a record, of one size, so that the database can join many into one."""
+    head = [("record", "<i8"), ("person", "<i8"), ("measurements", "u1")]
+    return np.dtype([*head, ("sketch", "u1", SKETCH_BYTES + overhead), ("seal", "<u4")])
+
+
+def _decrypt_in_place(cipher: Cipher, entries: Array, measurements: Bytes) -> None:
+    heads = entries.view(np.uint8).reshape(len(entries), -1)[:, : _ENTRY_HEAD.size]
+    # A few at a time, as each becomes a Python object on its way.
+    for start in range(0, len(entries), 4096):
+        counts = entries["measurements"][start : start + 4096]
+        for count in np.unique(counts).tolist():
+            rows = start + np.flatnonzero(counts == count)
+            encrypted = np.hstack([entries["sketch"][rows], measurements[rows, : 8 * count]])
+            try:
+                plain = cipher.decrypt_rows("entry", encrypted, heads[rows])
+            except Altered:
+                raise Mismatch("a sketch or a measurement has been altered") from None
+            entries["sketch"][rows, :SKETCH_BYTES] = plain[:, :SKETCH_BYTES]
+            measurements[rows, : 8 * count] = plain[:, SKETCH_BYTES:]
+
+
+def _capture_row(cipher: Cipher, capture: StoredCapture, sketch: bytes, strip_checksum: int) -> Row:
+    """The sketch and the measurements are encrypted as one, and then parted between two columns."""
+    record, person, number, eye, _, *details, _, measurements = capture
+    head = _ENTRY_HEAD.pack(record, person, len(capture.measurements))
+    size = SKETCH_BYTES + cipher.overhead
+    both = cipher.encrypt("entry", sketch + np.array(measurements, "<f8").tobytes(), head)
     return encode_row(
         schema.captures,
-        record,
-        bucket_of(capture.person),
-        person,
+        *(record, bucket_of(capture.person), person, number, eye),
+        cipher.encrypt("detail", capture.digest, _place(record, person)),
         *details,
         " ".join(capture.problems),
         strip_checksum,
-        _seal(struct.pack(f"<{len(capture.measurements)}d", *capture.measurements)),
-        _seal(_ENTRY_HEAD.pack(record, person, len(capture.measurements)) + sketch),
+        _seal(both[size:]),
+        _seal(head + both[:size]),
+        cipher=cipher,
     )
 
 
-def _checksum(values: Sequence[Any]) -> int:
-    return zlib.crc32(msgpack.packb(values))
+def _opened_entry(cipher: Cipher, row: Sequence[Any]) -> bytes:
+    """A capture's sketch, and then its measurements."""
+    *_, measurements, entry, _ = row
+    both = entry[_ENTRY_HEAD.size : -_SEAL_BYTES] + measurements[:-_SEAL_BYTES]
+    return decrypt(cipher, "entry", both, entry[: _ENTRY_HEAD.size], f"record {row[0]}")
 
 
-def _strip_checksum(record: int, person: int, pixels: bytes) -> int:
-    """It ties the strip to its record and its person, so that it cannot pass for another's."""
-    return zlib.crc32(pixels, _checksum((record, person)))
+def _place(*numbers: Any) -> bytes:
+    return bytes(msgpack.packb(numbers))
+
+
+def _checksum(values: Sequence[Any], cipher: Cipher) -> int:
+    packed = msgpack.packb(values)
+    return int.from_bytes(cipher.keyed(packed)[:7]) if cipher else zlib.crc32(packed)
+
+
+def _strip_checksum(cipher: Cipher, place: bytes, pixels: bytes) -> int:
+    """It ties the strip to its record and its person, as encryption does by itself."""
+    return 0 if cipher else zlib.crc32(pixels, zlib.crc32(place))
 
 
 def _seal(data: bytes) -> bytes:
-    return data + zlib.crc32(data, _RESIDUE).to_bytes(4, "little")
+    return data + zlib.crc32(data, _RESIDUE).to_bytes(_SEAL_BYTES, "little")
 
 
 def _is_sealed(data: bytes | mmap.mmap) -> bool:

@@ -1,19 +1,19 @@
 """Copying a whole gallery, which is also how it is backed up, restored and salvaged."""
 
 import uuid
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
 
 import sqlalchemy as sql
 
+from cluster.cipher import Cipher
 from cluster.records import Damage
 from cluster.store import format_1, history, schema
-from cluster.store.codec import Mismatch
+from cluster.store.codec import Mismatch, cipher_of
 from cluster.store.database import AT_ONCE, Database, insert_rows
 from cluster.store.dialect import Fill
 from cluster.store.migration import own_receipt
+from cluster.store.recoding import recoded
 from cluster.store.state import start
 from cluster.store.survey import OnStep, Survey
 from cluster.store.writer import Writer
@@ -24,7 +24,7 @@ _PLAIN = (schema.tokens, schema.audit, schema.history, schema.tombstones, schema
 
 
 def copy(
-    source: Database, target: Database, skip_damaged: bool, on_step: OnStep
+    source: Database, target: Database, cipher: Cipher, skip_damaged: bool, on_step: OnStep
 ) -> tuple[int, list[Damage]]:
     """Return the number of templates copied, and what was left out."""
     with source.snapshot() as reading:
@@ -36,11 +36,11 @@ def copy(
                 raise DamagedGallery(f"{error}, and `copy --skip-damaged` copies the rest")
 
         def fill(writing: sql.Connection) -> None:
-            start(writing, replace(survey.state, epoch=uuid.uuid4().hex))
+            start(writing, replace(survey.state, epoch=uuid.uuid4().hex), cipher)
             for intact in survey.walk(on_step):
                 refuse_damage()
-                for name, rows in intact.items():
-                    _insert(writing, schema.metadata.tables[name], rows)
+                for name, rows in recoded(intact, source.cipher, cipher).items():
+                    insert_rows(writing, schema.metadata.tables[name], rows)
             for table in _PLAIN:
                 try:
                     with source.attempt(reading):
@@ -91,10 +91,7 @@ def _copy_table(
 ) -> None:
     query = sql.select(table).execution_options(yield_per=AT_ONCE)
     for part, rows in enumerate(reading.execute(query).partitions()):
-        _insert(writing, table, rows)
+        copied = recoded({table.name: rows}, cipher_of(reading), cipher_of(writing))
+        insert_rows(writing, table, copied[table.name])
         if on_step:
             on_step(part * AT_ONCE + len(rows), total)
-
-
-def _insert(writing: sql.Connection, table: sql.Table, rows: Sequence[Any]) -> None:
-    insert_rows(writing, table, [row._asdict() for row in rows])

@@ -10,11 +10,12 @@ from typing import Any
 import sqlalchemy as sql
 
 from cluster.addresses import POSTGRES_SCHEMES
+from cluster.cipher import PLAIN, unwrap
 from cluster.store import schema
 from cluster.store.codec import Mismatch, Row
 from cluster.store.dialect import Dialect, Fill
 from cluster.store.sqlite import SQLite
-from cluster.store.state import OtherFormat
+from cluster.store.state import OtherFormat, read_wrapped_key
 from workers.errors import GalleryError, InvalidRequest
 
 #: A query names at most this many values. SQLite before 3.32 takes no more than 999.
@@ -29,7 +30,7 @@ class Database:
     """`location` is a directory or a PostgreSQL URL. Nothing is opened until it is used."""
 
     def __init__(self, location: str | Path) -> None:
-        self.dialect = _dialect_for(location)
+        self.dialect, self.cipher = _dialect_for(location), PLAIN
         self._next_purge: threading.Timer | None = None
         self._purging = threading.Lock()
 
@@ -37,9 +38,15 @@ class Database:
         with self.failures():
             return self.dialect.exists()
 
-    def require(self) -> None:
+    def open(self) -> None:
+        """Raise unless there is a gallery, and its key is at hand if it has one."""
+        name = f"gallery at {self.dialect.name}"
         if not self.exists():
-            raise GalleryError(f"there is no gallery at {self.dialect.name}; `enroll` makes one")
+            raise GalleryError(f"there is no {name}; `enroll` makes one")
+        # Another format is for its migration, or its first read, to deal with.
+        with self.reading() as connection, suppress(OtherFormat):
+            self.cipher = unwrap(read_wrapped_key(connection), f"the {name}")
+        self.dialect.engine.update_execution_options(cipher=self.cipher)
 
     def create(self, fill: Fill) -> bool:
         """Make the gallery appear whole, unless there is one. Say whether it was made."""

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from cluster.records import Receipt
+from cluster.store.codec import cipher_of
 from cluster.store.schema import history, tombstones
 from cluster.store.state import State, save_state
 from workers.errors import InvalidRequest
@@ -26,7 +27,7 @@ _EARLIER = sql.select(history.c.fingerprint, history.c.answer).where(
 def earlier_answer(connection: sql.Connection, receipt: Receipt) -> Any:
     """None unless this write has been carried out. Format 1 kept no fingerprints."""
     row = connection.execute(_EARLIER, {"request": receipt.request}).first()
-    if row and row.fingerprint not in (None, receipt.fingerprint):
+    if row and row.fingerprint not in (None, _fingerprint(connection, receipt)):
         raise InvalidRequest(f"the request id {receipt.request!r} was used for a different write")
     return row and row.answer
 
@@ -37,7 +38,7 @@ def conclude(connection: sql.Connection, state: State, receipt: Receipt, answer:
     row = {
         "number": state.writes,
         "request": receipt.request,
-        "fingerprint": receipt.fingerprint,
+        "fingerprint": _fingerprint(connection, receipt),
         "stamp": state.stamp,
         "time": int(time.time()),
         "newest": state.newest,
@@ -47,6 +48,11 @@ def conclude(connection: sql.Connection, state: State, receipt: Receipt, answer:
     save_state(connection, state)
     if state.writes % PRUNE_EVERY == 0:
         _prune(connection, state)
+
+
+def _fingerprint(connection: sql.Connection, receipt: Receipt) -> bytes:
+    """Without a key, a corrected measurement could be found from it by trying each value."""
+    return cipher_of(connection).keyed(receipt.fingerprint)
 
 
 def _prune(connection: sql.Connection, state: State) -> None:

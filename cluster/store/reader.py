@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sql
 
+from cluster.cipher import Cipher
 from cluster.names import canonical
 from cluster.records import BUCKETS, DatedRecord, Entries, Person, Record, StoredCapture, Tally
 from cluster.store import codec
@@ -64,6 +65,10 @@ class Reader:
         self._database, self._connection = database, connection
 
     @property
+    def cipher(self) -> Cipher:
+        return codec.cipher_of(self._connection) if self._connection else self._database.cipher
+
+    @property
     def cases(self) -> Casebook:
         assert self._connection, "cases are read in a snapshot or a write"
         return Casebook(self._connection)
@@ -78,7 +83,7 @@ class Reader:
             return {}
         with self._reading() as connection:
             rows = rows_for(connection, _NAMES, _spellings(names))
-            found = [codec.decode_row(row, "a subject's name") for row in rows]
+            found = [codec.decode_person(self.cipher, row) for row in rows]
         return _by_given_name(names, {name: person for person, name, *_ in found})
 
     def people_named(self, names: Collection[str]) -> dict[str, Person]:
@@ -91,7 +96,7 @@ class Reader:
         query = sql.select(people).where(people.c.name >= start).order_by(people.c.name)
         with self._reading() as connection:
             rows = connection.execute(query.limit(limit)).all()
-            return [(*codec.decode_row(row, "a subject's name")[1:3],) for row in rows]
+            return [(*codec.decode_person(self.cipher, row)[1:3],) for row in rows]
 
     def records_of(self, name: str, own: Collection[StoredCapture]) -> list[DatedRecord]:
         """Some captures in full, as records of the subject `name`. Call it in a transaction."""
@@ -109,7 +114,7 @@ class Reader:
     def owners_of(self, records: Collection[int], known_at: int | None) -> dict[int, Person]:
         with self._reading() as connection:
             rows = rows_for(connection, _CAPTURES, records)
-            ids = {codec.decode_capture(row).person for row in rows}
+            ids = {codec.decode_capture(self.cipher, row).person for row in rows}
         found = self._people(_PEOPLE_BY_ID, ids)
         owners = {capture.record: person for person in found for capture in person.captures}
         self._require_erased(set(records) - owners.keys(), known_at)
@@ -120,7 +125,8 @@ class Reader:
             return {}
         with self._reading() as connection:
             found = {
-                row[0]: codec.decode_strip(*row) for row in rows_for(connection, _STRIPS, records)
+                row[0]: codec.decode_strip(self.cipher, *row)
+                for row in rows_for(connection, _STRIPS, records)
             }
         self._require_erased(set(records) - found.keys(), known_at)
         return found
@@ -146,7 +152,7 @@ class Reader:
         while some := list(itertools.islice(parts, max(1, chunk // _ENTRIES_AT_ONCE))):
             if any(packed for packed, _ in some):
                 with self._database.failures():
-                    entries = codec.decode_entries(some)
+                    entries = codec.decode_entries(self.cipher, some)
                 yield entries
 
     def erased(self, buckets: range, after: int, upto: int) -> Integers:
@@ -198,7 +204,7 @@ class Reader:
         with self._reading() as connection:
             for row in rows_for(connection, query, keys):
                 rows_by_person.setdefault(row[:width], []).append(row[width:])
-            return [_person(*pair) for pair in rows_by_person.items()]
+            return [_person(self.cipher, *pair) for pair in rows_by_person.items()]
 
     def _require_erased(self, missing: set[int], known_at: int | None) -> None:
         if missing and known_at is not None:
@@ -207,9 +213,9 @@ class Reader:
                 raise Mismatch(f"record {min(lost)} is missing").at(self._database.dialect.name)
 
 
-def _person(row: Any, capture_rows: list[Any]) -> Person:
-    person, name, count, last_capture = codec.decode_row(row, "a subject's name")
-    own = sorted(codec.decode_capture(row) for row in capture_rows if row[0] is not None)
+def _person(cipher: Cipher, row: Any, capture_rows: list[Any]) -> Person:
+    person, name, count, last_capture = codec.decode_person(cipher, row)
+    own = sorted(codec.decode_capture(cipher, row) for row in capture_rows if row[0] is not None)
     if len({capture.record for capture in own if capture.person == person}) != count:
         raise Mismatch(f"the captures of {name!r} are not those that were written")
     return Person(person, name, last_capture, tuple(own))

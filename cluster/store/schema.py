@@ -43,7 +43,7 @@ gallery = Table(
     required("format", Integer),
     required("epoch", Text),
     required("sketch_version", Integer),
-    # Room for the key that encrypts the gallery, itself encrypted. None means that it is plain.
+    # The key that encrypts the gallery, itself encrypted. None means that it is plain.
     Column("wrapped_key", LargeBinary),
     required("writes"),
     required("stamp", Text),
@@ -153,7 +153,7 @@ waiting_captures = Table(
     Column("time", BigInteger),
     required("source", Text),
     required("problems", Text),
-    required("measurements", Text),
+    required("measurements", LargeBinary),
     required("pixels", LargeBinary),
     required("checksum"),
 )

@@ -1,13 +1,17 @@
 """The gallery's one row, which every search and every write reads first."""
 
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import sqlalchemy as sql
 
+from cluster.cipher import PLAIN, Altered, Cipher
 from cluster.records import BUCKETS
 from cluster.store import codec, schema
 from cluster.store.measures import Measures
+
+_MEASURES = b"measures"
 
 
 @dataclass(frozen=True)
@@ -43,29 +47,45 @@ class OtherFormat(Exception):
 
 
 def read_state(connection: sql.Connection) -> State:
+    values, cipher = _values(connection), codec.cipher_of(connection)
+    try:
+        values[-2] = Measures.from_json(cipher.decrypt_text(values[-2], _MEASURES))
+    except (Altered, ValueError):
+        raise codec.Mismatch("its key is not the one that it was opened with") from None
+    return State(*values)
+
+
+def read_wrapped_key(connection: sql.Connection) -> bytes | None:
+    """This alone can be read before the key is known."""
+    return State(*_values(connection)).wrapped_key
+
+
+def _values(connection: sql.Connection) -> list[Any]:
     """Every format has the column `format` first, whatever its others are."""
     rows = connection.exec_driver_sql("SELECT * FROM gallery").all()
     if len(rows) != 1 or not isinstance(rows[0][0], int) or rows[0][0] < 1:
         raise codec.Mismatch("its own description is missing")
     if rows[0][0] != schema.FORMAT:
         raise OtherFormat(rows[0][0])
-    values = codec.decode_row(rows[0], "its own description")
-    values[-2] = Measures.from_json(values[-2])
-    return State(*values)
+    return codec.decode_row(rows[0], "its own description")
 
 
 def save_state(connection: sql.Connection, state: State) -> None:
-    connection.execute(sql.update(schema.gallery), _row(state))
+    connection.execute(sql.update(schema.gallery), _row(connection, state))
 
 
-def start(connection: sql.Connection, state: State) -> None:
+def start(connection: sql.Connection, state: State, cipher: Cipher = PLAIN) -> None:
     """Create the tables that are not there yet, and give an empty gallery its first rows."""
     schema.metadata.create_all(connection)
-    connection.execute(sql.insert(schema.gallery), _row(state))
+    connection.execution_options(cipher=cipher)
+    state = replace(state, wrapped_key=cipher.wrapped())
+    connection.execute(sql.insert(schema.gallery), _row(connection, state))
     empty = [{"bucket": bucket, "records": 0, "total": 0} for bucket in range(BUCKETS)]
     connection.execute(sql.insert(schema.tallies), empty)
 
 
-def _row(state: State) -> codec.Row:
-    values = {**vars(state), "measures": state.measures.to_json()}
+def _row(connection: sql.Connection, state: State) -> codec.Row:
+    # The measurements' sums would show those of a gallery's first few people.
+    measures = codec.cipher_of(connection).encrypt_text(state.measures.to_json(), _MEASURES)
+    values = {**vars(state), "measures": measures}
     return codec.encode_row(schema.gallery, *values.values())

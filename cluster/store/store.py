@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from cluster.cipher import PLAIN, for_new_gallery
 from cluster.records import Damage, Receipt
 from cluster.store import audit, codec, copying, history, migration, schema
 from cluster.store.audit import Page
@@ -18,7 +19,7 @@ from cluster.store.state import State, read_state, start
 from cluster.store.survey import OnStep, Survey
 from cluster.store.tokens import Tokens
 from cluster.store.writer import Writer
-from workers.errors import DamagedGallery
+from workers.errors import DamagedGallery, InvalidRequest
 
 #: Makes a write's changes, and returns its answer and the subjects for the audit record.
 Change = Callable[[Writer], tuple[list[Any], Iterable[str]]]
@@ -31,9 +32,10 @@ class Store(Reader):
         super().__init__(database := Database(location))
         self.location, self.tokens = database.dialect.location, Tokens(database)
         try:
-            if create:
-                database.create(lambda connection: start(connection, State()))
-            database.require()
+            if create and not database.exists():
+                cipher = for_new_gallery()
+                database.create(lambda connection: start(connection, State(), cipher))
+            database.open()
             migration.migrate(database)
         except BaseException:
             database.close()
@@ -50,19 +52,27 @@ class Store(Reader):
         target: str | Path,
         on_step: OnStep = lambda *_: None,
         skip_damaged: bool = False,
+        decrypt: bool = False,
     ) -> tuple[int, list[Damage]]:
         """Copy one moment of `source`, which may be in use, verifying every record.
 
         The target must not exist, and appears whole or not at all. Return the number of templates
-        copied, and the damage that was left out.
+        copied, and the damage that was left out. While a key is set, the copy is encrypted, unless
+        `decrypt` says otherwise.
         """
         with closing(Database(source)) as database:
-            database.require()
+            database.open()
+            cipher = PLAIN if decrypt else database.cipher or for_new_gallery()
             try:
                 if migration.is_format_1(database) and not skip_damaged:
+                    if cipher:
+                        raise InvalidRequest(
+                            "a gallery of release 0.1.0 cannot be encrypted as it is: back it up "
+                            "with `copy --decrypt`, upgrade it with `status`, and copy it again"
+                        )
                     return copying.copy_format_1(database, Database(target), on_step), []
                 migration.migrate(database)
-                return copying.copy(database, Database(target), skip_damaged, on_step)
+                return copying.copy(database, Database(target), cipher, skip_damaged, on_step)
             finally:
                 database.purge()
 
@@ -85,6 +95,17 @@ class Store(Reader):
         if repeated or writer.after.last_erasure != before.last_erasure:
             self.purge()
         return tuple(answer)
+
+    def rekey(self, receipt: Receipt) -> None:
+        """Keep the gallery's own key under the first of the owner's keys from now on."""
+
+        def rewrap(writer: Writer) -> tuple[list[Any], list[str]]:
+            writer.rewrap_key()
+            return [], []
+
+        if not self.cipher:
+            raise InvalidRequest("this gallery is not encrypted; `copy` makes one that is")
+        self.write(receipt, rewrap)
 
     def note(self, receipt: Receipt, subjects: Iterable[str]) -> None:
         """Add an audit entry for a request that changes nothing."""

@@ -26,7 +26,7 @@ class Survey:
 
     def __init__(self, database: Database, connection: sql.Connection) -> None:
         self._database, self._connection = database, connection
-        self.state = read_state(connection)
+        self.state, self._cipher = read_state(connection), database.cipher
         self.damage: list[Damage] = []
         self.damaged_people: list[int] = []
         self.intact_records = 0
@@ -56,7 +56,7 @@ class Survey:
         intact = []
         for person, row in self._read(people.c.id, ids).items():
             try:
-                count = codec.decode_row(_present(row), "a subject's name")[2]
+                count = codec.decode_person(self._cipher, _present(row))[2]
             except Mismatch as mismatch:
                 self.damaged_people.append(person)
                 name = None if isinstance(row, Mismatch) else repr(row.name)[1:-1]
@@ -77,9 +77,9 @@ class Survey:
                 self._unmet[person] -= 1
             capture: StoredCapture | None = None
             try:
-                capture = codec.decode_capture(row := _present(row))
+                capture = codec.decode_capture(self._cipher, row := _present(row))
                 strip = _present(pixels.get(record), "its strip").pixels
-                codec.decode_strip(record, person, row.strip_checksum, strip)
+                codec.decode_strip(self._cipher, record, person, row.strip_checksum, strip)
                 if person not in names:
                     raise Mismatch("its subject's name is lost")
             except Mismatch as mismatch:
@@ -96,7 +96,7 @@ class Survey:
         names = {}
         for row in self._read(people.c.id, list({n for n in ids if isinstance(n, int)})).values():
             with suppress(Mismatch):
-                person, name, *_ = codec.decode_row(_present(row), "a subject's name")
+                person, name, *_ = codec.decode_person(self._cipher, _present(row))
                 names[person] = name
         return names
 

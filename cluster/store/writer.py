@@ -110,7 +110,9 @@ class Writer(Reader):
             last = max(person.last_capture, capture.number)
             after[name] = Person(person.id, name, last, (*person.captures, capture))
             added.append(capture)
-            rows.append(codec.encode_capture(capture, new.sketch, record.template.strip))
+            rows.append(
+                codec.encode_capture(self.cipher, capture, new.sketch, record.template.strip)
+            )
         self._insert(captures, [row for row, _ in rows])
         self._replace_people(list(before.values()), list(after.values()))
         self._count(added, +1)
@@ -131,6 +133,10 @@ class Writer(Reader):
         """Have all copies purged of something that was erased, but was no searched record."""
         self._change(newest=self.after.newest + 1, last_erasure=self.after.newest + 1)
 
+    def rewrap_key(self) -> None:
+        self._change(wrapped_key=self.cipher.wrapped())
+        self.count_erasure()
+
     def forget_in_audit(self, name: str) -> int:
         """Take a name out of the audit record, and say how many entries had it."""
         return audit.forget(self._transaction, name)
@@ -143,9 +149,11 @@ class Writer(Reader):
         for numbers in stretches(self.after.newest):
             changed = []
             for row in self._between(captures.c.record, numbers):
-                capture = codec.decode_capture(row)
+                capture = codec.decode_capture(self.cipher, row)
                 kept = capture.measurements[:column] + capture.measurements[column + 1 :]
-                recoded = codec.recode_capture(row, capture._replace(measurements=kept))
+                recoded = codec.recode_capture(
+                    self.cipher, row, capture._replace(measurements=kept)
+                )
                 changed.append({"key": recoded.pop("record"), **recoded})
             if changed:
                 self._execute(update, changed)
@@ -169,9 +177,10 @@ class Writer(Reader):
         self._change(people=0, templates=0, measures=self.after.measures.afresh())
         for ids in stretches(self.after.newest):
             own: dict[int, list[StoredCapture]] = {}
-            for capture in sorted(map(codec.decode_capture, self._between(captures.c.person, ids))):
+            rows = self._between(captures.c.person, ids)
+            for capture in sorted(codec.decode_capture(self.cipher, row) for row in rows):
                 own.setdefault(capture.person, []).append(capture)
-            listed = [codec.decode_row(r, "a name") for r in self._between(people.c.id, ids)]
+            listed = [codec.decode_person(self.cipher, r) for r in self._between(people.c.id, ids)]
             self._delete(people.c.id, [row[0] for row in listed])
             kept = [Person(n, name, last, (*own[n],)) for n, name, _, last in listed if n in own]
             self._replace_people([], kept)
@@ -193,10 +202,7 @@ class Writer(Reader):
 
     def _replace_people(self, old: Sequence[Person], new: Sequence[Person]) -> None:
         self._delete(people.c.id, [person.id for person in old])
-        rows = [
-            codec.encode_row(people, p.id, p.name, len(p.captures), p.last_capture) for p in new
-        ]
-        self._insert(people, rows)
+        self._insert(people, [codec.encode_person(self.cipher, person) for person in new])
         measures = self.after.measures.replacing(
             (person.captures for person in old), (person.captures for person in new)
         )

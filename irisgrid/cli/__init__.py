@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from cluster.errors import AlreadySettled, UnknownCase
-from irisgrid.cli.admin import audit, check, copy, reshard, status, token
+from irisgrid.cli.admin import audit, check, copy, rekey, reshard, status, token
 from irisgrid.cli.cases import cases, resolve
 from irisgrid.cli.common.options import example
 from irisgrid.cli.dedupe import dedupe
@@ -43,7 +43,7 @@ class _Commands(click.Group):
     commands=[
         *(demo, render, enroll, identify, verify, inspect, dedupe, delete, measure, evaluate),
         *(register, authenticate, cases, resolve, list_subjects, show, correct),
-        *(serve, node, status, reshard, copy, check, audit, token, mosip),
+        *(serve, node, status, reshard, copy, rekey, check, audit, token, mosip),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("enroll gallery people/", "identify gallery unknown.png"),

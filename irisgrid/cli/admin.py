@@ -1,6 +1,7 @@
 """An operator's commands: `status`, `reshard`, `copy`, `check`, `audit` and `token`."""
 
 import math
+import uuid
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
@@ -84,6 +85,7 @@ def reshard(url: str, count: int) -> None:
 )
 @click.option("--append", is_flag=True, help="Add subjects to a gallery that may exist already.")
 @allow_erased_option
+@click.option("--decrypt", is_flag=True, help="Make a plain copy, though a key is set.")
 def copy(
     source: str,
     target: str,
@@ -91,19 +93,21 @@ def copy(
     subjects: Path | None,
     append: bool,
     allow_erased: bool,
+    decrypt: bool,
 ) -> None:
     """Copy a gallery to a new directory or PostgreSQL database: to move, back up or restore it.
 
     With --subjects or --append, it copies only subjects, with their captures and measurements.
+    While IRISGRID_GALLERY_KEY_FILE is set, a new gallery is encrypted.
     """
     from cluster.store import Store
 
     if subjects or append:
-        if skip_damaged:
-            raise click.UsageError("--skip-damaged is for a copy of the whole gallery")
+        if skip_damaged or decrypt:
+            raise click.UsageError("--skip-damaged and --decrypt are for the whole gallery")
         return _copy_subjects(source, target, subjects, append, allow_erased)
     with output.progress_bar("Copying") as advance:
-        copied, damage = Store.copy(source, target, advance, skip_damaged)
+        copied, damage = Store.copy(source, target, advance, skip_damaged, decrypt)
     _show_damage(damage)
     click.echo(f"Copied {copied} templates{', and left out what is listed' if damage else ''}.")
     return None
@@ -126,6 +130,22 @@ def _copy_subjects(
                 output.warn(result.subject, result.reason)
     output.print_counts(counts)
     output.finish(failed=counts["error"] > 0)
+
+
+@click.command(epilog=example("rekey gallery"))
+@gallery_argument
+def rekey(location: str) -> None:
+    """Change an encrypted gallery's key, without rewriting its records.
+
+    The file that IRISGRID_GALLERY_KEY_FILE names must hold the new key, and then the old.
+    """
+    from cluster.records import Receipt
+    from cluster.requests import this_user
+    from cluster.store import Store
+
+    with closing(Store(location)) as store:
+        store.rekey(Receipt(uuid.uuid4().hex, this_user(), "rekey"))
+    click.echo("The gallery now opens with the file's first key alone.")
 
 
 @click.command(epilog=example("check gallery", "check gallery --repair"))

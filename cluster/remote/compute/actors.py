@@ -90,13 +90,15 @@ class Route:
 
 def oracle_task(route: Route, ticket: str, calls: list[OracleCall]) -> None:
     """Verdicts are published, not stored: they need a deadline and a retry, and no disk."""
-    verdicts = [_verdict(route, call) for call in calls]
-    _redis(route.redis_url).publish(route.channel, messages.encode_verdicts((ticket, verdicts)))
+    store = _store(route.location)
+    message = messages.encode_verdicts((ticket, [_verdict(store, call) for call in calls]))
+    encrypted = store.cipher.encrypt("message", message, route.channel.encode())
+    _redis(route.redis_url).publish(route.channel, encrypted)
 
 
-def _verdict(route: Route, call: OracleCall) -> messages.Verdict:
+def _verdict(store: Store, call: OracleCall) -> messages.Verdict:
     try:
-        return [list(verdicts.items()) for verdicts in judge(_store(route.location), call)]
+        return [list(verdicts.items()) for verdicts in judge(store, call)]
     except IrisgridError as error:
         return messages.encode_error(error)
 

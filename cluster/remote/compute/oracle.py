@@ -9,6 +9,7 @@ from typing import Any
 
 import ray
 
+from cluster.cipher import Cipher
 from cluster.control import Control
 from cluster.judge import Question, in_parcels, joined
 from cluster.ranges.shard_map import Node
@@ -36,9 +37,11 @@ TRANSIT = 1.0
 
 
 class RayOracle:
-    def __init__(self, location: str, redis_url: str, where: Placement, shards: Mapped) -> None:
+    def __init__(
+        self, location: str, redis_url: str, where: Placement, shards: Mapped, cipher: Cipher
+    ) -> None:
         self._route = Route(location, redis_url, f"irisgrid:verdicts:{uuid.uuid4().hex}")
-        self._where, self._shards = where, shards
+        self._where, self._shards, self._cipher = where, shards, cipher
         self._task: Any = ray.remote(num_cpus=1)(oracle_task)
         self._arrivals: dict[str, Future[list[Verdict]]] = {}
         self._batcher = Batcher(self._send, lambda call: _cost(call) / TASK_COST, 1)
@@ -88,7 +91,8 @@ class RayOracle:
         return random.choice(quick) if quick and (retrying or len(quick) < len(hosts)) else None
 
     def _arrive(self, message: bytes) -> None:
-        ticket, verdicts = messages.decode_verdicts(message)
+        plain = self._cipher.decrypt("message", message, self._route.channel.encode())
+        ticket, verdicts = messages.decode_verdicts(plain)
         with suppress(KeyError, InvalidStateError):
             self._arrivals[ticket].set_result(verdicts)
 

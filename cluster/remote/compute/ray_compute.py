@@ -8,6 +8,7 @@ import redis
 
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.answers import ClusterStatus
+from cluster.cipher import Cipher
 from cluster.control import Control
 from cluster.judge import Question
 from cluster.ranges.shard_map import Node
@@ -23,12 +24,14 @@ from scheduler.protocols import Verdicts
 
 
 class RayCompute:
-    def __init__(self, location: str, epoch: str, redis_url: str, name: str) -> None:
+    def __init__(
+        self, location: str, epoch: str, redis_url: str, name: str, cipher: Cipher
+    ) -> None:
         self._epoch, self._name, self._redis = epoch, name, connect(redis_url)
         shared = location.startswith(POSTGRES_SCHEMES) and not redis_url.startswith("unix://")
         self._where = Placement(here_only=not shared)
         self._shards = RayShards(self._redis, partial(RemoteHost, location, epoch))
-        self._oracle = RayOracle(location, redis_url, self._where, self._shards)
+        self._oracle = RayOracle(location, redis_url, self._where, self._shards, cipher)
         self._find_holders()
         self.loaded = False
         #: The parts that the hosts have been seen to hold.

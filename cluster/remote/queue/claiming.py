@@ -19,7 +19,9 @@ OLD_STREAM = "irisgrid:requests"
 _NEEDED = {"appendonly": "yes", "appendfsync": "always", "no-appendfsync-on-rewrite": "no"}
 
 
-def claim(client: redis.Redis, epoch: str, limit: int, is_embedded: bool) -> None:
+def claim(
+    client: redis.Redis, epoch: str, limit: int, is_embedded: bool, wrapped_key: bytes | None = None
+) -> None:
     """An embedded queue belongs to its directory, even once the gallery there has been restored."""
     require_durable(client)
     unless_taken = () if is_embedded else ("NX",)
@@ -30,7 +32,12 @@ def claim(client: redis.Redis, epoch: str, limit: int, is_embedded: bool) -> Non
             "or delete its irisgrid:* keys"
         )
     when_full_too(client, "SET", lanes.LIMIT, limit)
+    publish_key(client, wrapped_key)
     _adopt_old_writes(client)
+
+
+def publish_key(client: redis.Redis, wrapped_key: bytes | None) -> None:
+    when_full_too(client, "SET", lanes.WRAPPED_KEY, wrapped_key or b"")
 
 
 def require_durable(client: redis.Redis) -> None:

@@ -9,10 +9,11 @@ from typing import Any
 
 import redis
 
+from cluster.cipher import unwrap
 from cluster.control import Control
 from cluster.remote.queue import messages, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
-from cluster.remote.queue.lanes import Lanes
+from cluster.remote.queue.lanes import WRAPPED_KEY, Lanes
 from cluster.requests import Answer, Request
 from workers.errors import Cancelled, ClusterError, TimedOut
 
@@ -27,12 +28,14 @@ class QueueClient:
 
     def __init__(self, url: str, timeout: float) -> None:
         self.redis, self._timeout = connect(url), timeout
-        self.lanes, self._closed = Lanes(self.redis), threading.Event()
+        self._closed = threading.Event()
         with as_cluster_errors():
             if not roster.alive(self.redis):
                 raise ClusterError(
                     "no cluster is reading this queue; `irisgrid serve` of this release starts one"
                 )
+            wrapped: Any = self.redis.get(WRAPPED_KEY)
+        self.lanes = Lanes(self.redis, unwrap(wrapped, "this cluster's gallery"))
 
     def run(self, request: Request[Answer], control: Control | None = None) -> Answer:
         ticket = uuid.uuid4().hex

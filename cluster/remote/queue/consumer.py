@@ -68,13 +68,8 @@ class Outcome:
 
 
 class Consumer:
-    def __init__(self, client: redis.Redis, name: str, backend: Backend, metrics: Metrics) -> None:
-        self._lanes, self._name, self._backend, self._metrics = (
-            Lanes(client),
-            name,
-            backend,
-            metrics,
-        )
+    def __init__(self, queue: Lanes, name: str, backend: Backend, metrics: Metrics) -> None:
+        self._lanes, self._name, self._backend, self._metrics = queue, name, backend, metrics
         self._in_hand: dict[str, Task] = {}
         self._wake = threading.Event()
         # Held while leases change, so that a renewal never undoes the giving back of a request.
@@ -164,8 +159,9 @@ class Consumer:
     def _attempt(self, task: Task) -> Outcome:
         attempt = task.delivery.attempt
         try:
-            lanes.check_size(task.delivery.message)
-            task.request = request = messages.decode_request(task.delivery.message)
+            message = self._lanes.decrypt(task.delivery.ticket, task.delivery.message)
+            lanes.check_size(message)
+            task.request = request = messages.decode_request(message)
             if attempt > DELIVERIES:
                 raise ClusterError(f"it was not finished in {DELIVERIES} deliveries")
         except Exception as error:

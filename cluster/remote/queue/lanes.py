@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import redis
 
+from cluster.cipher import PLAIN, Altered, Cipher
 from cluster.remote.queue import scripts
 from cluster.remote.queue.connection import FULL
 from workers.errors import Busy, InvalidRequest
@@ -26,6 +27,8 @@ from workers.errors import Busy, InvalidRequest
 WRITES = "writes"
 DEAD_LETTERS = "irisgrid:dead"
 LIMIT = "irisgrid:limit"
+#: The gallery's key as the store keeps it, from which clients get the queue's. It may be empty.
+WRAPPED_KEY = "irisgrid:wrapped-key"
 
 MAX_MESSAGE_BYTES = 8 * 2**20
 KEPT_DEAD_LETTERS = 10_000
@@ -34,6 +37,8 @@ ANSWER_LIFETIME = 3600
 #: A request that its scheduler has not renewed for this many seconds is taken over.
 LEASE = 5
 WRITES_AT_ONCE = 16
+#: No msgpack begins with this.
+_ENCRYPTED = b"\xc1"
 #: Stands for no deadline: ten years, in seconds.
 _LONGEST = 10 * 365 * 24 * 3600
 
@@ -41,6 +46,7 @@ _LONGEST = 10 * 365 * 24 * 3600
 class Delivery(NamedTuple):
     ticket: str
     lane: str
+    #: As it is kept, and so perhaps encrypted.
     message: bytes
     #: How often it has been taken, not counting attempts that were forgiven.
     attempt: int
@@ -48,8 +54,8 @@ class Delivery(NamedTuple):
 
 
 class Lanes:
-    def __init__(self, client: redis.Redis) -> None:
-        self.redis = client
+    def __init__(self, client: redis.Redis, cipher: Cipher = PLAIN) -> None:
+        self.redis, self._cipher = client, cipher
         #: A message here says that a request has arrived. All databases share their channels.
         self.arrivals = f"irisgrid:arrivals:{client.get_connection_kwargs().get('db', 0)}"
 
@@ -71,7 +77,7 @@ class Lanes:
         # Urgent requests have a lane of their own, under the one name that no caller can have.
         arguments = (
             ticket,
-            message,
+            self._encrypt(ticket, message),
             kind,
             "" if is_urgent else caller,
             milliseconds,
@@ -112,18 +118,25 @@ class Lanes:
         dead_letter: tuple[str, str] = ("", ""),
     ) -> None:
         """A dead letter has the request's id and the reason, and not the templates."""
-        self._run(scripts.FINISH, ticket, answer, lifetime, *dead_letter, KEPT_DEAD_LETTERS)
+        self._run(
+            scripts.FINISH,
+            ticket,
+            self._encrypt(ticket, answer),
+            lifetime,
+            *dead_letter,
+            KEPT_DEAD_LETTERS,
+        )
 
     def collect(self, ticket: str, seconds: float) -> bytes | None:
         """Wait for the answer, and remove it."""
         # A timeout that rounds to zero would wait for ever.
         reply: Any = self.redis.blpop([f"irisgrid:answer:{ticket}"], max(0.01, seconds))
-        return reply[1] if reply else None
+        return self.decrypt(ticket, reply[1]) if reply else None
 
     def look_up(self, ticket: str) -> tuple[bool, bytes | None]:
         """Whether the request is still unanswered, and the answer, which stays."""
         waiting, answer = self._run(scripts.LOOK_UP, ticket)
-        return bool(waiting), answer
+        return bool(waiting), answer and self.decrypt(ticket, answer)
 
     def depth(self) -> int:
         """Requests accepted and not yet answered."""
@@ -132,6 +145,21 @@ class Lanes:
 
     def ever_accepted(self) -> int:
         return int(self.redis.hget("irisgrid:counts", "ever") or 0)
+
+    def decrypt(self, ticket: str, message: bytes) -> bytes:
+        """One that was accepted before the gallery was encrypted is given as it is."""
+        if not (self._cipher and message.startswith(_ENCRYPTED)):
+            return message
+        try:
+            return self._cipher.decrypt("message", message[len(_ENCRYPTED) :], ticket.encode())
+        except Altered:
+            raise InvalidRequest(
+                "the message has been altered, or is for another gallery"
+            ) from None
+
+    def _encrypt(self, ticket: str, message: bytes) -> bytes:
+        encrypted = self._cipher.encrypt("message", message, ticket.encode())
+        return _ENCRYPTED + encrypted if self._cipher else message
 
     def _run(self, script: str, *arguments: Any) -> Any:
         return self.redis.eval(script, 0, *arguments)

@@ -23,7 +23,7 @@ from tests.support import quick_template, until
 @contextmanager
 def consuming(client, run):
     stop, backend = threading.Event(), SimpleNamespace(run=run)
-    reader = consumer.Consumer(client.redis, uuid.uuid4().hex, backend, Metrics())
+    reader = consumer.Consumer(client.lanes, uuid.uuid4().hex, backend, Metrics())
     with ThreadPoolExecutor() as pool:
         running = pool.submit(reader.run, stop)
         try:
