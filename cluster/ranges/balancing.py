@@ -25,8 +25,7 @@ class Situation:
 
 
 def next_shards(current: ShardMap, now: Situation) -> tuple[Shard, ...]:
-    # If all are stopping, there is no one to hand over to.
-    staying = sorted(set(now.nodes) - set(now.stopping) or now.nodes)
+    staying = sorted(set(now.nodes) - set(now.stopping))
     copies = min(now.copies, len(staying))
     shards = [_brought_up_to_date(shard, now, staying, copies) for shard in current.shards]
     if staying:

@@ -81,15 +81,12 @@ def serve(
 @click.option("--head", metavar="IP:PORT", required=True, help="Where Ray's head is, or is to be.")
 @click.option("--cores", type=click.IntRange(0), help="Cores to offer [all].")
 @click.option("--oracle-only", is_flag=True, help="Hold no shards, so as to leave at any time.")
-@click.option(
-    "--redis", "redis_url", metavar="URL", envvar="IRISGRID_REDIS", help="The cluster's queue."
-)
-def node(ip: str, head: str, cores: int | None, oracle_only: bool, redis_url: str | None) -> None:
+def node(ip: str, head: str, cores: int | None, oracle_only: bool) -> None:
     """Run the machine whose address is IP as a node of a Ray cluster, until interrupted.
 
-    If it knows the cluster's queue, it hands its shards over before it stops.
+    On SIGTERM, it hands its shards over to the other nodes before it stops.
     """
     from cluster.remote.compute.node import run_node
 
     exit_on_signals()
-    raise click.exceptions.Exit(run_node(ip, head, cores, not oracle_only, redis_url))
+    raise click.exceptions.Exit(run_node(ip, head, cores, holds_shards=not oracle_only))

@@ -98,6 +98,11 @@ class RemoteHost:
     def close(self) -> None:
         self.pager.pool.close()
 
+    def stop(self) -> None:
+        """End the actor too, for all schedulers."""
+        self.close()
+        ray.kill(self._actor)
+
     def _attach(self) -> None:
         shared = {"name": self._name, "get_if_exists": True, "lifetime": "detached"}
         options = _ShardActor.options(**shared, num_cpus=0, scheduling_strategy=on_node(self.node))

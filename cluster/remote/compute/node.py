@@ -6,11 +6,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
-
-import redis
 
 from cluster.private import own_folder
 from cluster.remote.compute.embedded import (
@@ -20,8 +17,6 @@ from cluster.remote.compute.embedded import (
     rays_folder,
     require_token,
 )
-from cluster.remote.queue import roster
-from cluster.remote.queue.connection import connect
 from workers.cores import core_count
 
 #: A node is given up after about four seconds of silence, where Ray's default takes up to a minute.
@@ -31,13 +26,12 @@ HEALTH_CHECKS = {
     "health_check_timeout_ms": 1000,
     "health_check_failure_threshold": 3,
 }
-#: Seconds that a stopping node waits for its shards' hand-over to begin, and to end.
-HAND_OVER_BEGINS, HAND_OVER_ENDS = 5, 600
+#: On SIGTERM, Ray marks the node as draining, and waits this many seconds for it to fall idle.
+#: Meanwhile the schedulers move its shards away.
+HAND_OVER_SECONDS = 600
 
 
-def run_node(
-    ip: str, head: str, cores: int | None, holds_shards: bool, redis_url: str | None
-) -> int:
+def run_node(ip: str, head: str, cores: int | None, holds_shards: bool) -> int:
     """Run until Ray ends, and return its status. The node at the address `head` is the head."""
     require_token()
     host, _, port = head.rpartition(":")
@@ -59,34 +53,15 @@ def run_node(
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block"]
         command += ["--head"] * (host == ip) + [f"--{k}={v}" for k, v in options.items()]
         environment = {**os.environ, **SETTINGS, "HOME": home}
+        # The cluster ends with its head, so that has no one to hand over to.
+        patience = 0 if host == ip else HAND_OVER_SECONDS
+        environment.setdefault("RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", str(patience))
         ray = subprocess.Popen(
             command, cwd=home, env=environment, stdin=subprocess.DEVNULL, umask=0o077
         )
         try:
             return ray.wait()
-        except (SystemExit, KeyboardInterrupt):
-            # The cluster ends with its head, so that has no one to hand over to.
-            if redis_url and holds_shards and host != ip:
-                _hand_over(ip, redis_url, ray)
-            raise
         finally:
             with suppress(ProcessLookupError):
                 ray.send_signal(signal.SIGTERM)
             ray.wait()
-
-
-def _hand_over(ip: str, redis_url: str, ray: "subprocess.Popen[bytes]") -> None:
-    """Wait until other nodes serve this one's shards, unless there are none that can."""
-    began = time.monotonic()
-    with suppress(redis.RedisError), connect(redis_url) as client:
-        while (waited := time.monotonic() - began) < HAND_OVER_ENDS:
-            if ray.poll() is not None or not roster.alive(client):
-                return
-            roster.announce_stop(client, ip)
-            shards = roster.read_map(client).shards
-            states = {state for s in shards for node, state in s.replicas if node.address == ip}
-            if not states or ("leaving" not in states and waited > HAND_OVER_BEGINS):
-                # Each scheduler reads the map once a second.
-                time.sleep(2)
-                return
-            time.sleep(0.5)

@@ -1,6 +1,6 @@
 """Which Ray nodes take shards and oracle tasks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +29,11 @@ class Placement:
         return {
             Node(n["NodeManagerAddress"], n["NodeID"]): n["Resources"] for n in listed if n["Alive"]
         }
+
+    def stopping_among(self, nodes: Iterable[Node]) -> list[Node]:
+        """Those that have had SIGTERM. None of Ray's public calls tells."""
+        draining = ray._private.state.state.get_draining_nodes()
+        return [node for node in nodes if node.id in draining]
 
     def holders_among(self, nodes: Mapping[Node, Mapping[str, float]]) -> list[Node]:
         if self.here_only:

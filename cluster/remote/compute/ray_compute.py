@@ -11,12 +11,11 @@ from cluster.answers import ClusterStatus
 from cluster.cipher import Cipher
 from cluster.control import Control
 from cluster.judge import Question
-from cluster.ranges.shard_map import Node
 from cluster.remote.compute.hosts import RemoteHost, stop_hosts
 from cluster.remote.compute.oracle import RayOracle
 from cluster.remote.compute.placement import Placement
 from cluster.remote.compute.routing import SearchShards
-from cluster.remote.compute.shards import RayShards
+from cluster.remote.compute.shards import Holders, RayShards
 from cluster.remote.queue import lanes, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.store import State
@@ -72,11 +71,12 @@ class RayCompute:
                 stop_hosts(self._epoch)
         self._redis.close()
 
-    def _find_holders(self) -> list[Node]:
-        """It notes the other nodes' addresses and cores too."""
+    def _find_holders(self) -> Holders:
+        """It notes all the nodes' addresses and cores too."""
         nodes = self._where.living_nodes()
         self._addresses = tuple(sorted(node.address for node in nodes))
         self.cores = max(1, int(sum(resources.get("CPU", 0) for resources in nodes.values())))
         # A task under way for each core, and one waiting, which an autoscaler can see.
         self._oracle.pool.places = self.cores + 1
-        return self._where.holders_among(nodes)
+        holders = self._where.holders_among(nodes)
+        return Holders(holders, self._where.stopping_among(holders))

@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 import redis
 
@@ -19,6 +20,13 @@ from cluster.store import State
 log = logging.getLogger("irisgrid")
 
 
+class Holders(NamedTuple):
+    """The nodes that are up and may hold shards, and those of them that have been told to stop."""
+
+    nodes: Collection[Node]
+    stopping: Collection[Node]
+
+
 class RayShards:
     def __init__(self, client: redis.Redis, attach: Callable[[Node], RemoteHost]) -> None:
         self._redis, self._attach = client, attach
@@ -30,21 +38,23 @@ class RayShards:
     def for_search(self) -> SearchShards:
         return SearchShards(self, next(self._divisions))
 
-    def look_after(self, find_nodes: Callable[[], Collection[Node]], default_parts: int) -> None:
+    def look_after(self, find_nodes: Callable[[], Holders], default_parts: int) -> None:
         """Any scheduler may change the map. If two do at once, one change is dropped."""
         stored = roster.read_map(self._redis)
         # Asked after the map was read, so that none of its nodes is missed for being new.
-        nodes = find_nodes()
-        gone, self.hosts = self.hosts, {n: self.hosts.get(n) or self._attach(n) for n in nodes}
-        for node in gone.keys() - self.hosts.keys():
-            gone[node].close()
+        nodes, stopping = find_nodes()
+        # A stopping node ends once its host has, which must not then be started again.
+        needed = [node for node in nodes if node not in stopping or stored.held_by(node)]
+        before, self.hosts = self.hosts, {n: self.hosts.get(n) or self._attach(n) for n in needed}
+        for node in before.keys() - self.hosts.keys():
+            before[node].stop()
         loaded = {}
         for node, host in self.hosts.items():
             host.collect_report()
             if (report := host.report) and report.version >= stored.version:
                 loaded[node] = [shard.buckets for shard in report.shards]
         parts, copies = roster.wanted(self._redis, default_parts)
-        situation = Situation(parts, copies, nodes, roster.stopping(self._redis, nodes), loaded)
+        situation = Situation(parts, copies, nodes, stopping, loaded)
         shards = next_shards(stored, situation)
         if (parts, shards) != (stored.parts, stored.shards):
             stored = roster.change_map(self._redis, stored, parts, shards)

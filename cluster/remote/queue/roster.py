@@ -1,12 +1,11 @@
 """Which schedulers are alive, what is asked of the shards, and their map."""
 
 import json
-from collections.abc import Collection
 from typing import Any
 
 import redis
 
-from cluster.ranges.shard_map import Node, Shard, ShardMap
+from cluster.ranges.shard_map import Shard, ShardMap
 from cluster.records import BUCKETS
 from cluster.remote.queue import scripts
 from cluster.remote.queue.lanes import when_full_too
@@ -14,11 +13,8 @@ from workers.errors import InvalidRequest
 
 SCHEDULERS = "irisgrid:roster"
 SHARDS, COPIES, MAP = "irisgrid:shards", "irisgrid:copies", "irisgrid:map"
-STOPPING = "irisgrid:stopping:"
 #: A scheduler that has not reported for this many seconds is gone.
 SILENCE = 10
-#: A node that is stopping says so again within this many seconds.
-STOPPING_LIFETIME = 5
 
 
 def report(client: redis.Redis, name: str, parts: int) -> None:
@@ -76,15 +72,6 @@ def change_map(
     expected = old.to_json() if old.version else ""
     stored: Any = client.eval(scripts.REPLACE, 1, MAP, expected, new.to_json())
     return ShardMap.from_json(stored)
-
-
-def announce_stop(client: redis.Redis, address: str) -> None:
-    when_full_too(client, "SET", STOPPING + address, 1, "EX", STOPPING_LIFETIME)
-
-
-def stopping(client: redis.Redis, nodes: Collection[Node]) -> list[Node]:
-    said: Any = client.mget([STOPPING + node.address for node in nodes]) if nodes else ()
-    return [node for node, has_said in zip(nodes, said, strict=True) if has_said]
 
 
 def _now(client: redis.Redis) -> float:

@@ -85,10 +85,11 @@ def test_another_number_of_shards_moves_nothing():
         assert cluster.parts <= len(cluster.map.shards) <= cluster.parts + 2 and not cluster.moved
 
 
-def test_the_last_nodes_keep_their_shards_though_all_are_stopping():
+def test_the_last_nodes_are_not_kept_waiting_for_a_hand_over():
     cluster = Cluster(2)
-    before, cluster.stopping = cluster.map, list(cluster.nodes)
-    assert not cluster.step() and cluster.map == before
+    cluster.stopping = list(cluster.nodes)
+    cluster.step()
+    assert not any(shard.replicas for shard in cluster.map.shards)
 
 
 def test_a_restarted_host_loads_again_while_the_other_copy_serves():
