@@ -10,7 +10,7 @@ import pytest
 import irisgrid
 from cluster.remote.queue import lanes, scripts
 from cluster.requests import Identify
-from tests.faults.moves import Moves
+from tests.faults.moves import Moves, settled
 from tests.support import quick_template, until
 
 FAULTS = {}
@@ -31,17 +31,6 @@ def _ray_process(bed, title):
         return None
 
     return until(find)
-
-
-def settled(gallery):
-    """Wait until no shard is on the move, and return them."""
-
-    def shards():
-        time.sleep(0.3)
-        listed = gallery.status().cluster.shards
-        return all(shard.node and shard.state == "serving" for shard in listed) and listed
-
-    return until(shards, 300)
 
 
 def _host_with_shards(gallery, without_scheduler):

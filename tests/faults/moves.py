@@ -1,9 +1,23 @@
 """Watching the shard map while nodes come or go."""
 
 import threading
+import time
 from collections import Counter
 
 from cluster.remote.queue import roster
+from tests.support import until
+
+
+def settled(gallery):
+    """Wait until no shard is on the move and all have been heard from, and return them."""
+
+    def shards():
+        time.sleep(0.3)
+        listed = (status := gallery.status()).cluster.shards
+        heard = all(shard.node and shard.lag < status.newest for shard in listed)
+        return heard and {shard.state for shard in listed} == {"serving"} and listed
+
+    return until(shards, 300)
 
 
 class Moves:
@@ -22,7 +36,7 @@ class Moves:
         self._ended.set()
         self._thread.join()
         held = Counter()
-        for shard in self._gallery.status().cluster.shards:
+        for shard in settled(self._gallery):
             held[shard.node] += shard.templates
         self.nodes = len(held)
         self.unevenness = max(abs(count * len(held) / held.total() - 1) for count in held.values())
