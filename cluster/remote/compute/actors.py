@@ -13,6 +13,7 @@ import redis
 
 from cluster.host import Assignment, Host, LoadedShard
 from cluster.index import PageRequest
+from cluster.index.warming import load_kernels
 from cluster.judge import Question, judge
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect
@@ -71,6 +72,7 @@ class ShardActor:
 
     def _follow(self) -> None:
         """Load what is assigned, and let deleted records leave memory without a search."""
+        load_kernels()
         while True:
             self._news.clear()
             with suppress(IrisgridError):
