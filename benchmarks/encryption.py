@@ -1,0 +1,48 @@
+"""What a key adds to loading and searching a gallery, of which it makes an encrypted copy."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+
+import irisgrid
+from benchmarks.tables import print_table
+from benchmarks.timing import median_time, once, readable
+from cluster.cipher import KEY_FILE
+from cluster.store import Store
+from workers.synthetic import Capture, render_eye
+
+
+def measure(location, probes):
+    with irisgrid.open(location) as gallery:
+        return once(lambda: gallery.identify(probes[0])), median_time(gallery.identify, probes)
+
+
+def report(plain):
+    probes = [irisgrid.extract(render_eye(n, Capture())) for n in range(60)]
+    with tempfile.TemporaryDirectory(prefix="irisgrid-bench-", dir=".") as folder:
+        (key := Path(folder) / "key").write_text(secrets.token_hex(32))
+        os.environ[KEY_FILE] = str(key)
+        Store.copy(plain, encrypted := Path(folder) / "gallery")
+        # In turn, so that both see the same machine.
+        runs = [[measure(location, probes) for location in (plain, encrypted)] for _ in range(8)]
+    rows = [
+        [name, readable(without), readable(with_key), f"{with_key / without - 1:+.0%}"]
+        for name, (without, with_key) in zip(
+            ("Loading", "A stranger's search"), np.median(runs[1:], axis=0).T, strict=True
+        )
+    ]
+    print_table(["", "Plain", "Encrypted", "More"], rows)
+
+
+@click.command(help=__doc__)
+@click.argument("gallery", type=Path)
+def main(gallery):
+    report(gallery)
+
+
+if __name__ == "__main__":
+    main()
