@@ -69,8 +69,12 @@ class SideBySide:
 
 
 @router.post("/inspect", **needs("search"))
-def inspect(form: Annotated[InspectForm, File()]) -> list[Inspected]:
+def inspect(call: Call, form: Annotated[InspectForm, File()]) -> list[Inspected]:
     """The segmentation and quality of each eye image in a file."""
+    return call.in_turn(lambda: _inspect(form))
+
+
+def _inspect(form: InspectForm) -> list[Inspected]:
     results = []
     with decoding:
         pictures = read_pictures(form.image.file.read())
@@ -97,10 +101,14 @@ def compare(call: Call, form: Annotated[CompareForm, File()]) -> SideBySide:
         second = usable(call.gallery.extractor(sample_of(form.image)))
     else:
         second = [one.template for one in _enrolled(call, form.other or "")]
-    found, a, b = compare_sets(first, second, form.any_rotation)
-    field = align(first[a].strip, second[b].strip, form.any_rotation)
-    drawn = plots.data_url(plots.alignment_figure(first[a].strip, field))
-    return SideBySide(found.score, found.rotation_deg, held[a].eye, drawn)
+
+    def draw_best_pair() -> SideBySide:
+        found, a, b = compare_sets(first, second, form.any_rotation)
+        field = align(first[a].strip, second[b].strip, form.any_rotation)
+        drawn = plots.data_url(plots.alignment_figure(first[a].strip, field))
+        return SideBySide(found.score, found.rotation_deg, held[a].eye, drawn)
+
+    return call.in_turn(draw_best_pair)
 
 
 @router.post("/side-by-side", **needs("review"))
