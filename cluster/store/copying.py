@@ -22,7 +22,7 @@ from workers.errors import DamagedGallery, GalleryError
 #: The tables that are copied as they are.
 _PLAIN = (
     *(schema.tokens, schema.audit, schema.cases, schema.waiting_captures),
-    *(schema.history, schema.tombstones, schema.compared),
+    *(schema.history, schema.tombstones, schema.compared, schema.unchecked),
 )
 
 

@@ -17,6 +17,7 @@ from cluster.store.database import AT_ONCE, Database
 from cluster.store.history import KEPT_WRITES
 from cluster.store.schema import captures, compared, history, people, strips, tallies, tombstones
 from cluster.store.state import State, read_state
+from cluster.store.unchecked import UncheckedReferences
 from workers.arrays import Bytes, Integers
 from workers.cores import map_in_order
 
@@ -149,6 +150,11 @@ class Reader:
         # An empty gallery has no stamp, and all that follows it is known until some is pruned.
         remembered = remembered or (not earlier.writes and now.writes <= KEPT_WRITES)
         return bool(remembered) and earlier.revision == now.revision
+
+    @property
+    def unchecked(self) -> UncheckedReferences:
+        assert self._connection, "they are read in a snapshot or a write"
+        return UncheckedReferences(self._connection)
 
     def answer_to(self, request: str) -> Any:
         """None unless the write with this id has been carried out."""

@@ -165,6 +165,17 @@ compared = Table(
     required("checksum"),
 )
 
+#: See `UncheckedReference`.
+unchecked = Table(
+    "unchecked",
+    metadata,
+    Column("reference", Text, primary_key=True),
+    required("packet", Text, index=True),
+    *(required(name, Text) for name in ("problem", "reason", "time", "decision")),
+    Column("decided_by", Text),
+    Column("note", Text),
+)
+
 audit = Table(
     "audit",
     metadata,

@@ -14,7 +14,7 @@ from irisgrid.cli.enroll import delete, enroll, measure
 from irisgrid.cli.evaluate import evaluate
 from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
-from irisgrid.cli.mosip import mosip
+from irisgrid.cli.mosip import mosip, unchecked
 from irisgrid.cli.render import render
 from irisgrid.cli.serve import node, serve
 from workers.errors import InvalidRequest, IrisgridError
@@ -36,7 +36,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(demo, render, enroll, identify, verify, inspect, dedupe, delete, measure, evaluate),
-        *(serve, node, status, reshard, copy, check, audit, token, mosip),
+        *(serve, node, status, reshard, copy, check, audit, token, mosip, unchecked),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("enroll gallery people/", "identify gallery unknown.png"),

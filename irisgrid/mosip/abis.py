@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
@@ -11,13 +12,16 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cluster.enrolling import Policy
 from cluster.records import Record
 from cluster.requests import Delete, Enrol, Identify, Lookup
+from cluster.store.unchecked import Problem, UncheckedReference
+from cluster.unchecked import FindUnchecked, ForgetUnchecked, NoteUnchecked
 from irisgrid.gallery import Gallery
 from irisgrid.inputs.extraction import usable
 from irisgrid.inputs.samples import Sample
 from irisgrid.mosip.decryption import decrypt
 from irisgrid.mosip.protocol import AbisRequest, Failure, Flags, Reason
+from irisgrid.mosip.unchecked import digest_of_cbeff, digest_of_irises
 from scheduler.options import SearchOptions
-from scheduler.results import Match
+from scheduler.results import Found, Match
 from workers.errors import (
     InvalidRequest,
     IrisgridError,
@@ -45,8 +49,14 @@ _AS_GIVEN = Policy(force=True, only_new_subjects=True)
 
 class Abis:
     def __init__(
-        self, gallery: Gallery, fetch: Callable[[str], bytes], keys: Sequence[RSAPrivateKey]
+        self,
+        gallery: Gallery,
+        fetch: Callable[[str], bytes],
+        keys: Sequence[RSAPrivateKey],
+        passes_unchecked: bool = False,
     ) -> None:
+        """With `passes_unchecked`, a person with no usable iris is listed, but does not wait."""
+        self._passes_unchecked = passes_unchecked
         self._gallery, self._fetch, self._keys = gallery.on_behalf_of("mosip"), fetch, keys
 
     def run(self, request: AbisRequest, pending: int) -> dict[str, Any]:
@@ -58,7 +68,7 @@ class Abis:
                 case "delete":
                     self._delete(request)
                 case "identify":
-                    return {"candidateList": self._identify(request)}
+                    return self._identify(request)
                 case "pendingJobs":
                     return {"jobscount": str(pending)}
                 case "referenceCount":
@@ -76,43 +86,114 @@ class Abis:
         """One that is delivered again is not fetched again, as its URL may have expired."""
         subject, write = request.referenceId or "", _write_id(request)
         known = self._gallery.run(Lookup(subject, write))
-        added = known.answer
-        if added is None and not known.enrolled:
-            records = tuple(Record(subject, t, eye) for eye, t in self._irises(request.url or ""))
-            added = self._gallery.run(Enrol(records, policy=_AS_GIVEN, id=write))
-        if not any(added or ()):
-            raise Failure(Reason.REFERENCE_EXISTS)
+        answer = known.answer
+        if answer is None and not (known.enrolled or _is_passed(self._listed(subject))):
+            answer = self._enrol_or_list(subject, self._cbeff(request.url or ""), write)
+        match answer:
+            case ("waiting" | "refused" as decision, str(problem)):
+                raise _held(decision, problem)
+            case _ if not any(answer or ()):
+                raise Failure(Reason.REFERENCE_EXISTS)
+
+    def _enrol_or_list(self, subject: str, cbeff: bytes, write: str) -> tuple[bool | str, ...]:
+        try:
+            records = tuple(Record(subject, t, eye) for eye, t in self._irises(cbeff))
+        except (NoIris, RejectedImage) as error:
+            if not (packet := digest_of_cbeff(cbeff)):
+                raise
+            problem: Problem = "no_iris" if isinstance(error, NoIris) else "unusable"
+            return self._list(subject, packet, problem, str(error), write)
+        return self._gallery.run(Enrol(records, policy=_AS_GIVEN, id=write))
 
     def _delete(self, request: AbisRequest) -> None:
-        if not any(self._gallery.run(Delete((request.referenceId or "",), id=_write_id(request)))):
+        subject, write = request.referenceId or "", _write_id(request)
+        templates = self._gallery.run(Delete((subject,), id=write))
+        was_listed = self._gallery.run(ForgetUnchecked(subject, id=f"{write}#unchecked"))
+        if not any((*templates, *was_listed)):
             raise Failure(Reason.REFERENCE_UNKNOWN)
 
     def _identify(self, request: AbisRequest) -> dict[str, Any]:
-        flags, own = request.flags or Flags(), request.referenceId
-        listed = request.gallery.referenceIds if request.gallery else None
-        among = tuple(dict.fromkeys(reference.referenceId for reference in listed or ()))
-        if own:
-            templates = tuple(held.template for held in self._gallery.templates(own))
-        else:
-            templates = tuple(template for _, template in self._irises(request.url or ""))
-        if not templates:
-            raise Failure(Reason.REFERENCE_UNKNOWN)
+        own = request.referenceId
+        if not own:
+            templates = tuple(t for _, t in self._irises(self._cbeff(request.url or "")))
+        elif not (templates := self._templates(own)):
+            return self._unchecked(own)
+        flags = request.flags or Flags()
         fpir = 10 ** (-flags.targetFPIR / 10) if flags.targetFPIR else None
-        options = SearchOptions(True, fpir, exclude=(own,) if own else (), among=among or None)
+        among = self._with_irises(request.among) if request.among else request.among
+        if among == ():
+            return _candidate_list([])
+        options = SearchOptions(True, fpir, exclude=(own,) if own else (), among=among)
         found = self._gallery.run(Identify(templates, options=options))
-        if found.too_poor:
-            raise RejectedImage(found.too_poor)
         matches = found.matches[: flags.maxResults]
         chances = len(templates) * self._gallery.status().templates if matches else 1
-        candidates = [_candidate(match, chances) for match in matches]
-        return {"count": str(len(candidates)), "candidates": candidates}
+        reply = _candidate_list([_candidate(match, chances) for match in matches])
+        if not (too_poor := self._too_poor(templates, options, found)):
+            return reply
+        if not own:
+            raise RejectedImage(too_poor)
+        self._list(own, digest_of_irises(templates), "too_poor", too_poor, _write_id(request))
+        return self._unchecked(own) | reply
 
-    def _irises(self, url: str) -> list[tuple[Eye | None, Template]]:
+    def _too_poor(
+        self, templates: tuple[Template, ...], options: SearchOptions, found: Found
+    ) -> str | None:
+        """Finding the very same pictures says nothing of a probe's worth.
+
+        They are usually MOSIP's earlier attempts at this packet, and MOSIP drops those candidates.
+        """
+        packet, names = digest_of_irises(templates), [match.subject for match in found.matches]
+        if names and all(digest_of_irises(self._templates(name)) == packet for name in names):
+            without = replace(options, exclude=(*options.exclude, *names))
+            found = self._gallery.run(Identify(templates, options=without))
+        return found.too_poor
+
+    def _unchecked(self, reference: str) -> dict[str, Any]:
+        """The reply for a reference that could not be searched for, if it has been passed."""
+        if not (entry := self._listed(reference)):
+            raise Failure(Reason.REFERENCE_UNKNOWN)
+        if not _is_passed(entry):
+            raise _held(entry.decision, entry.problem)
+        analytics = {"confidence": "0", "internalScore": "0", "irisChecked": "false"}
+        analytics |= {"problem": entry.problem, "passedBy": entry.decided_by or ""}
+        return _candidate_list([]) | {"analytics": analytics}
+
+    def _with_irises(self, references: tuple[str, ...]) -> tuple[str, ...]:
+        """MOSIP also names the references whose inserts enrolled nothing."""
+        listed = self._gallery.run(FindUnchecked(references))
+        without = {entry.reference for entry in listed if entry.problem != "too_poor"}
+        return tuple(name for name in references if name not in without or self._templates(name))
+
+    def _list(
+        self, reference: str, packet: str, problem: Problem, reason: str, write: str
+    ) -> tuple[str, ...]:
+        note = NoteUnchecked(reference, packet, problem, reason, self._passes_unchecked, id=write)
+        return self._gallery.run(note)
+
+    def _listed(self, reference: str) -> UncheckedReference | None:
+        return next(iter(self._gallery.run(FindUnchecked((reference,)))), None)
+
+    def _templates(self, subject: str) -> tuple[Template, ...]:
+        return tuple(image.template for image in self._gallery.templates(subject))
+
+    def _cbeff(self, url: str) -> bytes:
         data = self._fetch(url)
         if not is_xml(data := data if is_xml(data) else decrypt(data, self._keys)):
             raise Failure(Reason.BAD_CBEFF, "the decrypted data is not XML")
-        usable(found := self._gallery.extractor(Sample(data)))
+        return data
+
+    def _irises(self, cbeff: bytes) -> list[tuple[Eye | None, Template]]:
+        usable(found := self._gallery.extractor(Sample(cbeff)))
         return [(one.eye, one.outcome) for one in found if isinstance(one.outcome, Template)]
+
+
+def _is_passed(entry: UncheckedReference | None) -> bool:
+    return entry is not None and entry.decision == "passed"
+
+
+def _held(decision: str, problem: str) -> Failure:
+    reason = Reason.NO_DATA if problem == "no_iris" else Reason.QUALITY
+    return Failure(reason, f"{problem}, and {decision}: see `irisgrid unchecked`")
 
 
 def _write_id(request: AbisRequest) -> str:
@@ -120,9 +201,14 @@ def _write_id(request: AbisRequest) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
+def _candidate_list(candidates: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"candidateList": {"count": str(len(candidates)), "candidates": candidates}}
+
+
 def _candidate(match: Match, chances: int) -> dict[str, Any]:
     """The confidence is on targetFPIR's scale, for a search of the whole gallery, up to 100."""
     confidence = min(100, max(0, match.score - 10 * math.log10(max(chances, 1))))
     analytics = {"confidence": f"{confidence:.0f}", "internalScore": f"{match.score:.1f}"}
+    analytics["orientation"] = match.orientation
     modalities = [{"biometricType": "IIR", "analytics": analytics}]
     return {"referenceId": match.subject, "analytics": analytics, "modalities": modalities}

@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +16,8 @@ import stomp
 from stomp.exception import StompException
 
 from cluster.addresses import is_loopback
-from irisgrid.mosip.dispatch import AT_ONCE, Dispatcher
+from irisgrid.mosip.dialects import CLASSIC, dialect_of
+from irisgrid.mosip.dispatch import Dispatcher
 from workers.errors import InvalidRequest
 
 HEARTBEAT_MS = 10_000
@@ -51,7 +52,7 @@ class Session(stomp.ConnectionListener):  # type: ignore[misc]
     def __init__(self, broker: Broker) -> None:
         self._broker, parts = broker, urlsplit(broker.url)
         hosts = [(parts.hostname, parts.port or 61613)]
-        # ActiveMQ takes a frame with a length for a bytes message, and one without for text.
+        # Both brokers take a frame with a length for a bytes message, and one without for text.
         self._stomp: Any = stomp.Connection12(
             hosts,
             prefer_localhost=False,
@@ -67,29 +68,38 @@ class Session(stomp.ConnectionListener):  # type: ignore[misc]
         self._stomp.set_listener("", self)
         self._receipts: dict[str, threading.Event] = {}
         self._connected, self._lost = threading.Event(), False
+        self._dialect = CLASSIC
         self.frames: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def open(self) -> None:
         self._stomp.connect(self._broker.user, self._broker.password)
         if not self._connected.wait(RECEIPT_SECONDS) or self._lost:
             raise ConnectionError("the broker refused the connection")
-        # With one consumer at a time, the queue's order holds, and other adapters stand by.
-        options = {"activemq.prefetchSize": AT_ONCE, "activemq.exclusive": "true"}
-        self._stomp.subscribe(f"/queue/{self._broker.requests}", "1", "client-individual", options)
+        requests = self._dialect.prefix + self._broker.requests
+        subscribe = partial(self._stomp.subscribe, requests, "1", "client-individual")
+        if not self._is_confirmed(subscribe, self._dialect.subscribe_headers):
+            raise ConnectionError("the broker refused the subscription")
 
     def respond(self, frame: Any, reply: bytes) -> None:
-        receipt = uuid.uuid4().hex
-        headers: dict[str, Any] = {"persistent": "true", "receipt": receipt}
+        headers = {"persistent": "true", **self._dialect.send_headers}
         if "content-length" in frame.headers:
-            headers["content-length"] = len(reply)
-        stored = self._receipts[receipt] = threading.Event()
+            headers["content-length"] = str(len(reply))
+        send = partial(self._stomp.send, self._dialect.prefix + self._broker.replies, reply)
         with suppress(StompException, OSError):
-            self._stomp.send(f"/queue/{self._broker.replies}", reply, headers=headers)
-            if not self._lost and stored.wait(RECEIPT_SECONDS) and not self._lost:
+            if self._is_confirmed(send, headers):
                 self._stomp.ack(frame.headers["ack"])
             else:
                 self.on_disconnected()
-        del self._receipts[receipt]
+
+    def _is_confirmed(self, send: Callable[..., None], headers: Mapping[str, str]) -> bool:
+        """Send a frame, and wait for the broker's receipt."""
+        receipt = uuid.uuid4().hex
+        received = self._receipts[receipt] = threading.Event()
+        try:
+            send(headers={**headers, "receipt": receipt})
+            return not self._lost and received.wait(RECEIPT_SECONDS) and not self._lost
+        finally:
+            del self._receipts[receipt]
 
     def close(self) -> None:
         with suppress(StompException, OSError):
@@ -98,6 +108,7 @@ class Session(stomp.ConnectionListener):  # type: ignore[misc]
         self._stomp.transport.disconnect_socket()
 
     def on_connected(self, frame: Any) -> None:
+        self._dialect = dialect_of(frame.headers.get("server"))
         self._connected.set()
 
     def on_message(self, frame: Any) -> None:

@@ -10,13 +10,17 @@ from dataclasses import dataclass, field
 import httpx
 
 from irisgrid.mosip.protocol import Failure, Reason, timestamp
+from workers.errors import IrisgridError
 from workers.reading.limits import MAX_XML_BYTES
 
 LOGIN_PATH = "/v1/authmanager/authenticate/clientidsecretkey"
 #: Encrypted data comes in base64.
 MAX_BYTES = 2 * MAX_XML_BYTES
 SECONDS = 30
-TOKEN_EXPIRED, URL_EXPIRED = "KER-ATH-401", {"DAT-SER-003", "DAT-SER-006"}
+TOKEN_EXPIRED = "KER-ATH-401"
+#: The data is empty, used up, or not found.
+URL_EXPIRED = {"DAT-SER-003", "DAT-SER-006", "DAT-SER-008"}
+_HTTP_ERRORS = (httpx.HTTPError, httpx.InvalidURL, UnicodeError)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,17 @@ class DataShare:
         self._http = httpx.Client(timeout=SECONDS, headers={"Accept-Encoding": "identity"})
         self._cookie, self._renewing = "", threading.Lock()
 
+    def log_in(self) -> None:
+        """Call this at the start, so that a bad login shows before the first insert."""
+        try:
+            self._token(stale="")
+        except (Failure, *_HTTP_ERRORS) as error:
+            login = self._login
+            raise IrisgridError(
+                f"cannot log in to MOSIP as {login.client_id} with the app id {login.app_id} "
+                f"({error}): check --login, --client-id, --app-id and the secret"
+            ) from None
+
     def fetch(self, url: str) -> bytes:
         try:
             if _origin(parsed := httpx.URL(url)) not in self._origins or parsed.userinfo:
@@ -43,7 +58,7 @@ class DataShare:
             status, body, errors = self._get(parsed, cookie)
             if status == httpx.codes.UNAUTHORIZED or TOKEN_EXPIRED in errors:
                 status, body, errors = self._get(parsed, self._token(stale=cookie))
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        except _HTTP_ERRORS as error:
             # The error's own text could quote the URL, which is a key to someone's biometrics.
             raise Failure(Reason.FETCH_FAILED, type(error).__name__) from None
         if errors or status != httpx.codes.OK:

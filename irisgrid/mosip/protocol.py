@@ -9,6 +9,8 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from cluster.requests import MAX_NAMED
+
 VERSION = "1.1"
 PREFIX = "mosip.abis."
 ACTIONS = ("insert", "identify", "delete", "ping", "pendingJobs", "referenceCount")
@@ -52,12 +54,13 @@ class Flags(BaseModel):
 
 
 class Reference(BaseModel):
-    referenceId: str = Field(min_length=1)
+    #: MOSIP sends null for a namesake whose biometrics it has never sent to an ABIS.
+    referenceId: str | None = Field(default=None, min_length=1)
 
 
 class Subset(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    referenceIds: list[Reference] | None = None
+    referenceIds: list[Reference | None] | None = Field(default=None, max_length=MAX_NAMED)
 
 
 class AbisRequest(BaseModel):
@@ -74,6 +77,14 @@ class AbisRequest(BaseModel):
     @property
     def action(self) -> str:
         return (self.id or "").removeprefix(PREFIX)
+
+    @property
+    def among(self) -> tuple[str, ...] | None:
+        """The references that an identify is limited to. None means the whole gallery."""
+        if not (self.gallery and self.gallery.referenceIds):
+            return None
+        names = (reference and reference.referenceId for reference in self.gallery.referenceIds)
+        return tuple(dict.fromkeys(name for name in names if isinstance(name, str)))
 
 
 def read_fields(body: bytes) -> dict[str, Any] | None:

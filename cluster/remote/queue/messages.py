@@ -7,6 +7,7 @@ from typing import Any, cast
 import msgpack
 from pydantic import TypeAdapter, ValidationError
 
+from cluster import unchecked  # noqa: F401 (a request is known once its class is imported)
 from cluster.requests import Answer, Request
 from scheduler.results import Match
 from workers import errors

@@ -52,7 +52,7 @@ def errors(code):
 class ShareHandler(BaseHTTPRequestHandler):
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["request"]
-        if asked != {"appId": "abis", "clientId": "tester", "secretKey": SECRET}:
+        if asked != {"appId": "regproc", "clientId": "tester", "secretKey": SECRET}:
             return self._answer(errors("KER-ATH-026"))
         self.server.logins += 1
         self.server.token = f"Authorization={uuid.uuid4().hex}"
@@ -166,6 +166,10 @@ def identify(reference, among=None, **flags):
     listed = {"referenceIds": [{"referenceId": name} for name in among or ()]}
     extra = ({"gallery": listed} if among else {}) | ({"flags": flags} if flags else {})
     return message("identify", referenceId=reference, **extra)
+
+
+def outcome(reply):
+    return reply.get("failureReason", "success" if reply["returnValue"] == "1" else None)
 
 
 def candidates(reply):

@@ -5,7 +5,9 @@ import threading
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from irisgrid.cli import main
 from tests.irisgrid.mosip import toolkit
 from tests.irisgrid.mosip.stand_in import (
     SECRET,
@@ -15,17 +17,14 @@ from tests.irisgrid.mosip.stand_in import (
     errors,
     identify,
     message,
+    outcome,
 )
 from tests.records import cbeff
-from tests.support import eye, shared
+from tests.support import eye, free_port, shared
 
 
 def person(number, visit=0):
     return cbeff([("left", eye(2 * number, visit)), ("right", eye(2 * number + 1, visit))])
-
-
-def outcome(reply):
-    return reply.get("failureReason", "success" if reply["returnValue"] == "1" else None)
 
 
 def test_the_toolkits_active_cases_get_their_expected_replies(platform):
@@ -72,6 +71,43 @@ def test_bad_requests_and_bad_data_get_their_reasons(platform):
     blank = cbeff([("left", np.zeros((240, 320), np.uint8))])
     assert outcome(platform.ask(platform.insert("blank", blank))) == "18"
     assert outcome(platform.ask(platform.insert("cut", person(1)[:-99]))) == "16"
+
+
+def test_data_that_the_share_does_not_find_has_expired(platform):
+    url = platform.share.put(errors("DAT-SER-008"))
+    assert outcome(platform.ask(message("insert", referenceId="x", referenceURL=url))) == "17"
+
+
+def test_a_candidate_says_which_way_round_it_matched(platform):
+    platform.send(platform.insert("upright", cbeff([("left", eye(60))])))
+    platform.send(platform.insert("mirrored", cbeff([("left", eye(60, 1)[:, ::-1])])))
+    reply = platform.ask(identify("mirrored"))
+    (candidate,) = reply["candidateList"]["candidates"]
+    assert candidate["analytics"]["orientation"] == "mirrored"
+    toolkit.validate(shared("mosip-toolkit"), reply, "IdentifyResponseSchema")
+
+
+def test_a_person_with_no_usable_iris_goes_on_once_passed(platform, cluster):
+    data = cbeff([("left", np.full((240, 320), 9, np.uint8))])
+    assert outcome(platform.ask(platform.insert("held", data))) == "18"
+    assert "held" in CliRunner().invoke(main, ["unchecked", cluster[1]]).output
+    assert CliRunner().invoke(main, ["unchecked", cluster[1], "--pass", "held"]).exit_code == 0
+    assert outcome(platform.ask(platform.insert("tried again", data))) == "success"
+    reply = platform.ask(identify("tried again"))
+    assert candidates(reply) == [] and reply["analytics"]["irisChecked"] == "false"
+    toolkit.validate(shared("mosip-toolkit"), reply, "IdentifyResponseSchema")
+
+
+def test_a_bad_login_stops_the_adapter_at_once(platform, cluster):
+    command = ["mosip", cluster[1], "--broker", f"stomp://127.0.0.1:{platform.port}"]
+    command += ["--client-id", "tester", "--data-share", platform.share.origin]
+    for options, words in (
+        (["--login", platform.share.origin, "--app-id", "abis"], "KER-ATH-026"),
+        (["--login", f"http://127.0.0.1:{free_port()}"], "refused"),
+    ):
+        result = CliRunner().invoke(main, command + options, env={"IRISGRID_MOSIP_SECRET": SECRET})
+        assert result.exit_code == 1 and "cannot log in" in result.output
+        assert words in result.output and SECRET not in result.output
 
 
 def test_only_the_configured_data_share_is_fetched_from(platform):

@@ -34,14 +34,14 @@ def replay(platform, toolkit, case):
     )
     logins, replies = platform.share.logins, []
     for request, method in steps:
-        _validate(toolkit, request, case["requestSchema"][method])
+        validate(toolkit, request, case["requestSchema"][method])
         platform.send(request)
     for request, _ in steps:
         replies.append(platform.reply(request["requestId"]))
         assert replies[-1]["id"] == request["id"]
     for reply in replies[:-1]:
-        _validate(toolkit, reply, "InsertResponseSchema")
-    _validate(toolkit, replies[-1], case["responseSchema"][-1])
+        validate(toolkit, reply, "InsertResponseSchema")
+    validate(toolkit, replies[-1], case["responseSchema"][-1])
     assert replies[-1].get("failureReason") == attributes.get("expectedFailureReason")
     assert replies[-1].get("candidateList", {}).get("count") == attributes.get(
         "expectedDuplicateCount"
@@ -76,5 +76,5 @@ def _spoil(platform, request, attribute):
     return kept | SPOILT.get(attribute, {})
 
 
-def _validate(toolkit, document, schema):
+def validate(toolkit, document, schema):
     jsonschema.validate(document, json.loads((toolkit / "schemas" / f"{schema}.json").read_text()))
