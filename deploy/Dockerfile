@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t irisgrid .
 FROM python:3.11-slim-bookworm
 
-# KubeRay probes Ray's pods with wget.
+# Compose's health check uses wget.
 # hadolint ignore=DL3008
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends wget \
@@ -11,7 +11,7 @@ COPY cluster /source/cluster
 COPY irisgrid /source/irisgrid
 COPY scheduler /source/scheduler
 COPY workers /source/workers
-# Ray's `default` extra has the autoscaler's needs.
+# Ray's `default` extra has the agent that answers KubeRay's probes.
 # hadolint ignore=DL3013
 RUN pip install --no-cache-dir "/source[mosip]" "ray[default]" \
  && useradd --create-home --uid 1000 irisgrid

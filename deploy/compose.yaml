@@ -11,7 +11,11 @@ services:
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
     ports: ["127.0.0.1:8080:8080"]
     volumes: [home:/home/irisgrid]
+    read_only: true
+    tmpfs: [/tmp]
     shm_size: 512m
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
     init: true
     restart: unless-stopped
     stop_grace_period: 2m
@@ -24,6 +28,8 @@ services:
 
   postgres:
     image: postgres:17
+    # Enough for 160 cores. PostgreSQL's own default of 100 is too few from 16.
+    command: [postgres, -c, "max_connections=${POSTGRES_CONNECTIONS:-1000}"]
     environment:
       POSTGRES_USER: irisgrid
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}

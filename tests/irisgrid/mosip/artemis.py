@@ -23,7 +23,7 @@ class Artemis(ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, server=SERVER, forbidden=()):
-        """`server` is None where the header is turned off. No one may consume `forbidden` queues."""
+        """`server` is None where the header is turned off. No one may read `forbidden` queues."""
         super().__init__(("127.0.0.1", 0), Connection)
         self.name, self.forbidden = server, forbidden
         self.url = f"stomp://127.0.0.1:{self.server_address[1]}"

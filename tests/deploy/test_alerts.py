@@ -1,0 +1,77 @@
+"""The alert rules, run by promtool. `test_compose` checks their names against a real scrape."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support import ROOT, need
+
+FOLDER = ROOT / "deploy" / "prometheus"
+RULES = yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"][0]["rules"]
+ANSWERED, RETRIED = (
+    f'irisgrid_requests_total{{outcome="{name}"}}' for name in ("answered", "retry")
+)
+SECONDS, SEARCHES = (f'irisgrid_request_seconds_{of}{{kind="identify"}}' for of in ("sum", "count"))
+#: A scheduler's series for 20 minutes, in promtool's notation.
+HEALTHY = {
+    "up": "1x20",
+    "irisgrid_up": "1x20",
+    "irisgrid_shards_silent": "0x18 1 0",
+    "irisgrid_shard_lag": "64x20",
+    "irisgrid_queue_depth": "10x15 900x4",
+    "irisgrid_dead_letters": "7x10 0x9",
+    ANSWERED: "0+100x20",
+    RETRIED: "0+5x20",
+    SECONDS: "0+30x20",
+    SEARCHES: "0+100x20",
+}
+GONE = dict.fromkeys(HEALTHY, "_x21") | {"up": "0x20"}
+#: What differs from HEALTHY on each of two schedulers, and the alerts that then fire.
+CASES = {
+    "healthy": ({}, {}, []),
+    "one scheduler gone": ({}, GONE, ["SchedulerDown"]),
+    "both gone": (GONE, GONE, ["Down", "SchedulerDown"]),
+    "queue lost": (*[{"irisgrid_up": "1x5 0x14"}] * 2, ["Down", "SchedulerDown"]),
+    "silent shard": ({}, {"irisgrid_shards_silent": "0x15 1x4"}, ["ShardSilent"]),
+    "lag": ({}, {"irisgrid_shard_lag": "50000x20"}, ["ShardBehind"]),
+    "backlog": ({}, {"irisgrid_queue_depth": "900x20"}, ["QueueLong"]),
+    "dead letter": ({}, {"irisgrid_dead_letters": "7x15 8x4"}, ["DeadLetters"]),
+    "retries": ({}, {RETRIED: "0+100x20"}, ["RequestsFailing"]),
+    "slow": ({}, {SECONDS: "0+2000x20"}, ["SearchesSlow"]),
+}
+
+
+def promtool(*arguments):
+    need("promtool")
+    return subprocess.run(["promtool", *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("first, second, alerts", CASES.values(), ids=CASES)
+def test_just_the_right_alerts_fire(tmp_path, first, second, alerts):
+    series = []
+    for instance, changes in (("a", first), ("b", second)):
+        for selector, values in (HEALTHY | changes).items():
+            name, _, labels = selector.rstrip("}").partition("{")
+            target = f'job="irisgrid",instance="{instance}"'
+            series.append({"series": f"{name}{{{target},{labels}}}", "values": values})
+    firing = {
+        "expr": 'group by (alertname) (ALERTS{alertstate="firing"})',
+        "eval_time": "20m",
+        "exp_samples": [{"labels": f'{{alertname="Irisgrid{a}"}}', "value": 1} for a in alerts],
+    }
+    case = {"interval": "1m", "input_series": series, "promql_expr_test": [firing]}
+    file = tmp_path / "case.yml"
+    file.write_text(yaml.safe_dump({"rule_files": [str(FOLDER / "alerts.yml")], "tests": [case]}))
+    result = promtool("test", "rules", file)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_every_alert_has_a_case():
+    tried = {f"Irisgrid{alert}" for *_, alerts in CASES.values() for alert in alerts}
+    assert tried == {rule["alert"] for rule in RULES}
+
+
+def test_prometheus_accepts_the_configuration():
+    result = promtool("check", "config", "--syntax-only", FOLDER / "prometheus.yml")
+    assert result.returncode == 0, result.stdout + result.stderr
