@@ -89,6 +89,7 @@ class Abis:
         answer = known.answer
         if answer is None and not (known.enrolled or _is_passed(self._listed(subject))):
             answer = self._enrol_or_list(subject, self._cbeff(request.url or ""), write)
+        # A listing answers with its decision and problem, and an enrolment with what it added.
         match answer:
             case ("waiting" | "refused" as decision, str(problem)):
                 raise _held(decision, problem)
@@ -133,6 +134,7 @@ class Abis:
         if not own:
             raise RejectedImage(too_poor)
         self._list(own, digest_of_irises(templates), "too_poor", too_poor, _write_id(request))
+        # Once passed, it still shows the same pictures, which may be another registration's.
         return self._unchecked(own) | reply
 
     def _too_poor(
