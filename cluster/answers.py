@@ -33,6 +33,12 @@ class ClusterStatus:
     queue_depth: int
     dead_letters: int
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every shard has a replica that answers."""
+        heard = {shard.buckets for shard in self.shards if shard.node}
+        return all(shard.buckets in heard for shard in self.shards)
+
 
 @dataclass(frozen=True)
 class Status:

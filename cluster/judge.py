@@ -16,9 +16,10 @@ from scheduler.results import Match
 from scheduler.views import View, turns_of, views_of
 from workers.arrays import Bytes
 from workers.oracles.compare import compare_strips
-from workers.orientation import reoriented, seen_as
+from workers.orientation import seen_as
 from workers.quality import reach
 from workers.template import Template
+from workers.turning import reoriented
 
 #: A comparison round the full circle, or by the paper's oracle, costs about this many upright ones.
 DEARER = 4

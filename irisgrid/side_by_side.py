@@ -17,10 +17,10 @@ from scheduler.options import SearchOptions
 from workers.arrays import Array, Bytes, Floats
 from workers.eyes import Eye
 from workers.oracles.compare import compare_strips
-from workers.orientation import reoriented
 from workers.quality import reach
 from workers.reading.limits import MAX_IMAGES
 from workers.strip import COLUMNS, FINE_ROWS, MASKED, MID
+from workers.turning import reoriented
 
 #: The side of a ring's picture in pixels, and its pupil's share of the radius.
 RING_PIXELS, PUPIL_SHARE = 440, 0.36

@@ -1,27 +1,10 @@
-"""The four ways round that a picture of an eye can come, and its strip for each."""
+"""The four ways round that a picture of an eye can come."""
 
 from typing import Literal, get_args
-
-import cv2
-import numpy as np
-
-from workers.arrays import Bytes
-from workers.strip import COLUMNS
 
 #: How a probe lies against an enrolled image. A mirrored one has left and right exchanged.
 Orientation = Literal["upright", "upside_down", "mirrored", "mirrored_upside_down"]
 ORIENTATIONS: tuple[Orientation, ...] = get_args(Orientation)
-
-
-def reoriented(strip: Bytes, orientation: Orientation) -> Bytes:
-    """The strip that the picture would give that way round. Doing it twice changes nothing."""
-    if orientation == "upright":
-        return strip
-    turn = COLUMNS // 2 if orientation.endswith("upside_down") else 0
-    # Column 0 is at twelve o'clock, which a mirror leaves in place.
-    if orientation.startswith("mirrored"):
-        strip, turn = np.asarray(cv2.flip(strip, 1), np.uint8), turn + 1
-    return np.concatenate((strip[:, -turn:], strip[:, :-turn]), axis=1)
 
 
 def seen_as(tried: Orientation, rotation_deg: float) -> tuple[float, Orientation]:

@@ -9,9 +9,9 @@ from cluster.store import NewCapture, Reader
 from cluster.two_eyes import PLAINLY_ALIKE, Sighting, SubjectsEyes, references
 from scheduler.options import SearchOptions
 from workers.oracles.compare import compare_strips
-from workers.orientation import reoriented
 from workers.reading.limits import MAX_IMAGES
 from workers.template import Template
+from workers.turning import reoriented
 
 
 def sighting(capture: NewCapture) -> Sighting:

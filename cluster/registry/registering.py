@@ -27,9 +27,9 @@ from workers.arrays import Bytes, Floats
 from workers.errors import InvalidRequest, UnknownSubject
 from workers.eyes import Eye
 from workers.oracles.compare import compare_strips
-from workers.orientation import reoriented
 from workers.reading.limits import MAX_IMAGES
 from workers.template import Template
+from workers.turning import reoriented
 
 _ERASED = (
     "this person was erased, or was taken for someone who was. To register them all the same, give "

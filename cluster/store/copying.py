@@ -20,7 +20,14 @@ from cluster.store.writer import Writer
 from workers.errors import DamagedGallery, GalleryError
 
 #: The tables that are copied as they are.
-_PLAIN = (schema.tokens, schema.audit, schema.history, schema.tombstones, schema.compared)
+_PLAIN = (
+    schema.tokens,
+    schema.audit,
+    schema.history,
+    schema.tombstones,
+    schema.compared,
+    schema.unchecked,
+)
 
 
 def copy(

@@ -19,6 +19,7 @@ from cluster.store.database import KEYS, Database, rows_for
 from cluster.store.history import KEPT_WRITES
 from cluster.store.schema import captures, compared, history, people, strips, tallies, tombstones
 from cluster.store.state import State, read_state
+from cluster.store.unchecked import UncheckedReferences
 from workers.arrays import Bytes, Integers
 from workers.cores import map_in_order
 from workers.template import Template
@@ -178,6 +179,11 @@ class Reader:
         # An empty gallery has no stamp, and all that follows it is known until some is pruned.
         remembered = remembered or (not earlier.writes and now.writes <= KEPT_WRITES)
         return bool(remembered) and earlier.revision == now.revision
+
+    @property
+    def unchecked(self) -> UncheckedReferences:
+        assert self._connection, "they are read in a snapshot or a write"
+        return UncheckedReferences(self._connection)
 
     def answer_to(self, request: str) -> Any:
         """None unless the write with this id has been carried out."""

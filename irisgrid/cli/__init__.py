@@ -17,7 +17,7 @@ from irisgrid.cli.enroll import enroll, measure
 from irisgrid.cli.evaluate import evaluate
 from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
-from irisgrid.cli.mosip import mosip
+from irisgrid.cli.mosip import mosip, unchecked
 from irisgrid.cli.records import correct, delete, list_subjects, show
 from irisgrid.cli.render import render
 from irisgrid.cli.serve import node, serve
@@ -43,7 +43,7 @@ class _Commands(click.Group):
     commands=[
         *(demo, render, enroll, identify, verify, inspect, dedupe, delete, measure, evaluate),
         *(register, authenticate, cases, resolve, list_subjects, show, correct),
-        *(serve, node, status, reshard, copy, rekey, check, audit, token, mosip),
+        *(serve, node, status, reshard, copy, rekey, check, audit, token, mosip, unchecked),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("enroll gallery people/", "identify gallery unknown.png"),

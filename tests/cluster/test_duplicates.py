@@ -8,7 +8,7 @@ import irisgrid
 from cluster import duplicates
 from irisgrid.cli import main
 from tests.support import quick_template
-from workers.orientation import reoriented
+from workers.turning import reoriented
 
 TWINS = {("p10", "twin10"), ("p299", "twin299"), ("p10", "triplet"), ("triplet", "twin10")}
 

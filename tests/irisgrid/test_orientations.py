@@ -8,7 +8,8 @@ import pytest
 import irisgrid
 from cluster import judge
 from tests.support import eye, quick_template, subjects, template, turned
-from workers.orientation import ORIENTATIONS, reoriented
+from workers.orientation import ORIENTATIONS
+from workers.turning import reoriented
 
 FLIPS = dict(zip(ORIENTATIONS, [(), (0, 1), (1,), (0,)], strict=True))
 

@@ -4,9 +4,10 @@ import pytest
 from tests.support import masked_strip, quick_template
 from workers import scan as scan_module
 from workers import sketch
-from workers.orientation import ORIENTATIONS, reoriented
+from workers.orientation import ORIENTATIONS
 from workers.scan import VIEW_BITS, Sketches, scan
 from workers.sketch import COARSE, FINE, STEPS, make_sketch, make_weights, turn_weights
+from workers.turning import reoriented
 
 
 def stated_stage(stage, weights, bits):

@@ -11,6 +11,7 @@ import msgpack
 from pydantic import TypeAdapter, ValidationError
 
 from cluster import errors as registry_errors
+from cluster import unchecked  # noqa: F401 (a request is known once its class is imported)
 from cluster.registry import browsing, correcting, moving, registering, settling  # noqa: F401
 from cluster.requests import Answer, Request
 from scheduler.results import Match

@@ -137,7 +137,7 @@ def test_a_reviewer_settles_a_case_by_keyboard_alone(page, service, gallery):
 
 @pytest.mark.parametrize("width", [390, 768, 1280])
 def test_every_view_fits_its_width(console, gallery, width):
-    name, alias = "Wanjiru-198407120031", "applicant-202701020417"
+    name, alias = "WEST-198407120031", "applicant-202701020417"
     case = open_a_case(gallery, name, alias, 70)
     console.set_viewport_size({"width": width, "height": 800})
 
