@@ -44,19 +44,23 @@ class NoteUnchecked(Request[tuple[str, ...]]):
     def carry_out(self, engine: Engine, control: Control) -> tuple[str, ...]:
         def add(writer: Writer) -> tuple[list[Any], list[str]]:
             now, book = datetime.now(UTC).isoformat(timespec="seconds"), writer.unchecked
+            # It is a digest of pictures, which an encrypted gallery does not show.
+            packet = (
+                writer.cipher.keyed(self.packet.encode()).hex() if writer.cipher else self.packet
+            )
             entry = UncheckedReference(
                 self.reference,
-                self.packet,
+                packet,
                 self.problem,
                 as_label(self.reason[:MAX_NAME_LENGTH]),
                 now,
             )
-            earlier = book.one_of_packet(self.packet) or entry
+            earlier = book.one_of_packet(packet) or entry
             decision, decided_by, note = earlier.decision, earlier.decided_by, earlier.note
             if decision == "waiting" and self.passes:
                 decision, decided_by = "passed", self.caller
             book.put(entry)
-            book.decide(self.packet, decision, decided_by, note)
+            book.decide(packet, decision, decided_by, note)
             return [decision, self.problem], [self.reference]
 
         return engine.store.write(self.receipt(self.reference, self.packet), add)

@@ -28,7 +28,7 @@ services:
 
   postgres:
     image: postgres:17
-    # Enough for 160 cores. PostgreSQL's own default of 100 is too few from 16.
+    # Enough for 300 cores. PostgreSQL's own default of 100 is too few from 28.
     command: [postgres, -c, "max_connections=${POSTGRES_CONNECTIONS:-1000}"]
     environment:
       POSTGRES_USER: irisgrid

@@ -6,7 +6,6 @@ from typing import Literal
 
 from scheduler.results import Match
 from workers.errors import IrisgridError, RejectedImage
-from workers.template import Template
 
 Failure = Literal["rejected", "error"]
 
@@ -17,8 +16,7 @@ def failure_of(error: IrisgridError) -> Failure:
 
 def problems_in(outcomes: Iterable[object]) -> tuple[str, ...]:
     """The problems that any of these templates and rejections name, each once."""
-    named = (one.problems for one in outcomes if isinstance(one, Template | RejectedImage))
-    return tuple(dict.fromkeys(problem for problems in named for problem in problems))
+    return tuple(dict.fromkeys(name for one in outcomes for name in getattr(one, "problems", ())))
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,9 @@ def test_it_finds_whom_it_enrolled_with_no_root_and_read_only_files(up):
     assert up.irisgrid.run("sh", "-c", writable).split() == ["1000", "/tmp", "/home/irisgrid"]
 
 
-def test_postgres_has_the_connections_that_the_manual_asks_for_at_160_cores(up):
+def test_postgres_has_the_connections_that_the_manual_asks_for_at_300_cores(up):
     allowed = up.postgres.run("psql", "-U", "irisgrid", "-Atc", "SHOW max_connections")
-    assert int(allowed) >= 8 + 3 * 160 + 3 * 160
+    assert int(allowed) >= 8 + 8 + 3 * 300
 
 
 def test_the_alerts_name_only_metrics_and_labels_that_are_served(up):

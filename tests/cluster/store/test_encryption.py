@@ -1,6 +1,5 @@
 """Galleries with a key, in both kinds of store and through a cluster."""
 
-import lzma
 import secrets
 import struct
 import subprocess
@@ -15,7 +14,8 @@ from cluster.requests import Fetch
 from cluster.store import Store, codec, schema
 from irisgrid.cli import main
 from tests import support
-from tests.support import ROOT, run_sql, served, subjects, until
+from tests.cluster.store.test_migration import unpack
+from tests.support import run_sql, served, subjects, until
 from workers.sketch import make_sketch
 
 HEIGHT = 171.03125
@@ -187,8 +187,7 @@ def test_a_swapped_or_altered_record_is_an_error(tmp_path, tamper):
 
 
 def test_a_gallery_of_the_first_release_is_not_copied_unencrypted_by_mistake(tmp_path):
-    fixture = ROOT / "tests/fixtures/format_1/gallery.sqlite.xz"
-    (tmp_path / "gallery.sqlite").write_bytes(lzma.decompress(fixture.read_bytes()))
+    unpack(tmp_path)
     with pytest.raises(irisgrid.InvalidRequest, match="cannot be encrypted as it is"):
         Store.copy(tmp_path, tmp_path / "new")
     assert Store.copy(tmp_path, tmp_path / "backup", decrypt=True) == (6, [])

@@ -4,9 +4,11 @@ import json
 import lzma
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,11 +47,15 @@ for line in sys.stdin:
 """
 
 
-def lay_out(location, tmp_path):
-    (source := tmp_path / "fixture").mkdir(exist_ok=True)
-    (source / "gallery.sqlite").write_bytes(
+def unpack(folder):
+    (folder / "gallery.sqlite").write_bytes(
         lzma.decompress((FIXTURE / "gallery.sqlite.xz").read_bytes())
     )
+
+
+def lay_out(location, tmp_path):
+    (source := tmp_path / "fixture").mkdir(exist_ok=True)
+    unpack(source)
     assert Store.copy(source, location) == (6, [])
     for place in (source, location):
         assert run_sql(place, "SELECT format FROM gallery") == [(1,)]
@@ -59,6 +65,12 @@ def lay_out(location, tmp_path):
 @pytest.fixture
 def old(location, tmp_path):
     return lay_out(location, tmp_path)
+
+
+def strips_of_the_fixture():
+    with tempfile.TemporaryDirectory() as folder:
+        unpack(Path(folder))
+        return sorted(pixels for (pixels,) in run_sql(folder, "SELECT pixels FROM strips"))
 
 
 def assert_whole(location):
@@ -81,9 +93,15 @@ def assert_whole(location):
                 for c in answer["candidates"]
             ]
             assert found.status == answer["status"]
-            assert [asdict(match) for match in found.candidates] == [
-                pytest.approx(c) for c in expected
+            assert [(match.subject, match.eye) for match in found.candidates] == [
+                (c["subject"], c["eye"]) for c in expected
             ]
+            # Today's oracle is not that release's, but its strips are the same to the byte.
+            for match, old in zip(found.candidates, expected, strict=True):
+                assert match.score == pytest.approx(old["score"], rel=0.25)
+                assert match.rotation_deg == pytest.approx(old["rotation_deg"], abs=1)
+        held = (one for listed in gallery.list() for one in gallery.templates(listed.subject))
+        assert sorted(one.template.pixels for one in held) == strips_of_the_fixture()
     with closing(Store(location)) as store:
         assert store.tokens.holder_of(digest_of(FACTS["token"])) == ("kiosk", ["search"])
         people = store.people_named(["007", "bob ", "bob"])
