@@ -1,4 +1,4 @@
-"""Real eyes turned by an angle, and real images with the eye taken out."""
+"""Real eyes turned by an angle, and real images that hold no eye."""
 
 import itertools
 from pathlib import Path
@@ -16,6 +16,8 @@ from workers.extraction import analyse
 from workers.reading.pictures import read_pictures
 
 IMAGES = 50
+#: Each picture of something else is tried whole, and in this many random parts.
+CROPS = 15
 
 
 def closed(eye):
@@ -46,6 +48,15 @@ def trial(numbered):
     ]
 
 
+def whole_and_crops(path):
+    random, image = np.random.default_rng(0), read_pictures(path)[0].pixels
+    yield image
+    for _ in range(CROPS):
+        height, width = (random.uniform(0.25, 0.9) * np.array(image.shape)).astype(int)
+        top, left = random.integers(np.array(image.shape) - (height, width))
+        yield np.ascontiguousarray(image[top : top + height, left : left + width])
+
+
 def attempt(function, *arguments, **options):
     try:
         return function(*arguments, **options)
@@ -55,7 +66,8 @@ def attempt(function, *arguments, **options):
 
 @click.command(help=__doc__ + MANIFESTS_HELP)
 @click.argument("manifests", nargs=-1, required=True, type=Path)
-def main(manifests):
+@click.option("--other-things", type=Path, help="A folder of pictures that hold no eye close up.")
+def main(manifests, other_things):
     rows = []
     for manifest in manifests:
         samples = irisgrid.read_samples(manifest)
@@ -70,6 +82,10 @@ def main(manifests):
         )
     header = ["Turned 20 degrees: matched", "Any angle: matched", "And within 2 degrees"]
     print_table([f"Of {IMAGES} pairs", *header, "Eye taken out: accepted"], rows)
+    if other_things:
+        images = [part for path in sorted(other_things.iterdir()) for part in whole_and_crops(path)]
+        accepted = sum(bool(attempt(irisgrid.extract, image)) for image in images)
+        print(f"\nPictures of other things: {accepted} of {len(images)} accepted")
 
 
 if __name__ == "__main__":

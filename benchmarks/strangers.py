@@ -1,5 +1,6 @@
 """The far tail of strangers' scores, with real eyes mirrored and turned to make more strangers."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import click
@@ -14,56 +15,69 @@ from workers.oracles.smooth_field import estimate_fields
 from workers.strip import COLUMNS
 
 LEVELS = np.array([40, 50, 60, 70, 80])
-#: Turns by a fifth of the circle differ by more than the oracle searches, so they share nothing.
-MOST_TURNS = 5
+#: A fifth of the circle is more than the oracle searches, so a turned strip is a new stranger. A
+#: larger turn would leave the pair less iris in common.
+TURN = COLUMNS // 5
+#: What is done to one strip of each pair.
+ALTERATIONS = {
+    "As captured": lambda strip: strip,
+    "Mirrored": lambda strip: np.ascontiguousarray(strip[:, ::-1]),
+    "Turned": lambda strip: np.roll(strip, TURN, axis=1),
+}
 #: The share of a set, of least reach, that counts as its worst images.
 WORST_SHARE = 0.25
 
 
-def tally(captures, turns):
-    """For all images and for the worst: the pairs, the hits at each level, and the best score."""
-    pairs = captures.mates.subset(captures.mates.usable)
-    reach = captures.figure("reach")[captures.mates.usable]
-    worst = reach <= np.quantile(reach, WORST_SHARE)
-    strips = np.array([template.strip for template in pairs.templates])
-    plain, unrelated = features(list(strips)), pairs.unrelated
-    counts, highest = np.zeros((2, 1 + len(LEVELS)), int), np.zeros(2)
-    for views in (strips, strips[..., ::-1]):
-        for turn in np.arange(turns) * COLUMNS // turns:
-            altered = features(list(np.ascontiguousarray(np.roll(views, turn, axis=2))))
+@dataclass
+class Tally:
+    eyes: set = field(default_factory=set)
+    pairs: int = 0
+    hits: np.ndarray = field(default_factory=lambda: np.zeros(len(LEVELS), int))
+    highest: float = 0
 
-            def row(n, altered=altered):
-                return DEFAULT.score(net_evidence(estimate_fields(plain[n], altered[:n])))
+    def add(self, eyes, scores):
+        self.eyes |= eyes
+        self.pairs += len(scores)
+        self.hits += [np.sum(scores >= level) for level in LEVELS]
+        self.highest = scores.max(initial=self.highest)
 
-            for n, scores in enumerate(map_in_order(row, range(len(strips)))):
-                for group, chosen in enumerate((True, worst[n] & worst[:n])):
-                    some = scores[unrelated[n, :n] & chosen]
-                    counts[group] += [len(some), *(some[:, None] >= LEVELS).sum(axis=0)]
-                    highest[group] = some.max(initial=highest[group])
-    return len(np.unique(pairs.eyes)), counts, highest
+    def cells(self):
+        claimed = self.pairs * 10.0 ** (-LEVELS / 10)
+        hits = (f"{n:,} ({most:,.1f})" for n, most in zip(self.hits, claimed, strict=True))
+        return [f"{len(self.eyes):,}", f"{self.pairs:,}", *hits, f"{self.highest:.0f}"]
 
 
-def _row(name, eyes, counts, highest):
-    claimed = counts[0] * 10.0 ** (-LEVELS / 10)
-    cells = (f"{hits:,} of {most:,.1f}" for hits, most in zip(counts[1:], claimed, strict=True))
-    return [name, eyes, f"{counts[0]:,}", *cells, f"{highest:.0f}"]
+def score_altered(strips, alter):
+    """The lower triangle of scores, between each strip and the altered ones before it."""
+    plain, altered = features(strips), features([alter(strip) for strip in strips])
+    scores = np.zeros((len(strips), len(strips)), np.float32)
+
+    def row(n):
+        return DEFAULT.score(net_evidence(estimate_fields(plain[n], altered[:n])))
+
+    for n, some in enumerate(map_in_order(row, range(len(strips)))):
+        scores[n, :n] = some
+    return scores
 
 
 @click.command(help=__doc__ + MANIFESTS_HELP)
 @click.argument("manifests", nargs=-1, required=True, type=Path)
-@click.option(
-    "--turns", type=click.IntRange(1, MOST_TURNS), default=2, help="Round the circle [2]."
-)
-def main(manifests, turns):
-    tallies = [tally(Captures.of(manifest), turns) for manifest in manifests]
-    rows = [
-        _row(manifest.parent.name, eyes, counts[0], highest[0])
-        for manifest, (eyes, counts, highest) in zip(manifests, tallies, strict=True)
-    ]
-    eyes, counts, highest = map(np.array, zip(*tallies, strict=True))
-    rows.append(_row("All", eyes.sum(), counts[:, 0].sum(axis=0), highest[:, 0].max()))
-    rows.append(_row("Worst quarters", "", counts[:, 1].sum(axis=0), highest[:, 1].max()))
-    print_table(["Set", "Eyes", "Pairs", *map(str, LEVELS), "Highest"], rows)
+def main(manifests):
+    names = [manifest.parent.name for manifest in manifests]
+    tallies = {row: Tally() for row in (*names, *ALTERATIONS, "All", "Worst quarters")}
+    for name, captures in zip(names, map(Captures.of, manifests), strict=True):
+        pairs = captures.mates.subset(captures.mates.usable)
+        reach = captures.figure("reach")[captures.mates.usable]
+        worst = reach <= np.quantile(reach, WORST_SHARE)
+        eyes, worst_eyes = ({(name, n) for n in some} for some in (pairs.eyes, pairs.eyes[worst]))
+        for alteration, alter in ALTERATIONS.items():
+            scores = score_altered([template.strip for template in pairs.templates], alter)
+            for row in (name, alteration, "All"):
+                tallies[row].add(eyes, scores[pairs.unrelated])
+            among_worst = pairs.unrelated & np.outer(worst, worst)
+            tallies["Worst quarters"].add(worst_eyes, scores[among_worst])
+    rows = [[row, *tally.cells()] for row, tally in tallies.items()]
+    print_table(["Strangers", "Eyes", "Pairs", *map(str, LEVELS), "Highest"], rows)
 
 
 if __name__ == "__main__":

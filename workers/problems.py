@@ -53,7 +53,7 @@ LIMITS = (
     Limit("wide_pupil", "pupil_dilation", "above", 60),
     Limit("faint_texture", "texture_contrast", "below", 1.3, 0.4),
     Limit("unclear_iris", "boundary_doubt", "above", 4, 5),
-    Limit("unclear_iris", "reach", "below", 200),
+    Limit("unclear_iris", "reach", "below", 230),
 )
 
 

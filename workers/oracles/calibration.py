@@ -10,8 +10,9 @@ from workers.oracles.smooth_field import FULL_SPAN, UPRIGHT_SPAN, Fields
 
 #: More shared iris gives the path more choices, which adds this much evidence by chance.
 AREA_ALLOWANCE = 0.9
-#: The score at which the Gaussian tail gives way to an exponential one.
-KNEE = 40.0
+#: The score at which the Gaussian tail gives way to an exponential one. It is as far as
+#: `python -m benchmarks.strangers` can check the tail.
+KNEE = 70.0
 
 
 def net_evidence(fields: Fields) -> Floats:
@@ -44,4 +45,4 @@ class Calibration:
 
 
 #: Fitted by `python -m benchmarks.calibration`.
-DEFAULT = Calibration(slope=1.83, offset=20.8)
+DEFAULT = Calibration(slope=1.82, offset=24.3)
