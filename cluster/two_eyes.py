@@ -15,7 +15,7 @@ from workers.oracles.compare import compare_strips
 
 #: An image of at least this quality is good. `python -m benchmarks.two_eyes` counts the mistakes
 #: that this lets through, and the right images that it refuses.
-GOOD = 300
+GOOD = 150
 #: Two images that score this much are plainly of one eye.
 PLAINLY_ALIKE = 80
 #: A new image is compared with this many of the best under each label.
