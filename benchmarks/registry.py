@@ -24,9 +24,12 @@ from cluster.store import Store, casebook, codec, schema
 from cluster.store.database import Database, insert_rows
 from cluster.store.tokens import RIGHTS
 from tests.postgres import running_postgres
-from tests.support import IRISGRID, free_port, register, served
+from tests.records import encoded
+from tests.support import IRISGRID, eye, free_port, register, served
 
 CLIENTS = 8
+#: People in the first round, which is not timed. Extraction starts its processes during it.
+WARM_UP = 60
 
 
 @click.group(help=__doc__)
@@ -43,6 +46,23 @@ def two_visits(manifest):
         first[person].append(own[0])
         second[person] += own[1:][-1:]
     return first, {person: own for person, own in second.items() if own}
+
+
+def visits_to_a_large_gallery(manifest):
+    """No real person is new to it: one half is enrolled, and its strangers are cut from the other.
+
+    So the enrolled half comes again, and the newcomers are as many people with rendered eyes.
+    """
+    first, second = two_visits(manifest)
+    again = {person: second[person] for person in list(first)[1::2] if person in second}
+    new = {
+        f"rendered {n}": [
+            irisgrid.Sample(encoded(eye(2 * n + side)), eye=label)
+            for side, label in enumerate(("left", "right"))
+        ]
+        for n in range(len(again))
+    }
+    return new, again
 
 
 def extracted(people):
@@ -84,37 +104,42 @@ def checking(excluded_prefix, desk, person, samples):
         return None
 
 
-def tally(results, prefix):
-    """A case is right if it names the person's own first record, and false if another of ours."""
+def already_there(manifest):
+    """The person of each name under which `benchmarks.large_gallery` may have enrolled an eye."""
+    eyes = dict.fromkeys((s.subject, s.eye) for s in irisgrid.read_samples(manifest))
+    return {f"{manifest.parent.name}/{n}": person for n, (person, _) in enumerate(eyes)}
+
+
+def tally(results, prefix, earlier):
+    """A case is right if it names the same person, and false if it names anyone else."""
     counts = Counter(result.status for result in results.values())
     for person, result in results.items():
-        names = {match.subject for match in result.candidates}
-        ours = {name for name in names if name.startswith(prefix)}
-        counts["with their own first record"] += f"{prefix}1/{person}" in ours
-        counts["with another person"] += any(not name.endswith(f"/{person}") for name in ours)
-        counts["with someone who was there before"] += bool(names - ours)
-        if result.status not in ("enrolled", "duplicate") or len(ours - {f"{prefix}1/{person}"}):
-            print(result.subject, result.status, result.reason, sorted(names))
-    return dict(+counts)
+        names = {match.subject: match for match in result.candidates}
+        own = {name for name in names if name == f"{prefix}1/{person}" or earlier.get(name) == person}
+        counts["right cases"] += bool(own)
+        counts["false cases"] += bool(names.keys() - own)
+        if names.keys() - own or result.status not in ("enrolled", "duplicate"):
+            print(person, result.status, result.reason, [names[n] for n in names.keys() - own][:2])
+    return dict(counts)
 
 
 @main.command()
 @click.argument("manifest", type=Path)
-@click.option("--gallery", help="Use this one, and delete the subjects from it in the end.")
+@click.option("--gallery", help="One that `benchmarks.large_gallery` has built from this MANIFEST.")
 @click.option("--templates", is_flag=True, help="Extract beforehand, and time only the cluster.")
 @click.option("--in-process", is_flag=True, help="Without a cluster.")
 @click.option("--rounds", default=3, show_default=True)
 def rates(manifest, gallery, templates, in_process, rounds):
     """Register everyone, and then again under new names from other captures."""
-    first, second = (extracted(own) if templates else own for own in two_visits(manifest))
+    visits = visits_to_a_large_gallery(manifest) if gallery else two_visits(manifest)
+    first, second = (extracted(own) if templates else own for own in visits)
     with ExitStack() as stack:
         location = gallery or stack.enter_context(tempfile.TemporaryDirectory())
         if not in_process:
             location = stack.enter_context(served(location))[1]
         opened = stack.enter_context(irisgrid.open(location))
         desks, seconds = [opened.on_behalf_of(f"desk {n}") for n in range(CLIENTS)], []
-        # The first round only warms up, and is long enough for extraction to start its processes.
-        for few in (100, *[None] * rounds):
+        for few in (WARM_UP, *[None] * rounds):
             prefix = f"registry-bench/{uuid.uuid4().hex[:6]}/"
             new, again = (dict(list(people.items())[:few]) for people in (first, second))
             try:
@@ -125,10 +150,12 @@ def rates(manifest, gallery, templates, in_process, rounds):
                     by_clients(desks, partial(registering, f"{prefix}2/"), again),
                 ]
             finally:
-                opened.delete(*(f"{prefix}{visit}/{name}" for visit in (1, 2) for name in new))
+                opened.delete(*(f"{prefix}1/{n}" for n in new), *(f"{prefix}2/{n}" for n in again))
+            print("seconds", [round(taken, 2) for _, taken in steps], flush=True)
             if not few:
                 seconds.append([taken for _, taken in steps])
-                print("first:", tally(steps[0][0], prefix), "\nagain:", tally(steps[3][0], prefix))
+                for name, (results, _) in (("first", steps[0]), ("again", steps[3])):
+                    print(name, tally(results, prefix, already_there(manifest)), flush=True)
     a, b, c, d = np.sum(seconds, axis=0) / rounds
     rows = [
         [name, count, f"{count / ours:.1f}", f"{count / alone:.1f}", f"{alone / ours:.0%}"]
@@ -138,7 +165,6 @@ def rates(manifest, gallery, templates, in_process, rounds):
         )
     ]
     print_table(["", "People", "Registered a second", "Checked a second", "Share"], rows)
-    print("Seconds of each round:", np.round(seconds, 2).tolist())
 
 
 def fill(location, subjects, cases):
