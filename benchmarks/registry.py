@@ -115,7 +115,9 @@ def tally(results, prefix, earlier):
     counts = Counter(result.status for result in results.values())
     for person, result in results.items():
         names = {match.subject: match for match in result.candidates}
-        own = {name for name in names if name == f"{prefix}1/{person}" or earlier.get(name) == person}
+        own = {
+            name for name in names if name == f"{prefix}1/{person}" or earlier.get(name) == person
+        }
         counts["right cases"] += bool(own)
         counts["false cases"] += bool(names.keys() - own)
         if names.keys() - own or result.status not in ("enrolled", "duplicate"):

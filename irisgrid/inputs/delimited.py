@@ -14,8 +14,12 @@ _FILE_NAME = re.compile(r".*\w\.[A-Za-z]\w{1,4}")
 _STRAY_QUOTE = 'it has a stray quote ("): remove it, or put the cell in quotes and double it'
 
 
-def read_delimited(path: Path) -> Table:
-    """The delimiter is the one under which a header is found."""
+class NoHeader(UnreadableInput):
+    """The file is text, but no early row has the column that is looked for."""
+
+
+def read_delimited(path: Path, column: str = "path") -> Table:
+    """The delimiter is the one under which a header with this column is found."""
     not_utf8 = UnreadableInput(f"{path} is not UTF-8 text: save it as CSV UTF-8")
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -24,19 +28,19 @@ def read_delimited(path: Path) -> Table:
     for delimiter in DELIMITERS:
         lines = _lines(text, delimiter, path)
         try:
-            if header := find_header(lines):
-                checked = _refuse_swallowed_rows(lines, delimiter, header.index("path"), path)
+            if header := find_header(lines, column):
+                checked = _refuse_swallowed_rows(lines, delimiter, header.index(column), path)
                 return Table(header, checked, decimal_commas=delimiter == ";")
         except UnreadableInput:
             # Sound quotes look stray under the wrong delimiter.
             if re.search(
-                rf'[{delimiter}][" ]*path\b|\bpath[" ]*[{delimiter}]', text, re.IGNORECASE
+                rf'[{delimiter}][" ]*{column}\b|\b{column}[" ]*[{delimiter}]', text, re.IGNORECASE
             ):
                 raise
     # UTF-16 with no byte-order mark can be valid UTF-8, with a zero beside each letter.
     if "\0" in text:
         raise not_utf8
-    raise UnreadableInput(f"{path} has no header row with a column 'path'")
+    raise NoHeader(f"{path} has no header row with a column {column!r}")
 
 
 def _lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:

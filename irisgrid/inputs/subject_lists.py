@@ -1,29 +1,25 @@
 """A file that names some subjects."""
 
-import csv
 from pathlib import Path
 
-from irisgrid.inputs.delimited import DELIMITERS
-from irisgrid.inputs.tables import column_key
+from irisgrid.inputs.delimited import NoHeader, read_delimited
 from workers.errors import UnreadableInput
 
 
 def read_subjects(path: Path) -> list[str]:
-    """One name a line, or the column `subject` of a table whose first line is its header."""
+    """The column `subject` of a table or, if there is no such header, one name a line."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UnreadableInput(f"{path} is not UTF-8 text: save it as CSV UTF-8")
-    names = lines = [line for line in text.split("\n") if line.strip()]
-    for delimiter in DELIMITERS:
-        header, *rows = [*csv.reader(lines, delimiter=delimiter)] or [[]]
-        if "subject" in (keys := [column_key(cell) for cell in header]):
-            # With one column, a comma is part of a name.
-            at, alone = keys.index("subject"), len(keys) == 1
-            names = [delimiter.join(r) if alone else r[at] for r in rows if len(r) > at]
-            break
+        table = read_delimited(path, "subject")
+        at, names = table.header.index("subject"), []
+        for line in table.lines:
+            if any(cell.strip() for cell in line.cells[len(table.header) :]):
+                raise UnreadableInput(
+                    f"{path}, row {line.number}: it has more cells than the header. Put a name "
+                    "with a comma in quotes"
+                )
+            names += line.cells[at : at + 1]
+    except NoHeader:
+        names = path.read_text(encoding="utf-8-sig").split("\n")
     if not (subjects := list(dict.fromkeys(filter(None, map(str.strip, names))))):
         raise UnreadableInput(f"{path} names no subjects")
     return subjects

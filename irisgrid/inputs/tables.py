@@ -32,9 +32,9 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def find_header(lines: Iterator[Line]) -> list[str] | None:
-    """Read up to the first row with a cell named `path`, if an early row has one."""
+def find_header(lines: Iterator[Line], column: str = "path") -> list[str] | None:
+    """Read up to the first row with a cell of this name, if an early row has one."""
     for line in itertools.islice(lines, HEADER_ROWS):
-        if "path" in (header := [column_key(cell) for cell in line.cells]):
+        if column in (header := [column_key(cell) for cell in line.cells]):
             return header
     return None

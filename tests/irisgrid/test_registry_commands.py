@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from irisgrid.cli import main
 from irisgrid.inputs.subject_lists import read_subjects
 from tests.support import save_eye
+from workers.errors import UnreadableInput
 
 
 @pytest.fixture
@@ -89,10 +90,15 @@ def test_copy_takes_some_subjects_to_a_new_gallery_or_adds_them(run, tmp_path):
     [
         "007\nDoe, J\n\n007",
         '\ufeffSubject\r\n007\r\n"Doe, J"\r\n',
-        "subject\n007\nDoe, J\n",
-        "n;subject\n1; 007\n2;Doe, J\n;\n",
+        "Moving;\n\nn;subject\n1; 007\n2;Doe, J\n;\n",
     ],
 )
 def test_a_list_of_subjects_is_lines_or_a_table(tmp_path, text):
     (path := tmp_path / "list").write_bytes(text.encode())
     assert read_subjects(path) == ["007", "Doe, J"]
+
+
+def test_a_name_is_not_cut_short_at_a_comma(tmp_path):
+    (path := tmp_path / "list").write_text("subject\nDoe, J\n")
+    with pytest.raises(UnreadableInput, match=r"row 2.*in quotes"):
+        read_subjects(path)
