@@ -229,7 +229,7 @@ def time_views(location, token_store, middle):
             "Console: a case, with its eyes": ["case?number=50", ".rings img"],
             "Console: the subjects": ["subjects?start=2", "td"],
         }.items():
-            seconds[name] = np.median([page.evaluate(TIME_VIEW, view) for _ in range(15)])
+            seconds[name] = np.median([page.evaluate(TIME_VIEW, view) for _ in range(31)])
     for command in ("list", "cases"):
         run = partial(subprocess.run, check=True, capture_output=True)
         seconds[f"`irisgrid {command}`"] = median_time(run, [[IRISGRID, command, location]] * 4)
