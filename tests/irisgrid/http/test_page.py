@@ -137,7 +137,7 @@ def test_a_reviewer_settles_a_case_by_keyboard_alone(page, service, gallery):
 
 @pytest.mark.parametrize("width", [390, 768, 1280])
 def test_every_view_fits_its_width(console, gallery, width):
-    name, alias = "Wanjiru-198407120031", "applicant-202701020417"
+    name, alias = "ID-198407120031", "ID-202701020417"
     case = open_a_case(gallery, name, alias, 70)
     console.set_viewport_size({"width": width, "height": 800})
 
@@ -147,7 +147,7 @@ def test_every_view_fits_its_width(console, gallery, width):
     for view, address, last in (
         ("cases", f"cases?after={case - 1}", "td"),
         ("case", f"case?number={case}", ".rings img"),
-        ("subjects", "subjects?start=W", "td"),
+        ("subjects", "subjects?start=ID", "td"),
         ("subject", f"subject?name={name}", ".tiles img"),
         ("health", "health", "td"),
         ("search", "search", ".rings img"),
