@@ -41,18 +41,12 @@ def found_with(orientation, eyes, strangers):
     own, aliases = [], []
     for name, (template, picture) in eyes.items():
         own.append(irisgrid.Sample(template, name))
-        aliases.append(
-            irisgrid.Sample(np.flip(picture, FLIPS[orientation]).copy(), f"{name} again")
-        )
+        aliases.append(irisgrid.Sample(np.flip(picture, FLIPS[orientation]).copy(), f"{name} again"))
     with tempfile.TemporaryDirectory(dir=".") as folder, irisgrid.open(folder) as gallery:
-        list(
-            gallery.enroll_many([*own[::2], *aliases[1::2], *strangers, *own[1::2], *aliases[::2]])
-        )
+        list(gallery.enroll_many([*own[::2], *aliases[1::2], *strangers, *own[1::2], *aliases[::2]]))
         pairs = gallery.dedupe()
     right = {a: pair.orientation for pair in pairs for a, b in [pair.subjects] if b == f"{a} again"}
-    real = [
-        pair for pair in pairs if not all(name.startswith("synthetic/") for name in pair.subjects)
-    ]
+    real = [pair for pair in pairs if not all(name.startswith("synthetic/") for name in pair.subjects)]
     return right, len(real) - len(right)
 
 
