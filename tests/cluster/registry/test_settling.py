@@ -149,7 +149,7 @@ def test_a_decision_that_does_not_fit_changes_nothing(gallery, applicant):
 
 def test_a_dropped_measurement_goes_from_waiting_captures_too(gallery, location, applicant):
     gallery.drop_measure("year")
-    assert run_sql(location, "SELECT DISTINCT measurements FROM waiting_captures") == [("{}",)]
+    assert run_sql(location, "SELECT DISTINCT measurements FROM waiting_captures") == [(b"{}",)]
     gallery.resolve(applicant, distinct=True)
     assert gallery.show("alias").measurements == {} and gallery.status().measures == ()
 
