@@ -46,9 +46,11 @@ def test_identify_prints_the_documented_fields_in_input_order():
         "candidates",
         "oracle_calls",
         "scanned",
+        "problems",
+        "threshold",
     ]
     (match,) = results[1]["candidates"]
-    assert list(match) == ["subject", "eye", "score", "rotation_deg"]
+    assert list(match) == ["subject", "eye", "score", "rotation_deg", "orientation"]
     assert (match["subject"], match["eye"]) == ("001", "left")
     assert lines("identify gallery again.png --exclude 001")[0]["status"] == "no_match"
     assert lines("identify gallery stranger.png --shortlist 2")[0]["oracle_calls"] == 2
