@@ -4,7 +4,7 @@ import { figure, link, named, quiet } from "./dom.js";
 import { may } from "./service.js";
 
 /** False match rates have been measured up to this score. */
-const MEASURED_UP_TO = 50;
+const MEASURED_UP_TO = 70;
 
 export const count = (number) => number.toLocaleString("en");
 export const score = (value) => figure(value.toFixed(1));
