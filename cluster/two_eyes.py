@@ -12,8 +12,9 @@ from workers.arrays import Bytes
 from workers.eyes import Eye
 from workers.oracles.compare import compare_strips
 
-#: An image of at least this quality is good. `python -m benchmarks.two_eyes` counts the mistakes
-#: that this lets through, and the right images that it refuses.
+#: An image of at least this reach is good. In the real sets, no two images of one eye that both
+#: reach 280 score under `SAME_EYE`. `python -m benchmarks.two_eyes` counts the mistakes that this
+#: lets through, and the right images that it refuses.
 GOOD = 300
 #: Two images that score this much are plainly of one eye.
 PLAINLY_ALIKE = 80
