@@ -61,7 +61,9 @@ class Splicer:
 
     def __init__(self, donors, anywhere=False):
         stacks = [data.strips[..., ::-1] for data in donors]
-        self._donors = [np.tile(stack, 3) for stack in ([np.vstack(stacks)] if anywhere else stacks)]
+        self._donors = [
+            np.tile(stack, 3) for stack in ([np.vstack(stacks)] if anywhere else stacks)
+        ]
         self._jitter = COLUMNS // 2 if anywhere else JITTER
 
     def strip(self, number):

@@ -92,8 +92,11 @@ def short_list(location, probes):
     with irisgrid.open(location) as gallery:
 
         def search(visit):
-            plain = gallery.identify(visit.template)
             loose = gallery.identify(visit.template, fpir=FPIR, all=True, upright=True)
+            # Some people are in several sets, and a plain search would stop at the first of them.
+            own = (f"{visit.set}/", "synthetic/")
+            twins = [m.subject for m in loose.candidates if not m.subject.startswith(own)]
+            plain = gallery.identify(visit.template, exclude=twins)
             outcomes = [
                 visit.name not in [match.subject for match in result.candidates]
                 if visit.score >= result.threshold

@@ -123,7 +123,7 @@ class Outcome:
             )
             for kind, coarse, fine in zip((self.mated, unrelated), *stages, strict=True):
                 total = design.coarse_weight * coarse.prod(axis=0) + fine.prod(axis=0)
-                kind.append(np.array([coarse[0], total]))
+                kind.append(np.array([coarse.prod(axis=0), total]))
         coarse, total = np.hstack(unrelated)
         self.pairs, self.mean, self.spread = len(total), total.mean(), total.std()
         self.promising = np.quantile(coarse, 1 - design.passed)

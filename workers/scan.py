@@ -60,6 +60,7 @@ _LEAST_DEVIATION = 4.0
 _GROUP = 3
 _COARSE_BYTES, _FINE_BYTES, _COARSE_BANDS = COARSE.size, FINE.size, COARSE.bands
 _REST_BYTES = SKETCH_BYTES - COARSE.size
+_BLOCK_BYTES = (COARSE.size + 1) * BLOCK
 #: `_COSTS[bit, weight + HEAVIEST]` is what each value of a nibble costs for that bit.
 _BITS = np.arange(TABLE) >> np.arange(4)[:, None, None] & 1
 _COSTS = np.maximum(np.arange(-HEAVIEST, HEAVIEST + 1)[:, None] * (1 - 2 * _BITS), 0).astype(
@@ -70,7 +71,7 @@ _COSTS = np.maximum(np.arange(-HEAVIEST, HEAVIEST + 1)[:, None] * (1 - 2 * _BITS
 class Sketches(NamedTuple):
     """Many sketches, laid out for the scan."""
 
-    #: The coarse stage in blocks, the last padded with zeros.
+    #: The coarse stage and its gain in blocks, the last padded with zeros.
     coarse: Bytes
     #: A row for each eye, with its fine stage and its gains.
     rest: Bytes
@@ -78,14 +79,14 @@ class Sketches(NamedTuple):
     @classmethod
     def of(cls, rows: Bytes, order: Integers) -> "Sketches":
         blocks = -(-len(order) // BLOCK)
-        coarse = aligned(blocks * COARSE.size * BLOCK, np.uint8).reshape(blocks, COARSE.size, BLOCK)
+        coarse = aligned(blocks * _BLOCK_BYTES, np.uint8).reshape(blocks, -1, BLOCK)
         coarse[-1:] = 0
         laid_out = cls(coarse, np.empty((len(order), _REST_BYTES), np.uint8))
         _lay_out(rows, order, *laid_out)
         return laid_out
 
     def rows(self) -> Bytes:
-        coarse = self.coarse.transpose(0, 2, 1).reshape(-1, COARSE.size)
+        coarse = self.coarse[:, : COARSE.size].transpose(0, 2, 1).reshape(-1, COARSE.size)
         return np.hstack([coarse[: len(self.rest)], self.rest])
 
     def blank(self, rows: Integers) -> None:
@@ -99,6 +100,7 @@ def _lay_out(rows: Bytes, order: Integers, coarse: Bytes, rest: Bytes) -> None:
         sketch, block, own = rows[order[at]], coarse[at // BLOCK], rest[at]
         for byte in range(_COARSE_BYTES):
             block[byte, at % BLOCK] = sketch[byte]
+        block[_COARSE_BYTES, at % BLOCK] = sketch[_COARSE_BYTES + _FINE_BYTES]
         for byte in range(_REST_BYTES):
             own[byte] = sketch[_COARSE_BYTES + byte]
 
@@ -259,8 +261,8 @@ def _scan_view(
     flat: Bytes, rest: Bytes, blocks: Integers, weights: Array, view: int, refined: bool
 ) -> Integers:
     coarse = _prepare_coarse(weights[:, :_COARSE_BANDS])
-    cut = int(coarse.centre - PROMISING * coarse.deviation) if refined else 255
-    rows, distances = _find_promising(flat, blocks, coarse, cut)
+    beyond = int(PROMISING * coarse.deviation * UNIT_GAIN) if refined else -_NONE
+    rows, distances = _find_promising(flat, blocks, coarse, beyond)
     # The lanes that pad the last block are no eyes.
     rows = rows[: np.searchsorted(rows, len(rest))]
     hits = np.empty((2, len(rows)), np.int32)
@@ -280,25 +282,28 @@ def _scan_view(
 
 @kernel
 def _find_promising(
-    flat: Bytes, blocks: Integers, coarse: _Prepared, cut: int
+    flat: Bytes, blocks: Integers, coarse: _Prepared, beyond: int
 ) -> tuple[Integers, Bytes]:
-    """The rows of the blocks whose coarse distance is at most `cut`, and those distances."""
-    least = aligned(len(blocks) * BLOCK, np.uint8)
+    """The rows of the blocks whose lead times their gain passes `beyond`, and their distances."""
+    least, gains = aligned(len(blocks) * BLOCK, np.uint8), aligned(len(blocks) * BLOCK, np.uint8)
     sums = aligned(_COARSE_SECTORS * _COARSE_SHIFTS * WIDTH, np.uint8)
     tables, starts, most = coarse.tables, coarse.starts, splat(np.uint8(255), WIDTH)
     for at, block in enumerate(blocks):
-        start, each = block * _COARSE_BYTES * BLOCK, _COARSE_BYTES // _COARSE_SECTORS * BLOCK
+        start, each = block * _BLOCK_BYTES, _COARSE_BYTES // _COARSE_SECTORS * BLOCK
         for sector in range(_COARSE_SECTORS):
             for line in range(0, each, 64):
-                prefetch(flat, start + (2 * _COARSE_SECTORS + sector) * each + line)
+                prefetch(flat, start + 2 * _BLOCK_BYTES + sector * each + line)
             _sum_coarse(flat, start, tables, starts, sector, sums)
         store(
             least, at * BLOCK, _least_total(sums, _COARSE_SECTORS, _COARSE_SHIFTS, most, np.uint8)
         )
+        store(gains, at * BLOCK, load(flat, start + _COARSE_BYTES * BLOCK, BLOCK))
     # This is apart from the loop above, which its unforeseeable branches would hold up.
-    rows, count, limit = np.empty(len(least), np.int32), 0, splat(np.int16(cut + 1), WIDTH)
+    rows, count = np.empty(len(least), np.int32), 0
+    centre, limit = splat(np.int32(coarse.centre), BLOCK), splat(np.int32(beyond), BLOCK)
     for at, block in enumerate(blocks):
-        promising = lanes_below(convert(load(least, at * BLOCK, BLOCK), np.int16), limit)
+        lead = centre - convert(load(least, at * BLOCK, BLOCK), np.int32)
+        promising = lanes_below(limit, lead * convert(load(gains, at * BLOCK, BLOCK), np.int32))
         while promising:
             lane, promising = trailing_zeros(promising), promising & (promising - 1)
             rows[count], least[count] = block * BLOCK + lane, least[at * BLOCK + lane]

@@ -36,8 +36,8 @@ COARSE_WEIGHT = 0.5
 #: The mean and deviation of that sum for unrelated eyes, whose best alignment is taken too.
 CHANCE_MEAN, CHANCE_SPREAD = 4.33, 0.64
 #: In a large gallery, only this share of unrelated eyes is passed on to the fine stage: those whose
-#: coarse lead is at least this.
-PASSED, PROMISING = 0.02, 3.89
+#: coarse lead, with their gain, passes this.
+PASSED, PROMISING = 0.02, 3.81
 #: Of unrelated eyes, a share p passes a lead of `TAIL_START - TAIL_SLOPE log10(p)` deviations.
 TAIL_START, TAIL_SLOPE = 0.63, 1.02
 #: A sketch score counts deviations of unrelated eyes in these steps. Mates lie far below zero.

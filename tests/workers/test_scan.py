@@ -32,7 +32,7 @@ def stated_scores(weights, sketches):
     lead = coarse * round(unit * sketch.COARSE_WEIGHT / coarse_deviation) * sketches[:, -2]
     lead += fine * round(unit / fine_deviation) * sketches[:, -1]
     scores = round(STEPS * sketch.CHANCE_MEAN / sketch.CHANCE_SPREAD) - (lead >> 16)
-    return scores, coarse >= sketch.PROMISING * coarse_deviation
+    return scores, coarse * sketches[:, -2] > sketch.PROMISING * coarse_deviation * sketch.UNIT_GAIN
 
 
 def scanned(views, sketches, refined=False, blocks=None):
@@ -48,7 +48,9 @@ def sketches_of(strips):
 
 
 def random_sketches(count):
-    return np.random.default_rng(count).integers(0, 256, (count, 128), np.uint8)
+    random = np.random.default_rng(count)
+    gains = random.integers(100, 160, (count, 2), np.uint8)
+    return np.hstack([random.integers(0, 256, (count, 126), np.uint8), gains])
 
 
 @pytest.mark.kernel
