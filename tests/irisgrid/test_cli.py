@@ -146,10 +146,10 @@ def test_an_unknown_subject_is_said_to_be_so():
 
 def test_a_strangers_eye_joins_no_subject_unless_forced():
     run("enroll gallery people")
-    run("enroll gallery stranger.png --subject 001")
-    (result,) = lines("enroll gallery people/002/L/first.png --subject 001", status=1)
+    run("enroll gallery stranger.png --subject 000")
+    (result,) = lines("enroll gallery people/002/L/first.png --subject 000", status=1)
     assert result["status"] == "error" and "force" in result["reason"]
-    run("enroll gallery people/002/L/first.png --subject 001 --force")
+    run("enroll gallery people/002/L/first.png --subject 000 --force")
 
 
 def test_a_text_column_named_as_a_measurement_is_not_remembered(tmp_path):

@@ -98,7 +98,7 @@ def assert_whole(location):
             ]
             # Today's oracle is not that release's, but its strips are the same to the byte.
             for match, old in zip(found.candidates, expected, strict=True):
-                assert match.score == pytest.approx(old["score"], rel=0.25)
+                assert match.score >= old["score"]
                 assert match.rotation_deg == pytest.approx(old["rotation_deg"], abs=1)
         held = (one for listed in gallery.list() for one in gallery.templates(listed.subject))
         assert sorted(one.template.pixels for one in held) == strips_of_the_fixture()

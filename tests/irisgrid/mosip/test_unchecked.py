@@ -175,13 +175,13 @@ def test_the_list_is_paged_copied_and_can_be_erased(mosip, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "options, words",
+    "options, words, status",
     [
-        (["--pass", "someone"], "not among"),
-        (["--forget", "someone"], "not among"),
-        (["--pass", "a", "--refuse", "a"], "only one"),
-        (["--note", "why"], "goes with"),
+        (["--pass", "someone"], "not among", 1),
+        (["--forget", "someone"], "not among", 1),
+        (["--pass", "a", "--refuse", "a"], "only one", 2),
+        (["--note", "why"], "goes with", 2),
     ],
 )
-def test_a_mistaken_decision_is_explained(mosip, options, words):
-    assert words in mosip.operator(*options, status=2)
+def test_a_mistaken_decision_is_explained(mosip, options, words, status):
+    assert words in mosip.operator(*options, status=status)
