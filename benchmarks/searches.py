@@ -83,7 +83,7 @@ def in_process(location, sketches, probes, cores):
         race(f"Whole search for a stranger, {where}", cold, *peer, 5),
         race("The same again, with its strips in the system's cache", cached, *peer, 5),
         race(f"Check for duplicates, of four views, {where}", checking, *four_views, 7),
-        race(f"Mated search with a birth year, {where}", measured, "without", mated, None),
+        race(f"Mated search with a birth year, {where}", measured, "without", mated, 5),
     ]
 
 

@@ -1,3 +1,5 @@
+import os
+
 import cv2
 import numpy as np
 import pytest
@@ -6,7 +8,10 @@ from click.testing import CliRunner
 from training.drawing.example import draw_example
 from workers.segmentation.network import WEIGHTS
 
-torch = pytest.importorskip("torch", reason="needs the `train` extra")
+if os.environ.get("CI"):
+    import torch
+else:
+    torch = pytest.importorskip("torch", reason="needs the `train` extra")
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:.*constant folding")
 
 
