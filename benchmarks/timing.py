@@ -41,7 +41,7 @@ def on_cores(count):
 
 def readable(seconds):
     for unit, scale in (("s", 1), ("ms", 1e3), ("µs", 1e6), ("ns", 1e9)):
-        if seconds * scale >= 1 or unit == "ns":
+        if abs(seconds) * scale >= 1 or unit == "ns":
             return f"{seconds * scale:.{0 if seconds * scale >= 100 else 1}f} {unit}"
     return None
 

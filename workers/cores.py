@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
 from typing import TypeVar
 
 import loky
@@ -44,3 +46,17 @@ def side_by_side(
     finally:
         for future, _ in futures:
             future.cancel()
+
+
+@contextmanager
+def one_ahead(items: Iterator[Item]) -> Iterator[Iterator[Item]]:
+    """The same items, of which the next is made on another thread while this one is used."""
+
+    def ahead() -> Iterator[Item]:
+        coming = thread.submit(list, islice(items, 1))
+        while ready := coming.result():
+            coming = thread.submit(list, islice(items, 1))
+            yield from ready
+
+    with ThreadPoolExecutor(1) as thread:
+        yield ahead()

@@ -4,6 +4,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from cluster.index.protocol import PageRequest
 from cluster.index.run import Run
 from cluster.index.stream import PageDraft, Stream
@@ -30,8 +32,12 @@ class ProcessorIndex:
         return Tally(sum(r.living_count for r in runs), sum(r.living_total for r in runs))
 
     def add(self, entries: Entries) -> None:
-        for start in range(0, len(entries.records), LARGEST_RUN):
-            self._add_run(Entries(*(column[start : start + LARGEST_RUN] for column in entries)))
+        # A load's parts are about a run long. A sliver cut from one would be merged with the next,
+        # and the copies made for that would stay in the heap.
+        if size := len(entries.records):
+            parts = (np.array_split(column, max(1, size // LARGEST_RUN)) for column in entries)
+            for columns in zip(*parts, strict=True):
+                self._add_run(Entries(*columns))
 
     def entries(self) -> Iterator[Entries]:
         return map(Run.living, self.runs)

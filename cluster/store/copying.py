@@ -17,6 +17,7 @@ from cluster.store.recoding import recoded
 from cluster.store.state import start
 from cluster.store.survey import OnStep, Survey
 from cluster.store.writer import Writer
+from workers.cores import one_ahead
 from workers.errors import DamagedGallery, GalleryError
 
 #: The tables that are copied as they are.
@@ -44,10 +45,11 @@ def copy(
 
         def fill(writing: sql.Connection) -> None:
             start(writing, replace(survey.state, epoch=uuid.uuid4().hex), cipher)
-            for intact in survey.walk(on_step):
-                refuse_damage()
-                for name, rows in recoded(intact, source.cipher, cipher).items():
-                    insert_rows(writing, schema.metadata.tables[name], rows)
+            with one_ahead(survey.walk(on_step)) as verified:
+                for intact in verified:
+                    refuse_damage()
+                    for name, rows in recoded(intact, source.cipher, cipher).items():
+                        insert_rows(writing, schema.metadata.tables[name], rows)
             for table in _PLAIN:
                 try:
                     with source.attempt(reading):
