@@ -40,10 +40,10 @@ def main(faults, eyes, copies, soak, logs, isolated):
         sys.exit(subprocess.call([*ISOLATED, *command]))
     # The paths of Ray's sockets must be short.
     with tempfile.TemporaryDirectory(prefix="f", dir="/tmp") as folder:
-        bed = Testbed(Path(folder))
+        chosen = [name for name in faults or FAULTS if name != "none"]
+        bed = Testbed(Path(folder), store_in_memory="fill-postgres-disk" in chosen)
         try:
             build(bed.gallery, load_sets(()), eyes)
-            chosen = [name for name in faults or FAULTS if name != "none"]
             problems = exercise(bed, chosen, copies, soak)
         finally:
             bed.end()
@@ -68,21 +68,27 @@ def exercise(bed, faults, copies, soak):
     healthy(bed)
     load, rows = Load(over_the_queue(gallery.location.queue())), []
     try:
+        until(lambda: load.search(0).outcome == "done", 300)
         for name in faults:
+            calm = time.monotonic()
             time.sleep(3)
+            usual = _slowest(load, calm)
             steps, began = FAULTS[name](bed, gallery), time.monotonic()
             next(steps)
             # One search might be lucky in its scheduler.
             for _ in range(3):
                 until(lambda: load.search(0).outcome == "done", 300)
-            rows.append([name, f"{time.monotonic() - began:.1f} s", _slowest(load, began)])
-            print(*rows[-1], file=sys.stderr, flush=True)
+            row = [name, f"{time.monotonic() - began:.1f} s", usual, _slowest(load, began)]
+            mending = time.monotonic()
             next(steps, None)
             healthy(bed)
+            rows.append([*row, _slowest(load, mending)])
+            print(*rows[-1], file=sys.stderr, flush=True)
         growth = watch_memory(bed, soak) if soak else []
     finally:
         history = load.stop()
-    print_table(["Fault", "Until three new searches are answered", "Slowest search"], rows)
+    slowest = ["Slowest search before", "Meanwhile", "While it mends"]
+    print_table(["Fault", "Until three new searches are answered", *slowest], rows)
     counts = Counter((event.action, event.status or event.outcome) for event in history)
     print_table(["Request", "Outcome", "Count"], [[*key, n] for key, n in sorted(counts.items())])
     with irisgrid.open(bed.gallery) as store:
@@ -92,7 +98,8 @@ def exercise(bed, faults, copies, soak):
 def _slowest(load, since):
     """Of those that were under way at some time since then."""
     now, searches = time.monotonic(), (e for e in load.history if e.action == "search")
-    return f"{max(min(e.ended, now) - e.began for e in searches if e.ended > since):.1f} s"
+    taken = (min(e.ended, now) - e.began for e in searches if e.ended > since)
+    return f"{max(taken, default=0):.1f} s"
 
 
 def healthy(bed):
@@ -134,11 +141,12 @@ def watch_memory(bed, seconds):
     rows = []
     for (name, _), series in samples.items():
         if len(series) > 45:
-            _, middle, last = map(np.median, np.array_split([size for _, size in series], 3))
-            rows.append(
-                [name, series[-1][0], round(float(middle), 1), round(float(last - middle), 1)]
-            )
-    print_table(["Service", "Process", "MB", "Growth"], sorted(rows, key=lambda row: -row[3]))
+            sizes = [size for _, size in series]
+            _, middle, last = map(np.median, np.array_split(sizes, 3))
+            ninths = " ".join(f"{np.median(part):.1f}" for part in np.array_split(sizes, 9))
+            rows.append([name, series[-1][0], ninths, round(float(last - middle), 1)])
+    header = ["Service", "Process", "MB, in each ninth of the time", "Growth"]
+    print_table(header, sorted(rows, key=lambda row: -row[3]))
     return [f"memory grew: {row}" for row in rows if row[3] > GROWTH]
 
 

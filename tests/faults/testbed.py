@@ -31,8 +31,10 @@ def run(line):
 class Testbed:
     __test__ = False
 
-    def __init__(self, folder):
+    def __init__(self, folder, store_in_memory=True):
+        """Only a disk in memory can be made to fill up, but a large gallery does not fit on one."""
         self.folder, self.services = folder, {}
+        self._in_memory = ("redis", "postgres") if store_in_memory else ("redis",)
         folder.chmod(0o755)
         self._connect_hosts()
         addresses = " ".join(f"10.77.0.{host}" for host in HOSTS)
@@ -74,7 +76,7 @@ class Testbed:
     def end(self):
         for service in reversed(self.services.values()):
             service.end()
-        for name in ("postgres", "redis"):
+        for name in self._in_memory:
             run(f"umount -l {self.folder / name}")
 
     def _localized(self, name):
@@ -94,8 +96,9 @@ class Testbed:
         self._start(f"{unit}{host}", command, env=os.environ | own, cwd="/")
 
     def _disk(self, name):
-        (self.folder / name).mkdir()
-        run(f"mount -t tmpfs -o size=50%,mode=700 tmpfs {self.folder / name}")
+        (self.folder / name).mkdir(0o700)
+        if name in self._in_memory:
+            run(f"mount -t tmpfs -o size=50%,mode=700 tmpfs {self.folder / name}")
         return self.folder / name
 
     def _connect_hosts(self):
