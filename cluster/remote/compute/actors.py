@@ -1,9 +1,9 @@
 """What runs on Ray's workers: thin shells round a host of shards and the oracle."""
 
+import socket
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -20,7 +20,7 @@ from cluster.remote.queue.connection import connect
 from cluster.store import Store
 from scheduler.protocols import Page
 from workers.cores import core_count
-from workers.errors import IrisgridError
+from workers.errors import IrisgridError, WrongKey
 
 #: Questions that are judged together, and fail together.
 OracleCall = Sequence[Question]
@@ -35,6 +35,8 @@ class Report(NamedTuple):
     #: Of the latest map that the host has been told of.
     version: int
     shards: Sequence[LoadedShard]
+    #: Why the host cannot load its shards or keep them up to date, while that is so.
+    failure: IrisgridError | None
 
 
 class ShardActor:
@@ -44,6 +46,7 @@ class ShardActor:
         self._location, self._threads = location, ThreadPoolExecutor(core_count(), "scan")
         self._opening, self._host = threading.Lock(), list[Host]()
         self._assignment, self._news = Assignment(0, ()), threading.Event()
+        self._failure: IrisgridError | None = None
         threading.Thread(target=self._follow, daemon=True).start()
 
     def pages(self, news: Assignment | None, calls: list[PageCall], ended: list[str]) -> list[Page]:
@@ -61,7 +64,8 @@ class ShardActor:
         if assignment.version > self._assignment.version:
             self._assignment = assignment
             self._news.set()
-        return Report(self._assignment.version, self._host[0].loaded() if self._host else ())
+        loaded = self._host[0].loaded() if self._host else ()
+        return Report(self._assignment.version, loaded, self._failure)
 
     def _opened(self) -> Host:
         """Opened late, as an actor whose start fails is never started again."""
@@ -75,9 +79,12 @@ class ShardActor:
         load_kernels()
         while True:
             self._news.clear()
-            with suppress(IrisgridError):
+            try:
                 self._opened().assign(self._assignment)
                 self._opened().keep_up()
+                self._failure = None
+            except IrisgridError as error:
+                self._failure = error.with_traceback(None)
             self._news.wait(1)
 
 
@@ -107,7 +114,10 @@ def _verdict(store: Store, call: OracleCall) -> messages.Verdict:
 
 @cache
 def _store(location: str) -> Store:
-    return Store(location)
+    try:
+        return Store(location)
+    except WrongKey as error:
+        raise WrongKey(f"on the node {socket.gethostname()}, {error}") from None
 
 
 @cache

@@ -24,6 +24,7 @@ from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import as_failure_of, on_node
 from cluster.remote.queue import messages
 from scheduler.protocols import Page
+from workers.errors import IrisgridError, WrongKey
 
 #: Seconds to wait for pages, which may have to wait for a shard to load.
 DEADLINE = 300
@@ -56,6 +57,8 @@ class RemoteHost:
         self._name = f"{epoch}/{messages.VERSION}/{node.id}"
         self.ended: deque[str] = deque(maxlen=KEPT_STREAMS)
         self.report: Report | None = None
+        #: That of its latest report, however long ago.
+        self.failure: IrisgridError | None = None
         self.pager = Batcher(self._send, self._weigh, PLACES)
         self._assignment, self._parts = Assignment(0, ()), 1
         #: The version of the last assignment that the actor is known to have.
@@ -69,6 +72,10 @@ class RemoteHost:
         waiting = [*self._sent.values(), *([] if self._asked.done() else [self._asked_at])]
         return min(waiting, default=time.monotonic()) < time.monotonic() - SLOW
 
+    @property
+    def lacks_key(self) -> bool:
+        return isinstance(self.failure, WrongKey)
+
     def follow(self, shard_map: ShardMap) -> None:
         self._assignment = Assignment(shard_map.version, shard_map.held_by(self.node))
         self._parts = shard_map.parts
@@ -79,6 +86,7 @@ class RemoteHost:
             try:
                 self.report = report = self._asked.result()
                 self._told, self._patience = report.version, STALLED
+                self._note(report.failure)
             except (ActorDiedError, ActorUnschedulableError):
                 self._attach()
             except RayError:
@@ -102,6 +110,12 @@ class RemoteHost:
         """End the actor too, for all schedulers."""
         self.close()
         ray.kill(self._actor)
+
+    def _note(self, failure: IrisgridError | None) -> None:
+        if failure and str(failure) != str(self.failure):
+            facts = {"node": self.node.address, "reason": str(failure)}
+            log.error("a node cannot read the gallery", extra=facts)
+        self.failure = failure
 
     def _attach(self) -> None:
         shared = {"name": self._name, "get_if_exists": True, "lifetime": "detached"}
@@ -130,7 +144,7 @@ class RemoteHost:
                     return list(
                         ray.get(self._actor.pages.remote(news, calls, ended), timeout=DEADLINE)
                     )
-                except (NotHeld, RayActorError, ActorUnschedulableError):
+                except (NotHeld, WrongKey, RayActorError, ActorUnschedulableError):
                     self._told = 0
                     raise Unavailable from None
         finally:

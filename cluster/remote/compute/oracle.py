@@ -1,5 +1,6 @@
 """The oracle as Ray tasks, whose verdicts come back through Redis."""
 
+import logging
 import random
 import uuid
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect, subscribed
 from cluster.remote.queue.messages import Verdict
 from scheduler.protocols import Verdicts
-from workers.errors import ClusterError
+from workers.errors import ClusterError, WrongKey
 
 #: A task does about this many upright comparisons, which take a twentieth of a second. Between
 #: tasks, a search can be stopped, and other callers get their turn.
@@ -34,6 +35,8 @@ DEADLINE, PER_COMPARISON = 1.0, 0.001
 ATTEMPTS = 8
 #: How long a finished task's verdicts may take to come through Redis, in seconds.
 TRANSIT = 1.0
+
+log = logging.getLogger("irisgrid")
 
 
 class RayOracle:
@@ -75,9 +78,16 @@ class RayOracle:
                 sender = self._task.options(scheduling_strategy=strategy)
                 task = sender.remote(self._route, ticket, calls).future()
                 wait([arrival, task], deadline * 2**attempt, FIRST_COMPLETED)
-                if task.done():
+                try:
                     with as_failure_of("an oracle task"):
-                        task.result()
+                        if task.done():
+                            task.result()
+                except WrongKey as error:
+                    if attempt:
+                        raise
+                    # The next attempt goes to a node that is known to have the key.
+                    log.error("a node cannot read the gallery", extra={"reason": str(error)})
+                    continue
                 with suppress(TimeoutError):
                     return arrival.result(TRANSIT if task.done() else 0)
             raise ClusterError("no oracle task answered in time")
@@ -87,7 +97,7 @@ class RayOracle:
     def _safe_node(self, retrying: bool) -> Node | None:
         """Ray goes on using a lost node for some seconds, so after any sign of one, we choose."""
         hosts = self._shards.hosts
-        quick = [node for node, host in hosts.items() if not host.slow]
+        quick = [node for node, host in hosts.items() if not (host.slow or host.lacks_key)]
         return random.choice(quick) if quick and (retrying or len(quick) < len(hosts)) else None
 
     def _arrive(self, message: bytes) -> None:

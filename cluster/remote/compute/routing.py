@@ -14,7 +14,7 @@ from cluster.remote.compute.actors import PageCall
 from cluster.remote.compute.hosts import DEADLINE, RemoteHost, Unavailable
 from scheduler.merge import merge_pages
 from scheduler.protocols import Page
-from workers.errors import ClusterError
+from workers.errors import ClusterError, WrongKey
 
 #: Seconds between looks for a better way to pages that have not come.
 POLL = 0.1
@@ -85,6 +85,7 @@ class SearchShards:
                     except Unavailable:
                         attempts.remove(attempt.cancel())
                 if not attempts:
+                    self._require_key()
                     time.sleep(POLL)
                     self._shards.refresh()
             raise ClusterError(f"some shards have not answered in {DEADLINE} s")
@@ -99,6 +100,12 @@ class SearchShards:
 
     def drop_deleted(self) -> None:
         """Each host follows the store by itself, once a second."""
+
+    def _require_key(self) -> None:
+        """If no node has the gallery's key, waiting will not help."""
+        hosts = list(self._shards.hosts.values())
+        if hosts and all(host.lacks_key for host in hosts):
+            raise WrongKey(str(hosts[0].failure))
 
     def _route(self, stream: int) -> Route | None:
         node, spans = self._division.streams[stream]

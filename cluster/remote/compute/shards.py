@@ -54,7 +54,8 @@ class RayShards:
             if (report := host.report) and report.version >= stored.version:
                 loaded[node] = [shard.buckets for shard in report.shards]
         parts, copies = roster.wanted(self._redis, default_parts)
-        situation = Situation(parts, copies, nodes, stopping, loaded)
+        keyless = {node for node, host in self.hosts.items() if host.lacks_key}
+        situation = Situation(parts, copies, set(nodes) - keyless, stopping, loaded)
         shards = next_shards(stored, situation)
         if (parts, shards) != (stored.parts, stored.shards):
             stored = roster.change_map(self._redis, stored, parts, shards)

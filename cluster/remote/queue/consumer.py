@@ -26,6 +26,7 @@ from workers.errors import (
     InvalidRequest,
     IrisgridError,
     TimedOut,
+    WrongKey,
 )
 
 #: Searches under way at once, which callers share equally. Their calls to Ray are batched.
@@ -181,7 +182,8 @@ class Consumer:
             scans = request.is_write and not request.keeps_order
             needed = (GalleryError, ClusterError) if scans else GalleryError
             if isinstance(error, needed) and not hopeless:
-                if request.is_urgent:
+                # A key does not come back by itself, as a store does. Only a write must wait.
+                if request.is_urgent or (isinstance(error, WrongKey) and not request.is_write):
                     return _failure("refused", error)
                 return Outcome("retry", None, str(error), OUTAGE_PAUSE, forgiven=True)
             failure = _failure("dead_letter", error)

@@ -3,8 +3,10 @@
 import secrets
 import struct
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -214,3 +216,24 @@ def test_a_cluster_leaves_nothing_readable_in_redis(tmp_path, key, monkeypatch):
         monkeypatch.delenv(KEY_FILE)
         with pytest.raises(irisgrid.WrongKey, match="is encrypted"):
             irisgrid.open(url).status()
+
+
+def test_a_node_that_has_lost_the_key_is_named_and_serves_once_it_is_back(tmp_path, key):
+    log = tmp_path / "log"
+    with (
+        log.open("w") as file,
+        served(tmp_path / "gallery", stderr=file) as (process, url),
+        irisgrid.open(url, timeout=60) as gallery,
+    ):
+        fill(gallery)
+        away = key.rename(tmp_path / "away")
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if child.name().startswith("ray::Shard"):
+                    child.kill()
+        with pytest.raises(irisgrid.WrongKey, match=r"on the node .* cannot be read"):
+            gallery.identify(quick_template(1, 1))
+        assert "a node cannot read the gallery" in log.read_text()
+        away.rename(key)
+        until(lambda: all(shard.node for shard in gallery.status().cluster.shards))
+        assert subjects(gallery.identify(quick_template(1, 1))) == ["p1"]
