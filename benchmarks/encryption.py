@@ -9,16 +9,23 @@ import click
 import numpy as np
 
 import irisgrid
+from benchmarks.searches import forget_strips
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable
 from cluster.cipher import KEY_FILE
 from cluster.store import Store
 from workers.synthetic import Capture, render_eye
 
+FIGURES = ("Loading from the disk", "Loading from the system's cache", "A stranger's search")
+
 
 def measure(location, probes):
+    forget_strips(location)
     with irisgrid.open(location) as gallery:
-        return once(lambda: gallery.identify(probes[0])), median_time(gallery.identify, probes)
+        from_disk = once(lambda: gallery.identify(probes[0]))
+    with irisgrid.open(location) as gallery:
+        cached = once(lambda: gallery.identify(probes[0]))
+        return from_disk, cached, median_time(gallery.identify, probes)
 
 
 def report(plain):
@@ -31,9 +38,7 @@ def report(plain):
         runs = [[measure(location, probes) for location in (plain, encrypted)] for _ in range(8)]
     rows = [
         [name, readable(without), readable(with_key), f"{with_key / without - 1:+.0%}"]
-        for name, (without, with_key) in zip(
-            ("Loading", "A stranger's search"), np.median(runs[1:], axis=0).T, strict=True
-        )
+        for name, (without, with_key) in zip(FIGURES, np.median(runs[1:], axis=0).T, strict=True)
     ]
     print_table(["", "Plain", "Encrypted", "More"], rows)
 

@@ -105,6 +105,12 @@ def decode_capture(cipher: Cipher, row: Sequence[Any]) -> StoredCapture:
     return StoredCapture._make(values)
 
 
+def owner_in(cipher: Cipher, row: Sequence[Any]) -> int:
+    """The person of a row of `captures`, which is verified but not decoded."""
+    person: int = decode_row(row, f"record {row[0]!r:.20}", cipher)[2]
+    return person
+
+
 def sketch_in(cipher: Cipher, row: Sequence[Any]) -> bytes:
     """Of a row of `captures` that has been verified."""
     return _opened_entry(cipher, row)[:SKETCH_BYTES]

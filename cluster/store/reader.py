@@ -115,7 +115,7 @@ class Reader:
     def owners_of(self, records: Collection[int], known_at: int | None) -> dict[int, Person]:
         with self._reading() as connection:
             rows = rows_for(connection, _CAPTURES, records)
-            ids = {codec.decode_capture(self.cipher, row).person for row in rows}
+            ids = {codec.owner_in(self.cipher, row) for row in rows}
         found = self._people(_PEOPLE_BY_ID, ids)
         owners = {capture.record: person for person in found for capture in person.captures}
         self._require_erased(set(records) - owners.keys(), known_at)
