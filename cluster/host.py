@@ -59,10 +59,13 @@ class Host:
     def keep_up(self, load: bool = True) -> None:
         """Hold what is assigned, and apply the store's changes, without waiting for a search."""
         self._recut()
-        if followers := [f for f in self._followers.values() if load or f.state]:
+        followers = self._followers.values()
+        if loaded := [follower for follower in followers if follower.state]:
             stamp = self._store.state().stamp
-            behind = [f for f in followers if not f.state or f.state.stamp != stamp]
-            list(map_in_order(Follower.catch_up, behind))
+            for follower in loaded:
+                follower.catch_up(stamp)
+        if load and (empty := [follower for follower in followers if not follower.state]):
+            list(map_in_order(Follower.catch_up, empty))
 
     def pages(self, spans: Sequence[range], requests: Sequence[PageRequest]) -> list[Page]:
         """Of these buckets. Each shard catches up with the store first."""

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -184,12 +185,21 @@ def rows_for(
 
 def insert_rows(connection: sql.Connection, table: sql.Table, rows: Sequence[Row]) -> None:
     if rows:
-        connection.execute(sql.insert(table), rows)
+        connection.execute(_inserting(table), rows)
 
 
 def delete_rows(connection: sql.Connection, key: sql.Column[int], values: Iterable[int]) -> None:
     if rows := [{"key": value} for value in values]:
-        connection.execute(sql.delete(key.table).where(key == sql.bindparam("key")), rows)
+        connection.execute(_deleting(key), rows)
+
+
+# Building a statement takes longer than running it on one row.
+_inserting = cache(sql.insert)
+
+
+@cache
+def _deleting(key: sql.Column[int]) -> sql.Delete:
+    return sql.delete(key.table).where(key == sql.bindparam("key"))
 
 
 def _dialect_for(location: str | Path) -> Dialect:

@@ -19,6 +19,7 @@ KEPT_SECONDS, KEPT_WRITES = 30 * 24 * 3600, 10_000
 #: Every so many writes, up to four times as many are forgotten.
 PRUNE_EVERY = 256
 
+_INSERT = sql.insert(history)
 _EARLIER = sql.select(history.c.fingerprint, history.c.answer).where(
     history.c.request == sql.bindparam("request")
 )
@@ -44,7 +45,7 @@ def conclude(connection: sql.Connection, state: State, receipt: Receipt, answer:
         "newest": state.newest,
         "answer": answer,
     }
-    connection.execute(sql.insert(history), row)
+    connection.execute(_INSERT, row)
     save_state(connection, state)
     if state.writes % PRUNE_EVERY == 0:
         _prune(connection, state)

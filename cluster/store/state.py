@@ -12,6 +12,7 @@ from cluster.store import codec, schema
 from cluster.store.measures import Measures
 
 _MEASURES = b"measures"
+_UPDATE = sql.update(schema.gallery)
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _values(connection: sql.Connection) -> list[Any]:
 
 
 def save_state(connection: sql.Connection, state: State) -> None:
-    connection.execute(sql.update(schema.gallery), _row(connection, state))
+    connection.execute(_UPDATE, _row(connection, state))
 
 
 def start(connection: sql.Connection, state: State, cipher: Cipher = PLAIN) -> None:
