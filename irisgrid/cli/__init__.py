@@ -53,7 +53,8 @@ def main() -> None:
     """Find out whose eye an image shows.
 
     A GALLERY is a directory, a postgresql:// URL, or the queue URL that `serve` prints. A SOURCE is
-    an image, an ISO or CBEFF record, a folder laid out as subject/**/image, or a manifest.
+    an image, an ISO, CBEFF or ANSI/NIST record, a folder laid out as subject/**/image, or a
+    manifest.
 
     The exit status is 0 if every input got an answer, 1 if some were rejected or failed, and 2 for
     a mistake in the command.

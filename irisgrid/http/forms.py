@@ -38,7 +38,9 @@ class Form(BaseModel):
 
 class Images(Form):
     image: list[UploadFile] = Field(
-        min_length=1, max_length=MAX_IMAGES, description="Images, ISO records or CBEFF."
+        min_length=1,
+        max_length=MAX_IMAGES,
+        description="Images, or ISO, CBEFF or ANSI/NIST records.",
     )
     measurements: str = Field("{}", description='A JSON object, such as {"birth_year": 1970}.')
 

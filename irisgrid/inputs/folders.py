@@ -12,6 +12,8 @@ from workers.errors import UnreadableInput
 from workers.reading.pictures import is_record
 
 IMAGE_SUFFIXES = {".bmp", ".j2k", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
+#: A file with such a name is reported if it is damaged or empty, and not passed over.
+TRANSACTION_SUFFIXES = {".an2", ".ebts", ".eft", ".nist", ".nst"}
 #: This many folders side by side are taken for people, if no other subject has any like them.
 CROWD = 10
 #: This many are taken for people in any case.
@@ -97,7 +99,11 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
         here = Path(folder)
         folders[:] = sorted(name for name in folders if _worth_entering(here / name))
         paths = (here / name for name in sorted(files) if not name.startswith("."))
-        yield here, [p for p in paths if p.suffix.lower() in IMAGE_SUFFIXES or is_record(p)]
+        yield here, list(filter(_worth_reading, paths))
+
+
+def _worth_reading(file: Path) -> bool:
+    return file.suffix.lower() in IMAGE_SUFFIXES | TRANSACTION_SUFFIXES or is_record(file)
 
 
 def _worth_entering(folder: Path) -> bool:

@@ -37,7 +37,8 @@ def decode(data: bytes, before: int = 0) -> Iterator[Array]:
                 yield decode_page(image, data)
     except UnidentifiedImageError:
         raise UnreadableInput(
-            "not a PNG, JPEG, JPEG 2000, BMP, TIFF or PGM image, an ISO record or CBEFF"
+            "not a PNG, JPEG, JPEG 2000, BMP, TIFF or PGM image, "
+            "nor an ISO, CBEFF or ANSI/NIST record"
         ) from None
     except Image.DecompressionBombError:
         raise UnreadableInput(f"it has too many pixels; the limit is {MAX_PIXELS:,}") from None

@@ -1,20 +1,15 @@
 """ISO/IEC 19794-6 iris records, of the 2005 and 2011 editions."""
 
 import io
-from dataclasses import dataclass
 from typing import Any
 
 import construct as c
-import numpy as np
 
-from workers.arrays import Array
 from workers.errors import UnreadableInput
-from workers.eyes import Eye
 from workers.reading.limits import MAX_IMAGES, limit
+from workers.reading.stored import EYE_CODES, FLIPPED, Stored, raw_pixels
 
 MAGIC = b"IIR\0"
-_EYES: dict[int, Eye] = {1: "right", 2: "left"}
-_FLIPPED = 2
 #: The bytes of a representation with no quality block and no image.
 _SHORTEST = 52
 
@@ -49,16 +44,6 @@ _HEADER_2005 = c.Struct(
 )
 _EYE_2005 = c.Struct("eye" / c.Byte, "count" / c.Int16ub)
 _IMAGE_2005 = c.Struct("number, quality and rotation" / c.Padding(7), _IMAGE)
-
-
-@dataclass(frozen=True)
-class Stored:
-    """One image as a file holds it: encoded, or raw pixels."""
-
-    data: bytes | Array
-    eye: Eye | None = None
-    mirrored: bool = False
-    upside_down: bool = False
 
 
 def parse_record(data: bytes) -> list[Stored]:
@@ -100,18 +85,6 @@ def _parse_2005(stream: io.BytesIO) -> list[Stored]:
 
 
 def _stored(fields: Any, data: bytes, eye: int, raw: bool) -> Stored:
-    mirrored, upside_down = (fields.properties >> bit & 3 == _FLIPPED for bit in (0, 2))
-    return Stored(_raw(fields, data) if raw else data, _EYES.get(eye), mirrored, upside_down)
-
-
-def _raw(fields: Any, data: bytes) -> Array:
-    """Records differ on whether the depth counts all colours, so the length decides."""
-    pixels = fields.width * fields.height
-    size, rest = divmod(len(data), pixels or 1)
-    if not pixels or rest >= fields.width or size not in (1, 2, 3, 6):
-        raise UnreadableInput(
-            f"the record's raw image has {len(data):,} bytes, which does not fit "
-            f"{fields.width}x{fields.height} pixels"
-        )
-    samples = np.frombuffer(data[: pixels * size], ">u2" if size % 2 == 0 else np.uint8)
-    return samples.reshape(fields.height, fields.width, -1)
+    mirrored, upside_down = (fields.properties >> bit & 3 == FLIPPED for bit in (0, 2))
+    image = raw_pixels(data, fields.width, fields.height) if raw else data
+    return Stored(image, EYE_CODES.get(eye), mirrored, upside_down)

@@ -1,4 +1,4 @@
-"""The eye images in a file: one, its pages, or those of an ISO record or a CBEFF document."""
+"""The eye images in a file: one, its pages, or those of an ISO, CBEFF or ANSI/NIST record."""
 
 import os
 import stat
@@ -10,12 +10,15 @@ import numpy as np
 from workers.arrays import Array, GrayImage
 from workers.errors import NoIris, UnreadableInput
 from workers.eyes import Eye
-from workers.reading import iso
+from workers.reading import iso, nist
 from workers.reading.cbeff import is_xml, parse_cbeff
 from workers.reading.images import decode, to_grey
-from workers.reading.limits import MAX_BYTES, MAX_IMAGES, limit
+from workers.reading.limits import MAX_BYTES, MAX_IMAGES, MAX_PIXELS, limit
+from workers.reading.stored import Stored
 
 ImageSource = str | os.PathLike[str] | bytes | Array
+#: How much of a file is enough to tell what kind it is.
+_HEAD_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ def read_pictures(source: ImageSource) -> list[Picture]:
             upright = grey[:: -1 if stored.upside_down else 1, :: -1 if stored.mirrored else 1]
             pictures.append(Picture(np.ascontiguousarray(upright), stored.eye))
         limit(len(pictures), MAX_IMAGES, "images")
+        limit(sum(picture.pixels.size for picture in pictures), MAX_PIXELS, "pixels")
     if not pictures:
         raise NoIris("the record holds no iris image")
     return pictures
@@ -49,16 +53,31 @@ def is_record(path: Path) -> bool:
     if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
-        head = file.read(4096)
-    return head.startswith(iso.MAGIC) or (is_xml(head) and b"BIR" in head.replace(b"\0", b""))
+        head = file.read(_HEAD_BYTES)
+    if is_xml(head):
+        return _mentions(head, b"BIR") or _mentions(head, nist.XML_ROOT)
+    return head.startswith(iso.MAGIC) or nist.is_transaction(head)
 
 
-def _unpack(data: bytes) -> list[iso.Stored]:
+def _unpack(data: bytes) -> list[Stored]:
     if not data:
         raise UnreadableInput("the file is empty")
     if data.startswith(iso.MAGIC):
         return iso.parse_record(data)
-    return parse_cbeff(data) if is_xml(data) else [iso.Stored(data)]
+    if nist.is_transaction(data):
+        return nist.parse_transaction(data)
+    if not is_xml(data):
+        return [Stored(data)]
+    if _mentions(data, nist.XML_ROOT):
+        raise UnreadableInput(
+            "the ANSI/NIST transaction is in the XML encoding: export it in the traditional one"
+        )
+    return parse_cbeff(data)
+
+
+def _mentions(xml: bytes, name: bytes) -> bool:
+    """Whether the name stands near the start. UTF-16 has a zero beside each of its letters."""
+    return name in xml[:_HEAD_BYTES].replace(b"\0", b"")
 
 
 def _read(path: Path) -> bytes:

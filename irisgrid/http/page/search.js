@@ -127,7 +127,7 @@ function fileDetails(file) {
       return (await post("inspect", { image: file })).map(imageDetails);
     } catch (error) {
       if (error.code !== "unreadable") throw error;
-      return problem(error.message, " Choose an image of an eye, or an ISO or CBEFF record.");
+      return problem(error.message, " Choose an image of an eye, or an ISO, CBEFF or ANSI/NIST record.");
     }
   };
   return element("article", element("h3", named(file.name)), awaited("Looking…", inspect));

@@ -14,7 +14,7 @@ import irisgrid
 from cluster.remote.queue import lanes
 from cluster.store.tokens import RIGHTS
 from irisgrid.http.admission import MAX_BODY_BYTES
-from tests.records import cbeff, encoded, upload
+from tests.records import cbeff, encoded, nist, upload
 from tests.support import audit_of, eye, problem, until
 
 NEEDS = {
@@ -106,6 +106,15 @@ def test_a_record_enrols_under_any_name_and_a_repeated_key_redoes_nothing(servic
     assert problem(other) == (422, "invalid")
     entries = [(e.caller, e.action) for e in audit_of(service.directory) if name in e.subjects]
     assert entries == [("admin", "enrol"), ("admin", "identify"), ("admin", "delete")]
+
+
+def test_a_transaction_is_searched_and_one_without_an_iris_says_so(service):
+    def search(*eyes):
+        return service.admin.post("/v1/identify", files={"image": ("a.an2", nist(eyes))})
+
+    assert subjects(search(("left", None), ("right", eye(5, 1))).json()) == ["p5"]
+    assert problem(refused := search()) == (422, "unreadable")
+    assert "no iris record" in refused.json()["detail"]
 
 
 def test_a_job_is_made_once_for_a_key_and_shown_to_its_owner_alone(service):
