@@ -7,13 +7,14 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import cv2
 import loky
+import PIL.Image
 
 from irisgrid.inputs.samples import Image, Sample
 from workers.cores import core_count
@@ -22,6 +23,7 @@ from workers.extraction import analyse
 from workers.eyes import Eye
 from workers.reading.limits import MAX_IMAGES
 from workers.reading.pictures import Picture, read_pictures
+from workers.reading.pillow_images import pixels_of
 from workers.template import Template
 
 #: Threads share too much of the work to scale, but processes take a second or two to start.
@@ -45,9 +47,9 @@ class Extracted:
 
 
 def extract(image: Image, eye: Eye | None = None) -> Template:
-    """Make the template of a path, a file's bytes or an array, or raise RejectedImage.
+    """Make the template of a path, a file's bytes, an array or a Pillow image.
 
-    `eye` chooses from a record that holds both.
+    An image with no usable iris raises RejectedImage. `eye` chooses from a record that holds both.
     """
     found = [one for one in extract_sample(Sample(image)) if not eye or one.eye in (eye, None)]
     if len(found) != 1:
@@ -146,7 +148,12 @@ def _in_process_pool(sample: Sample) -> list[Extracted]:
     with _making_pool:
         pool = _pool()
     try:
+        # A Pillow image would lose its tie to its file on the way to a worker.
+        if isinstance(sample.image, PIL.Image.Image):
+            sample = replace(sample, image=pixels_of(sample.image))
         return list(pool.submit(_extract_in, Path.cwd(), sample).result())
+    except UnreadableInput as unreadable:
+        return [Extracted(sample.name, sample.eye, unreadable.with_traceback(None))]
     except BrokenExecutor:
         _pool.cache_clear()
         error = UnreadableInput("a worker process died while this image was read: try again")

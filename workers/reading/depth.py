@@ -16,15 +16,14 @@ _OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "
 #: High bytes that stay under this are those of a picture of at most 14 bits.
 _FEW_LEVELS = 64
 _SAVE_AS_GREY = "save it as grey, or as PNG"
+#: How the names begin of Pillow's modes for grey of more than 8 bits.
+_DEEP_GREY = ("I", "F")
 
 
 def decode_page(image: ImageFile.ImageFile, data: bytes) -> Array:
     """The current page of the file `data`, upright, with all the bits that it needs."""
-    # Pillow's conversion to 8 bits clips deeper grey images instead of scaling them.
-    if image.mode.startswith(("I", "F")):
-        return np.asarray(_upright(image))
-    if not _is_deep_colour(image, data):
-        return np.asarray(_upright(image).convert("L"))
+    if image.mode.startswith(_DEEP_GREY) or not _is_deep_colour(image, data):
+        return grey_levels(_upright(image))
     layout = _layout(image)
     if image.format == "TIFF" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
         if image.tile[0].codec_name == "raw":
@@ -36,10 +35,23 @@ def decode_page(image: ImageFile.ImageFile, data: bytes) -> Array:
     elif layout[:-1] in ("RGB;16", "RGBA;16", "RGBX;16"):
         low = _decode_as(layout[:-1] + _OTHER_ORDER[layout[-1]], image, data)
         return _join(np.asarray(_upright(image))[..., :3], low[..., :3])
-    grey = np.asarray(_upright(image).convert("L"))
+    grey = grey_levels(_upright(image))
     if 0 < _brightest_patch(grey) < _FEW_LEVELS:
         raise UnreadableInput(f"it uses only the low bits of its 16-bit colours: {_SAVE_AS_GREY}")
     return grey
+
+
+def grey_levels(image: Image.Image) -> Array:
+    """The brightness of an image of any of Pillow's modes, at the depth that it has."""
+    # Pillow's conversion to 8 bits clips deeper grey images instead of scaling them.
+    if image.mode.startswith(_DEEP_GREY):
+        return np.asarray(image)
+    if image.mode == "LAB":
+        return np.asarray(image.getchannel("L"))
+    # Colours that have been multiplied by their alpha must be divided by it first.
+    if image.mode in ("La", "RGBa"):
+        image = image.convert(image.mode.upper())
+    return np.asarray(image.convert("L"))
 
 
 def to_bytes(pixels: Array) -> Array:

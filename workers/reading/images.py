@@ -5,6 +5,7 @@ import itertools
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
@@ -26,15 +27,35 @@ _PGM_HEADER = re.compile(rb"\s?P[56]\s+(#|\d+\s+\d+\s)")
 
 def decode(data: bytes, before: int = 0) -> Iterator[Array]:
     """The pixels of each page. `before` counts the pixels of the record's earlier images."""
+    with _opened(data) as image:
+        _refuse_sequence(image, data)
+        for _ in _turn_pages(image):
+            before += image.width * image.height
+            limit(before, MAX_PIXELS, "pixels")
+            yield decode_page(image, data)
+
+
+def decode_frame(data: bytes, frame: int) -> Array:
+    """The pixels of one frame that the caller has chosen, counted as Pillow does."""
+    with _opened(data) as image:
+        image.seek(frame)
+        limit(image.width * image.height, MAX_PIXELS, "pixels")
+        return decode_page(image, data)
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
+    with damage_as_unreadable(), Image.open(io.BytesIO(data), formats=FORMATS) as image:
+        if image.format == "JPEG2000":
+            jpeg2000.require_affordable(data)
+        yield image
+
+
+@contextmanager
+def damage_as_unreadable() -> Iterator[None]:
+    """Pillow has no one error for a file that it cannot read."""
     try:
-        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            if image.format == "JPEG2000":
-                jpeg2000.require_affordable(data)
-            _refuse_sequence(image, data)
-            for _ in _turn_pages(image):
-                before += image.width * image.height
-                limit(before, MAX_PIXELS, "pixels")
-                yield decode_page(image, data)
+        yield
     except UnidentifiedImageError:
         raise UnreadableInput(
             "not a PNG, JPEG, JPEG 2000, BMP, TIFF or PGM image, "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from workers.arrays import Array, GrayImage
 from workers.errors import NoIris, UnreadableInput
@@ -14,9 +15,10 @@ from workers.reading import iso, nist
 from workers.reading.cbeff import is_xml, parse_cbeff
 from workers.reading.images import decode, to_grey
 from workers.reading.limits import MAX_BYTES, MAX_IMAGES, MAX_PIXELS, limit
+from workers.reading.pillow_images import pixels_of
 from workers.reading.stored import Stored
 
-ImageSource = str | os.PathLike[str] | bytes | Array
+ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
 #: How much of a file is enough to tell what kind it is.
 _HEAD_BYTES = 4096
 
@@ -30,6 +32,8 @@ class Picture:
 
 def read_pictures(source: ImageSource) -> list[Picture]:
     """At least one picture. If any is damaged, the whole file is refused."""
+    if isinstance(source, Image.Image):
+        source = pixels_of(source)
     if isinstance(source, np.ndarray):
         return [Picture(to_grey(source), None)]
     data = source if isinstance(source, bytes) else _read(Path(source))

@@ -1,3 +1,4 @@
+import io
 import struct
 import zlib
 
@@ -54,6 +55,12 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_16_bit_colour_keeps_the_bits_in_use(form, bits):
     assert np.array_equal(read_pictures(FORMS[form](deep(bits)))[0].pixels, eye(0))
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if "array" not in form])
+def test_16_bit_colour_that_pillow_has_opened_keeps_them_too(form):
+    image = Image.open(io.BytesIO(FORMS[form](deep(10))))
+    assert np.array_equal(read_pictures(image)[0].pixels, eye(0))
 
 
 @pytest.mark.parametrize("suffix", [".jp2", ".ppm"])
