@@ -9,13 +9,15 @@ from typing import TypeVar
 
 import loky
 
+from workers.cpu_quota import quotas_in_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def core_count() -> int:
-    """The cores that this process may use, by its affinity and its container's CPU quota."""
-    return int(loky.cpu_count())
+    """The cores that this process may use, by its affinity and its container's or unit's quota."""
+    return min([int(loky.cpu_count()), *quotas_in_cores()])
 
 
 def map_in_order(
