@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 #: How far down the header may stand, below titles and empty rows.
@@ -15,7 +15,7 @@ class Line:
     number: int
     cells: list[str]
     #: By column, why a cell's text may not be what its author typed or sees.
-    doubts: Mapping[int, str] = field(default_factory=dict)
+    doubts: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

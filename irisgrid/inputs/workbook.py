@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import bisect
 import datetime
 import io
 import warnings
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from defusedxml import ElementTree
+from openpyxl.worksheet.cell_range import CellRange
 
 from irisgrid.inputs.tables import Line, Table, find_header
 from workers.errors import UnreadableInput
@@ -80,8 +83,44 @@ def _read_sheet(archive: io.BytesIO, path: Path) -> Table:
         raise UnreadableInput(f"{path} has no sheet with a header row that has a column 'path'")
     if len(tables) > 1:
         raise UnreadableInput(f"{path} has a list on each of the sheets {list(tables)}: keep one")
-    [(header, lines)] = tables.values()
-    return Table(header, iter([line for line in lines if any(line.cells)]))
+    [(title, (header, lines))] = tables.items()
+    filled = [line for line in lines if any(line.cells)]
+    _fill_down(filled, _merged_ranges(results[title]), path)
+    return Table(header, iter(filled))
+
+
+def _merged_ranges(sheet: Any) -> Iterator[CellRange]:
+    """openpyxl gives these only with a whole sheet in memory, and makes a cell for each place."""
+    with sheet._get_source() as xml:
+        for _, element in ElementTree.iterparse(xml):
+            if element.tag.endswith("}mergeCell"):
+                yield CellRange(element.get("ref"))
+            element.clear()
+
+
+def _fill_down(lines: list[Line], merged: Iterator[CellRange], path: Path) -> None:
+    """Give each line the values of the merged cells that cover it, which only their first has.
+
+    A cell that is merged sideways belongs to its first column. `lines` has no header and no empty
+    rows, so a tall header is not repeated, and an empty row stays empty.
+    """
+    numbers, cells = [line.number for line in lines], 0
+    for area in merged:
+        top, end = bisect.bisect_left(numbers, area.min_row), bisect.bisect(numbers, area.max_row)
+        if top == end or numbers[top] != area.min_row:
+            continue
+        cells += (end - top) * area.min_col
+        _limit(path, cells, MAX_CELLS, "cells")
+        for line in lines[top + 1 : end]:
+            _copy_cell(lines[top], line, area.min_col - 1)
+
+
+def _copy_cell(source: Line, target: Line, column: int) -> None:
+    target.cells.extend([""] * (column + 1 - len(target.cells)))
+    target.cells[column] = source.cells[column] if column < len(source.cells) else ""
+    target.doubts.pop(column, None)
+    if column in source.doubts:
+        target.doubts[column] = source.doubts[column]
 
 
 def _lines(results: Any, formulas: Any, path: Path) -> Iterator[Line]:

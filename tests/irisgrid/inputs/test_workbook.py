@@ -10,12 +10,14 @@ HEADER = ("path", "subject", "eye", "height")
 SHEET = "xl/worksheets/sheet1.xml"
 
 
-def workbook(tmp_path, *rows, formats=None, **other_sheets):
+def workbook(tmp_path, *rows, formats=None, merged=(), **other_sheets):
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)
     for cell, number_format in (formats or {}).items():
         book.active[cell].number_format = number_format
+    for area in merged:
+        book.active.merge_cells(area)
     for title, row in other_sheets.items():
         book.create_sheet(title).append(row)
     book.save(tmp_path / "list.xlsx")
@@ -84,6 +86,21 @@ def test_rows_beyond_a_sheets_declared_size_are_read(tmp_path):
     assert read(path) == [("a.png", "ada", None, {})]
 
 
+def test_merged_cells_read_as_if_each_row_had_their_value(tmp_path):
+    ada = [("a.png", 7, "L", 171), ("b.png", 7, "L", 171), (), ("c.png", 7, "R", 171)]
+    rows = [("Enrolment list",), HEADER, (), *ada, ("d.png", "bob"), ("e.png",)]
+    clean = read(workbook(tmp_path, *rows, formats={f"B{n}": "000" for n in (4, 5, 7)}))
+    areas = ["A1:D1", "A2:A3", "B2:B3", "D2:E3", "B4:B7", "C4:C5", "D4:E7"]
+    assert read(workbook(tmp_path, *rows, formats={"B4": "000"}, merged=areas)) == clean
+    assert clean[2] == ("c.png", "007", "right", {"height": 171}) and "no subject" in clean[4]
+
+
+def test_a_merged_cell_that_may_not_be_what_was_typed_is_reported_in_each_row(tmp_path):
+    rows = [HEADER, ("a.png", datetime.date(2024, 3, 1)), ("b.png",)]
+    first, second = read(workbook(tmp_path, *rows, merged=["B2:B3"]))
+    assert "a date" in first and "a date" in second and "row 3" in second
+
+
 def test_a_second_list_is_not_passed_over(tmp_path):
     with pytest.raises(irisgrid.UnreadableInput, match=r"each of the sheets.*June"):
         read(workbook(tmp_path, HEADER, ("a.png", "ada"), June=HEADER))
@@ -96,10 +113,11 @@ def test_a_second_list_is_not_passed_over(tmp_path):
         (SHEET, b"<sheetData>", b"<row/>", 1_000_000, "XML elements"),
         ("xl/styles.xml", b"<fonts", b"<xf/>", 200_000, "elements of style"),
         (SHEET, b"</sheetData>", b'<row><c r="XFD1"/></row>', 400, "cells"),
+        (SHEET, b"<pageMargins", b'<mergeCell ref="XFD2:XFD999999"/>', 400, "cells"),
         (SHEET, b"<worksheet", b'<!DOCTYPE a [<!ENTITY b "c">]>', 1, "damaged"),
         (SHEET, b"</sheetData>", b"<", 1, "damaged"),
     ],
-    ids=["bytes", "elements", "styles", "cells", "entities", "broken XML"],
+    ids=["bytes", "elements", "styles", "cells", "merged cells", "entities", "broken XML"],
 )
 def test_a_bomb_or_a_damaged_workbook_is_refused(tmp_path, part, old, new, times, cause):
     path = workbook(tmp_path, HEADER, ("a.png", "ada"))
