@@ -35,6 +35,7 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             await anyio.to_thread.run_sync(_authorize, request, right)
+            request.state.connection.admit()
             async with AsyncExitStack() as held:
                 body = _Body(request, held)
                 held.enter_context(request.app.state.admission.place(body.caller, request.method))

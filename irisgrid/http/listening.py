@@ -6,6 +6,8 @@ import ssl
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import anyio
 import uvicorn
@@ -16,6 +18,7 @@ from cluster.remote.queue.consumer import GRACE
 from cluster.remote.server import Server
 from cluster.store.tokens import RIGHTS
 from irisgrid.gallery import Gallery
+from irisgrid.http import connections
 from irisgrid.http.admission import MAX_REQUESTS
 from irisgrid.http.app import make_app
 from workers.errors import InvalidRequest
@@ -46,9 +49,14 @@ def listening(
     host, port = bound.getsockname()[:2]
     if not certificate and not is_loopback(host):
         log.warning("tokens and irises travel unencrypted: give --tls-cert, or use a TLS proxy")
+    protocol: Any = partial(connections.Connection, {})
     with Gallery(server.url) as gallery, ThreadPoolExecutor(1, "http") as thread:
         config = uvicorn.Config(
             make_app(server, gallery),
+            http=protocol,
+            ws="none",
+            backlog=connections.ACCEPTED_AT_ONCE,
+            h11_max_incomplete_event_size=connections.MAX_HEADER_BYTES,
             log_config=None,
             access_log=False,
             ssl_certfile=certificate,
@@ -65,6 +73,8 @@ def listening(
             while not http.started:
                 for ended in wait([running], 0.02).done:
                     ended.result()
+            # asyncio has taken its one number for the length of the kernel's queue as well.
+            bound.listen(connections.BACKLOG)
             scheme, host = "https" if certificate else "http", f"[{host}]" if ":" in host else host
             log.info("listening", extra={"url": f"{scheme}://{host}:{port}"})
             yield
