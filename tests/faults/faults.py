@@ -156,18 +156,42 @@ def stall_shard(bed, gallery):
         process.resume()
 
 
-def _full_disk(bed, name):
+def _full_disk(bed, name, write_more=lambda: None):
+    """For ten seconds, and for longer if the service has not yet failed to write."""
+
+    def has_failed():
+        return re.search(b"No space left|AOF write error", log.read_bytes()[logged_before:])
+
+    log = bed.services[name].log
+    logged_before, began = log.stat().st_size, time.monotonic()
     bed.fill_disk(name, True)
-    time.sleep(10)
-    bed.fill_disk(name, False)
-    assert re.search("No space left|AOF write error", bed.services[name].log.read_text())
+    try:
+        until(lambda: has_failed() or write_more(), 120)
+        time.sleep(max(0, began + 10 - time.monotonic()))
+    finally:
+        bed.fill_disk(name, False)
     yield
 
 
 @fault
 def fill_postgres_disk(bed, gallery):
-    """For ten seconds, which count towards the time."""
-    yield from _full_disk(bed, "postgres")
+    """The time with a full disk counts towards the total.
+
+    PostgreSQL writes over its old log files and its vacuumed rows, and the load deletes nearly all
+    that it enrols. So the disk may never be asked for more, unless the gallery is made to grow.
+    """
+
+    def enrol_more():
+        numbers = range(first := 2 * 10**6 + len(added), first + 20)
+        batch = [irisgrid.Sample(quick_template.__wrapped__(n), f"filler {n}") for n in numbers]
+        added.extend(sample.subject for sample in batch)
+        with suppress(irisgrid.IrisgridError):
+            list(impatient.enroll_many(batch))
+
+    added = []
+    with irisgrid.open(bed.queue, timeout=5) as impatient:
+        yield from _full_disk(bed, "postgres", enrol_more)
+    gallery.delete(*added)
 
 
 @fault

@@ -59,8 +59,12 @@ class Testbed:
         run(f"ip link set cable{host} {'master hub' if state else 'nomaster'}")
 
     def fill_disk(self, name, full):
-        size = shutil.disk_usage(self.folder / name).used if full else "50%"
-        run(f"mount -o remount,size={size} {self.folder / name}")
+        def resized():
+            """It is refused if the files have grown since they were measured."""
+            size = shutil.disk_usage(self.folder / name).used if full else "50%"
+            return not subprocess.call(["mount", "-o", f"remount,size={size}", self.folder / name])
+
+        until(resized, 10)
 
     def leaked_secrets(self):
         names = ("redis-password", "postgres-password", "ray-token")
