@@ -36,7 +36,7 @@ spec:
           seccompProfile: {type: RuntimeDefault}
         containers:
           - name: ray
-            image: &image irisgrid:0.1.0
+            image: &image irisgrid:0.2.0
             envFrom: *settings
             env:
               - &pod-ip {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
