@@ -20,7 +20,7 @@ import irisgrid
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable
 from cluster.case_records import Party, StoredCase
-from cluster.store import Store, casebook, codec, schema
+from cluster.store import Store, audit, casebook, codec, schema
 from cluster.store.database import Database, insert_rows
 from cluster.store.tokens import RIGHTS
 from tests.postgres import running_postgres
@@ -192,6 +192,9 @@ def fill(location, subjects, cases):
                 insert_rows(connection, schema.cases, [casebook.encode_case(c) for c in made])
                 links = [row for case in made for row in casebook.encode_names(case)]
                 insert_rows(connection, schema.case_names, links)
+        with database.writing() as connection:
+            connection.execute(schema.audit_names.delete())
+            audit.index_all(connection)
 
 
 def filler_case(number, a, b):

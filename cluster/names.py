@@ -1,5 +1,6 @@
 """The names of subjects, and other text that users choose."""
 
+import hashlib
 import re
 import unicodedata
 
@@ -20,6 +21,11 @@ _UNSEEN = "".join(filter(str.isspace, map(chr, range(0x3001)))) + (
 def canonical(name: str) -> str:
     """The one spelling under which names that look the same are stored."""
     return unicodedata.normalize("NFC", name.strip(_UNSEEN))
+
+
+def digest_of_name(name: str) -> int:
+    """63 bits that stand for a name in any of its spellings, where the name itself is not kept."""
+    return int.from_bytes(hashlib.sha256(canonical(name).encode()).digest()[:8]) >> 1
 
 
 def check_name(name: str, what: str = "subject") -> None:

@@ -25,7 +25,7 @@ from workers.errors import InvalidRequest
 from workers.eyes import Eye
 from workers.template import Template
 
-#: Each name takes a pass over the audit record, during which other writes wait.
+#: Other writes wait while each name's cases and audit entries are rewritten.
 MAX_FORGOTTEN = 100
 
 #: The captures to erase, and those to add.

@@ -1,6 +1,5 @@
 """Cases, the captures that wait with them, and the marks that erased subjects leave."""
 
-import hashlib
 import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, replace
@@ -10,7 +9,7 @@ import sqlalchemy as sql
 
 from cluster.case_records import Party, StoredCase
 from cluster.cipher import Cipher
-from cluster.names import canonical
+from cluster.names import digest_of_name
 from cluster.records import DatedRecord, Record
 from cluster.store import codec
 from cluster.store.codec import Mismatch
@@ -91,11 +90,11 @@ class Casebook:
                 self.add(case, waiting)
 
     def was_erased(self, name: str) -> bool:
-        rows = rows_for(self._connection, _MARKS, [_digest(name)])
+        rows = rows_for(self._connection, _MARKS, [digest_of_name(name)])
         return bool([decode_mark(row) for row in rows])
 
     def mark_erased(self, names: Iterable[str], erased: bool = True) -> None:
-        digests = set(map(_digest, names))
+        digests = set(map(digest_of_name, names))
         delete_rows(self._connection, erased_names.c.digest, digests)
         marks = [codec.encode_row(erased_names, digest) for digest in digests if erased]
         insert_rows(self._connection, erased_names, marks)
@@ -165,7 +164,3 @@ def _encode_waiting(cipher: Cipher, case: StoredCase, number: int, dated: DatedR
         *(case.number, number, record.eye, template.digest, dated.time, record.source),
         *(" ".join(template.problems), json.dumps(record.measurements).encode(), template.pixels),
     )
-
-
-def _digest(name: str) -> int:
-    return int.from_bytes(hashlib.sha256(canonical(name).encode()).digest()[:8]) >> 1

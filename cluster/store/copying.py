@@ -8,7 +8,7 @@ import sqlalchemy as sql
 
 from cluster.cipher import Cipher
 from cluster.records import Damage
-from cluster.store import format_1, history, schema
+from cluster.store import audit, format_1, history, schema
 from cluster.store.codec import Mismatch, cipher_of
 from cluster.store.database import AT_ONCE, Database, insert_rows
 from cluster.store.dialect import Fill
@@ -57,6 +57,7 @@ def copy(
                 except Mismatch as mismatch:
                     survey.damage.append(Damage(f"part of the table {table} is lost: {mismatch}"))
             refuse_damage()
+            audit.index_all(writing)
             if survey.damage:
                 (writer := Writer(target, writing)).recount()
                 history.conclude(writing, writer.after, own_receipt("salvage"), [])

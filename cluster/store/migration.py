@@ -100,6 +100,7 @@ def _begin(connection: sql.Connection) -> None:
     columns = ["number", "time", "newest", "request", "stamp", "answer"]
     connection.execute(sql.insert(schema.history).from_select(columns, remembered))
     format_1.writes.drop(connection)
+    audit.index_all(connection)
     _respell(connection)
     _mark_the_erased(connection)
     # A token that had every right goes on having every right.

@@ -192,6 +192,16 @@ audit = Table(
     required("subjects", JSON),
 )
 
+#: For each name in an audit entry, its digest and the entry's time, by which a subject's entries
+#: are found. It can be worked out again from `audit`.
+audit_names = Table(
+    "audit_names",
+    metadata,
+    required("digest"),
+    required("time", Double),
+    Index("audit_names_by_digest", "digest", "time"),
+)
+
 tokens = Table(
     "tokens",
     metadata,

@@ -60,7 +60,7 @@ function captureTile({ capture, eye, time, source, problems }, drawn) {
   );
 }
 
-/** Finding a subject's entries takes a pass over the whole record, so it waits to be opened. */
+/** Each look at the audit record adds an entry to it, so this waits to be opened. */
 function auditOnRequest(subject) {
   const build = async () => {
     const rows = [];

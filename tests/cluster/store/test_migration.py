@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import irisgrid
+from cluster.names import canonical
 from cluster.store import Store
 from cluster.store.tokens import RIGHTS, digest_of
 from tests.support import ROOT, audit_of, run_sql, subjects
@@ -175,3 +176,20 @@ def test_damage_from_before_the_migration_is_not_passed_off_as_sound(old, damage
             gallery.identify(PROBES[1])
         assert [one.record for one in gallery.check(repair=True).damage] == [2]
         assert subjects(gallery.identify(PROBES[0])) == ["007"]
+
+
+def test_the_old_audit_entries_are_found_by_subject(old):
+    names = {canonical(name) for entry in FACTS["audit"] for name in entry["subjects"]}
+    assert len(names) > 3
+    with irisgrid.open(old) as gallery:
+        everything = list(gallery.audit())
+        for name in names:
+            own = [entry for entry in everything if name in map(canonical, entry.subjects)]
+            assert list(gallery.audit(subject=name)) == own
+
+
+def test_a_damaged_audit_entry_does_not_stop_the_migration(tmp_path):
+    unpack(tmp_path)
+    run_sql(tmp_path, "INSERT INTO audit VALUES (1, 'a', 'enrol', 'r', CAST(x'5bff' AS TEXT))")
+    with irisgrid.open(tmp_path) as gallery:
+        assert gallery.status().templates == 6 and list(gallery.audit(subject="007"))
