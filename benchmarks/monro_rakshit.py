@@ -13,7 +13,7 @@ from benchmarks.tables import percent, print_table
 from irisgrid.evaluation.pairs import extract_each
 from workers.cores import map_in_order
 from workers.oracles import paper
-from workers.oracles.settings import CLASSIFIERS, SIZES, PaperOracle
+from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES, PaperOracle
 from workers.strip import FINE_ROWS
 
 IMAGES = 4
@@ -95,7 +95,7 @@ def main(source, eyes):
     print(f"{len(strips)} eyes")
     enrolled, probes = strips[:, 0], strips[:, 1:]
     rows = []
-    for setting in ((block, search) for block in SIZES for search in SIZES):
+    for setting in ((block, search) for block in PAPER_SIZES for search in PAPER_SIZES):
         values = classify_all(enrolled, probes, PaperOracle(*setting), CLASSIFIERS)
         cells = [
             f"{predict(one, PaperOracle(classifier=name).sign)['Predicted EER']} ({published:.3f})"

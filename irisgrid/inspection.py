@@ -8,7 +8,7 @@ from workers.arrays import Bytes, Floats, GrayImage, Integers
 from workers.errors import RejectedImage
 from workers.extraction import Extraction, analyse
 from workers.oracles.features import features
-from workers.oracles.smooth_field import SECTORS, estimate_fields
+from workers.oracles.smooth_field import FIELD_SECTORS, estimate_fields
 from workers.problems import Finding
 from workers.quality import Quality
 from workers.strip import COLUMNS
@@ -72,5 +72,5 @@ def align(first: Bytes, second: Bytes, any_rotation: bool = False) -> Alignment:
     field = estimate_fields(features([second])[0], features([first]), any_rotation, symmetric=False)
     turn = round(-field.rotation_deg[0] * COLUMNS / 360)
     dx = (2 * field.columns[0] - turn + COLUMNS // 2) % COLUMNS - COLUMNS // 2
-    centres = (np.arange(SECTORS) + 0.5) * COLUMNS / SECTORS
+    centres = (np.arange(FIELD_SECTORS) + 0.5) * COLUMNS / FIELD_SECTORS
     return Alignment(np.roll(second, -turn, axis=1), centres, dx, 2 * field.rows[0])

@@ -16,10 +16,10 @@ from workers.errors import InvalidRequest
 from workers.extraction import Extraction
 from workers.oracles import paper
 from workers.oracles.block_matching import BlockMatcher
-from workers.oracles.features import ROWS, features
+from workers.oracles.features import FEATURE_ROWS, features
 from workers.oracles.settings import PaperOracle
 from workers.rubber_sheet import sampling_grid
-from workers.segmentation.contour import View, evenly_round
+from workers.segmentation.contour import Crop, even_angles
 from workers.strip import COLUMNS, FINE_ROWS, visible_samples
 
 
@@ -57,7 +57,7 @@ def draw_segmentation(axes: Axes, eye: Extraction) -> None:
     masked = ~visible_samples(eye.strip)
     axes.plot(x[masked], y[masked], ",", color="red", alpha=0.5, rasterized=True)
     for contour in (eye.pupil, eye.limbus):
-        axes.fill(*contour.points(evenly_round(128)), fill=False, color="lime", linewidth=1)
+        axes.fill(*contour.points(even_angles(128)), fill=False, color="lime", linewidth=1)
     limbus, reach = eye.limbus, 1.3 * eye.limbus.radius
     axes.set(xlim=(limbus.x - reach, limbus.x + reach), ylim=(limbus.y + reach, limbus.y - reach))
 
@@ -80,10 +80,10 @@ def stages_figure(eye: Extraction) -> Figure:
     _show(axes["image"], eye.image, "Image")
     draw_segmentation(axes["found"], eye)
     axes["found"].set_title("Pupil, limbus and mask")
-    unwrapped = View(eye.image, 0, 0, 1).sample(*sampling_grid(eye.pupil, eye.limbus))
+    unwrapped = Crop(eye.image, 0, 0, 1).sample(*sampling_grid(eye.pupil, eye.limbus))
     _show(axes["unwrapped"], unwrapped, "Unwrapped clockwise from twelve o'clock, pupil at the top")
     _show(axes["strip"], eye.strip, "Strip: evenly lit, and black where masked")
-    mask, signs = features([eye.strip])[0, :2, None] >> np.arange(ROWS)[:, None] & 1
+    mask, signs = features([eye.strip])[0, :2, None] >> np.arange(FEATURE_ROWS)[:, None] & 1
     _show(axes["features"], np.where(mask, signs, 0.5), "Signs of the oracle's first filter")
     return figure
 

@@ -14,7 +14,7 @@ from torch.nn import functional
 from training import weights
 from training.drawing.example import draw_example
 from training.network import Network
-from workers.segmentation.regions import SIZE, Region
+from workers.segmentation.regions import SQUARE_SIDE, Region
 
 BATCH = 8
 #: Drawing a picture costs as much as learning from it, so each is used about `USES` times, while
@@ -40,7 +40,7 @@ BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16"
 def batches(seed: int) -> Iterator[tuple[Tensor, Tensor]]:
     """Pictures and their regions, as bytes, laid out as `Network` takes and gives them."""
     random = np.random.default_rng(seed)
-    pool = np.empty((POOL, 1 + len(Region), SIZE, SIZE), np.uint8)
+    pool = np.empty((POOL, 1 + len(Region), SQUARE_SIDE, SQUARE_SIDE), np.uint8)
     drawn = 0
     while True:
         for _ in range(BATCH // USES if drawn > POOL // 16 else BATCH):

@@ -8,12 +8,12 @@ import torch
 from torch import nn
 
 from training.network import Network
-from workers.segmentation.regions import SIZE
+from workers.segmentation.regions import SQUARE_SIDE
 
 
 def save(network: Network, path: Path) -> None:
     plain = _with_full_size_output(copy.deepcopy(network)).to(memory_format=torch.contiguous_format)
-    example = (torch.zeros(1, 1, SIZE, SIZE),)
+    example = (torch.zeros(1, 1, SQUARE_SIDE, SQUARE_SIDE),)
     # The default mode merges the normalizations into the convolutions, which `load` cannot undo.
     mode = torch.onnx.TrainingMode.PRESERVE
     torch.onnx.export(plain.eval(), example, path, dynamo=False, opset_version=13, training=mode)

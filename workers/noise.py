@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from workers.arrays import Floats, Mask, quantile
-from workers.segmentation.contour import View
+from workers.segmentation.contour import Crop
 
 # All of these were chosen on the development half of the real sets.
 #: A row is compared with a Gaussian mean of its neighbours, of this deviation in pixels.
@@ -16,23 +16,23 @@ FINEST_DETAIL, TEXTURE = 0.7, (1.4, 2.8)
 GRAININESS, SMOOTHING = (0.7, 1.2), (0.3, 1.0)
 
 
-def denoise(view: View, x: Floats, y: Floats, clear: Mask) -> View:
+def denoise(crop: Crop, x: Floats, y: Floats, clear: Mask) -> Crop:
     """The noise is judged at those of the points x, y that are `clear` iris."""
-    sigma = np.interp(_graininess(view, x, y, clear), GRAININESS, SMOOTHING)
-    return view.showing(_blur(_without_stripes(view.pixels), float(sigma)))
+    sigma = np.interp(_graininess(crop, x, y, clear), GRAININESS, SMOOTHING)
+    return crop.with_pixels(_blur(_without_stripes(crop.pixels), float(sigma)))
 
 
-def _graininess(view: View, x: Floats, y: Floats, clear: Mask) -> float:
+def _graininess(crop: Crop, x: Floats, y: Floats, clear: Mask) -> float:
     """The size of the finest detail, which is mostly noise, over the size of the texture."""
     x, y, clear = x[4::2, ::4], y[4::2, ::4], clear[4::2, ::4]
     if not clear.any():
         return 0.0
 
     def size(band: Floats) -> float:
-        return quantile(np.abs(view.showing(band).sample(x, y, cv2.INTER_NEAREST))[clear], 0.5)
+        return quantile(np.abs(crop.with_pixels(band).sample(x, y, cv2.INTER_NEAREST))[clear], 0.5)
 
-    detail = size(view.pixels - _blur(view.pixels, FINEST_DETAIL))
-    texture = size(_blur(view.pixels, TEXTURE[0]) - _blur(view.pixels, TEXTURE[1]))
+    detail = size(crop.pixels - _blur(crop.pixels, FINEST_DETAIL))
+    texture = size(_blur(crop.pixels, TEXTURE[0]) - _blur(crop.pixels, TEXTURE[1]))
     return detail / max(texture, 1e-3)
 
 

@@ -12,7 +12,7 @@ from workers.oracles.classifiers import entropy
 from workers.oracles.features import features
 from workers.oracles.smooth_field import estimate_fields
 from workers.rubber_sheet import Sheet, foreshortening
-from workers.segmentation.contour import Contour, evenly_round
+from workers.segmentation.contour import Contour, even_angles
 from workers.segmentation.iris import Iris
 from workers.segmentation.regions import Region
 from workers.strip import visible_samples
@@ -26,7 +26,7 @@ HALF_SHARP = 0.06
 MATE_SHARE = 0.36
 #: Which way is up is told only if the lids hide this share of the limbus, and the map is this sure.
 LEAST_LIDS, LEAST_SURENESS = 0.15, 60
-_ROUND = evenly_round(64)
+_ROUND = even_angles(64)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def measure_quality(image: GrayImage, iris: Iris, sheet: Sheet, strip: Bytes) ->
     pupil, limbus = iris.pupil, iris.limbus
     level, dark = sheet.iris_level, sheet.pupil_level
     # The sclera is the brighter part of a ring that also crosses the lids.
-    sclera = quantile(sheet.view.rays(limbus, limbus.radius * np.array([1.1, 1.2]), 64), 0.75)
+    sclera = quantile(sheet.crop.rays(limbus, limbus.radius * np.array([1.1, 1.2]), 64), 0.75)
     weber = abs(level - dark) / (1 + dark)
     offset = math.hypot(pupil.x - limbus.x, pupil.y - limbus.y) / limbus.radius
     areas = np.hypot(sheet.x - limbus.x, sheet.y - limbus.y)[::2, ::4]
@@ -143,7 +143,7 @@ def _edge_width(sheet: Sheet, iris: Iris) -> float:
     beyond = step * iris.limbus.radius * np.arange(-middle, middle + 1)
     x, y = iris.pupil.points(_ROUND[:, None], beyond)
     # Neighbouring rays are averaged, or noise would be the steepest slope.
-    rays = cv2.blur(cv2.GaussianBlur(sheet.view.sample(x, y), (5, 1), 0), (1, 9))
+    rays = cv2.blur(cv2.GaussianBlur(sheet.crop.sample(x, y), (5, 1), 0), (1, 9))
     if sheet.pupil_level > sheet.iris_level:
         rays = -rays
     # The extremes on each side pass over reflections in the pupil, and crypts in the iris.

@@ -11,14 +11,14 @@ import numpy as np
 
 from workers.arrays import Floats, GrayImage, Mask, quantile
 from workers.noise import denoise
-from workers.segmentation.contour import Contour, View, evenly_round
+from workers.segmentation.contour import Contour, Crop, even_angles
 from workers.segmentation.iris import Iris
 from workers.segmentation.regions import Region
 
 SHEET_SHAPE = (64, 512)
 #: How far from pupil to limbus each row lies. The first clears the pupil's own edge.
 _DEPTHS = (0.015 + 0.985 * (np.arange(SHEET_SHAPE[0], dtype=np.float32) + 0.5) / 80)[:, None]
-_BEARINGS = np.exp(1j * (evenly_round(SHEET_SHAPE[1]) - np.pi / 2))
+_BEARINGS = np.exp(1j * (even_angles(SHEET_SHAPE[1]) - np.pi / 2))
 #: An eye that faces the camera is about this elongated, by nature and by errors of measurement.
 NATURAL_ELONGATION = 0.08
 #: The strips in existing galleries were cut at a limbus about this much wider than the network's.
@@ -36,7 +36,7 @@ class Sheet:
     """Each sample's place in the image, its grey level, and what hides the iris there."""
 
     #: The part of the image that was sampled.
-    view: View
+    crop: Crop
     x: Floats
     y: Floats
     grey: Floats
@@ -77,9 +77,9 @@ def sampling_grid(pupil: Contour, limbus: Contour) -> tuple[Floats, Floats]:
 def sample_iris(image: GrayImage, iris: Iris) -> Sheet:
     pupil, limbus, (height, width) = iris.pupil, iris.limbus, image.shape
     x, y = sampling_grid(pupil, limbus)
-    view = View.around(image, limbus, 1.4 * limbus.radius, max(1, limbus.radius / LARGEST_RADIUS))
-    view = view.showing(view.pixels.astype(np.float32))
-    grey = view.sample(x, y)
+    crop = Crop.around(image, limbus, 1.4 * limbus.radius, max(1, limbus.radius / LARGEST_RADIUS))
+    crop = crop.with_pixels(crop.pixels.astype(np.float32))
+    grey = crop.sample(x, y)
     opening, covered, printed = (
         iris.regions.log_odds(region, x, y) > least for region, least in LEAST_LOG_ODDS.items()
     )
@@ -87,14 +87,14 @@ def sample_iris(image: GrayImage, iris: Iris) -> Sheet:
     printed = _whole_print(printed & opening)
     flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((7, 11), np.uint8)) <= 0.01
     # The darker part of the pupil is free of the lamps' reflections.
-    pupil_level = quantile(view.rays(pupil, pupil.radius * np.array([0.3, 0.6, 0.8]), 32), 0.3)
+    pupil_level = quantile(crop.rays(pupil, pupil.radius * np.array([0.3, 0.6, 0.8]), 32), 0.3)
     iris_level = _median(grey, opening)
     clear = opening & ~covered & ~flat
     contrast = _texture_contrast(grey, clear)
     # Linear interpolation would leave the pixel grid's creases in a small iris.
-    grey = denoise(view, x, y, clear).sample(x, y, cv2.INTER_CUBIC)
+    grey = denoise(crop, x, y, clear).sample(x, y, cv2.INTER_CUBIC)
     return Sheet(
-        view, x, y, grey, ~opening, covered, printed, flat, pupil_level, iris_level, contrast
+        crop, x, y, grey, ~opening, covered, printed, flat, pupil_level, iris_level, contrast
     )
 
 

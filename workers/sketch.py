@@ -16,11 +16,11 @@ import numpy as np
 
 from workers.arrays import Array, Bytes, Integers
 from workers.kernels.jit import kernel
-from workers.oracles.features import ROWS, WIDTH, WRAP, halve
+from workers.oracles.features import FEATURE_COLUMNS, FEATURE_ROWS, WRAPPED_COLUMNS, halve
 from workers.orientation import Orientation
 
 #: Columns of the half-resolution strip, from twelve o'clock clockwise.
-CIRCLE = WIDTH
+CIRCLE = FEATURE_COLUMNS
 #: A probe's weight is a whole number up to this, which stands for this many local deviations.
 HEAVIEST, HEAVIEST_DEVIATIONS = 3, 1.6
 #: The local deviation is taken over this many columns on each side.
@@ -186,14 +186,14 @@ def _respond(
     for at, row in enumerate(rows):
         line[:] = 0
         for rise in range(-smoothing, smoothing + 1):
-            other = half[min(max(row + rise, 0), ROWS - 1)]
+            other = half[min(max(row + rise, 0), FEATURE_ROWS - 1)]
             times = np.int32(1 if abs(rise) == smoothing else 2)
             for column in range(len(line)):
                 line[column] += times * other[column]
         for kind in range(2):
             response = responses[kind * len(rows) + at]
             for tap in range(taps):
-                shifted, times = line[WRAP - taps // 2 + tap :], filters[kind, tap]
+                shifted, times = line[WRAPPED_COLUMNS - taps // 2 + tap :], filters[kind, tap]
                 for column in range(CIRCLE):
                     response[column] += times * shifted[column]
             for column in range(CIRCLE):

@@ -1,12 +1,13 @@
 import numpy as np
 
 from training.drawing.example import draw_example
-from workers.segmentation.regions import SIZE, Region
+from workers.segmentation.regions import SQUARE_SIDE, Region
 
 
 def test_a_seed_gives_one_picture():
     first, again, other = (draw_example(0, n) for n in (1, 1, 2))
-    assert first.image.shape == (SIZE, SIZE) and first.regions.shape == (len(Region), SIZE, SIZE)
+    assert first.image.shape == (SQUARE_SIDE, SQUARE_SIDE)
+    assert first.regions.shape == (len(Region), SQUARE_SIDE, SQUARE_SIDE)
     assert np.array_equal(first.image, again.image) and np.array_equal(first.regions, again.regions)
     assert not np.array_equal(first.image, other.image)
 

@@ -13,7 +13,7 @@ from tests.workers import alterations as alter
 from training.drawing.example import draw_example
 from workers.oracles.compare import compare_strips
 from workers.rubber_sheet import sampling_grid
-from workers.segmentation.contour import Contour, evenly_round, harmonics
+from workers.segmentation.contour import Contour, even_angles, harmonics
 from workers.segmentation.iris import find_iris
 from workers.segmentation.regions import Region
 
@@ -79,7 +79,7 @@ def test_the_problem_is_named(alteration, problem):
 
 
 def test_an_eye_that_looks_away_is_sampled_as_if_from_the_front():
-    squeeze, angles = 0.75, evenly_round(64)
+    squeeze, angles = 0.75, even_angles(64)
     radii = 1 / np.hypot(np.cos(angles) / squeeze, np.sin(angles))
     size, _, _, *bends = np.linalg.lstsq(harmonics(angles, 4), radii)[0]
     x, y = sampling_grid(*(Contour(0, 0, r * size, tuple(r * np.array(bends))) for r in (40, 100)))

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 
 from workers.noise import denoise
-from workers.segmentation.contour import View
+from workers.segmentation.contour import Crop
 
 SIDE = 200
 Y, X = np.indices((SIDE, SIDE), np.float32)
@@ -16,7 +16,7 @@ TEXTURE = 100 + 25 * cv2.GaussianBlur(noise(0), (0, 0), 2)
 
 
 def error_after(pixels, clear=True):
-    cleaned = denoise(View(pixels, 0, 0, 1), X, Y, np.full(X.shape, clear))
+    cleaned = denoise(Crop(pixels, 0, 0, 1), X, Y, np.full(X.shape, clear))
     return (cleaned.pixels - TEXTURE).std()
 
 

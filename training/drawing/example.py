@@ -14,7 +14,7 @@ from training.drawing.face import draw_face
 from training.drawing.hair import draw_hair
 from training.drawing.reflections import draw_reflections, draw_spectacles
 from workers.arrays import Bytes, Floats, GrayImage
-from workers.segmentation.regions import CLOSE_RADIUS, SIZE, Region
+from workers.segmentation.regions import CLOSE_RADIUS, SQUARE_SIDE, Region
 
 #: A pixel counts as covered when hair hides this share of it, or a reflection adds this much light.
 HAIR_COVERS, SHINE_COVERS = 0.2, 0.3
@@ -31,7 +31,7 @@ def draw_example(*seed: int) -> Example:
     dice = Dice(*seed)
     close = dice.chance(0.65)
     canvas = _place_iris(dice, close)
-    regions = np.zeros((len(Region), SIZE, SIZE), np.float32)
+    regions = np.zeros((len(Region), SQUARE_SIDE, SQUARE_SIDE), np.float32)
     if dice.chance(0.07):
         draw_clutter(canvas)
     elif dice.chance(0.03):
@@ -49,23 +49,23 @@ def draw_example(*seed: int) -> Example:
 
 def _place_iris(dice: Dice, close: bool) -> Canvas:
     """As the segmenter sees it: anywhere in a whole picture, or near the middle of a close look."""
-    radius = CLOSE_RADIUS * dice.between(0.87, 1.12) if close else dice.scale(11, SIZE / 2)
+    radius = CLOSE_RADIUS * dice.between(0.87, 1.12) if close else dice.scale(11, SQUARE_SIDE / 2)
     if close and dice.chance(0.15):
         # The look before was wrong, and this one must put it right.
         radius *= dice.between(0.55, 1.15)
     reach = (
         6 + abs(radius - CLOSE_RADIUS) / 2
         if close
-        else max(SIZE / 2 - 1.2 * radius, 12) * dice.between(0.4, 1)
+        else max(SQUARE_SIDE / 2 - 1.2 * radius, 12) * dice.between(0.4, 1)
     )
-    x, y = (SIZE / 2 + dice.within(reach) for _ in range(2))
+    x, y = (SQUARE_SIDE / 2 + dice.within(reach) for _ in range(2))
     turn = dice.mostly((-0.3, 0.3), 0.2, (-math.pi, math.pi)) + math.pi * dice.chance(0.1)
-    return Canvas(dice, SIZE, x, y, radius, turn)
+    return Canvas(dice, SQUARE_SIDE, x, y, radius, turn)
 
 
 def _draw_eye(canvas: Canvas, closed: bool) -> Floats:
     dice = canvas.dice
-    regions = np.zeros((len(Region), SIZE, SIZE), np.float32)
+    regions = np.zeros((len(Region), SQUARE_SIDE, SQUARE_SIDE), np.float32)
     eyeball = draw_eyeball(canvas)
     if dice.chance(0.05):
         regions[Region.PRINT] = draw_printed_lens(canvas, eyeball)

@@ -29,6 +29,7 @@ from workers.kernels.vectors import (
 )
 from workers.strip import COLUMNS, FINE_ROWS, MASKED
 
+#: A panel for each 64-bit word of a vector register.
 PANELS = WIDTH // 8
 #: A register's 16-bit lanes hold each panel's sums for four neighbouring x displacements.
 _SUMS, _KEYS = 4 * PANELS, 2 * PANELS

@@ -9,35 +9,37 @@ from workers.kernels.jit import kernel
 from workers.strip import COLUMNS, FINE_ROWS, MASKED, MID
 
 #: The filters run on the strip at half resolution, so a column's rows fill one 32-bit word.
-ROWS, WIDTH = 32, COLUMNS // 2
+FEATURE_ROWS, FEATURE_COLUMNS = 32, COLUMNS // 2
 CHANNELS = 4
 #: Plane 0 is the mask, and the others hold a channel each.
-SHAPE = (1 + CHANNELS, WIDTH)
-WRAP = 32
-_RIM = 2
+PLANES_SHAPE = (1 + CHANNELS, FEATURE_COLUMNS)
+#: How far the filters may read past the ends of a row, and past the first and last rows.
+WRAPPED_COLUMNS, _REPEATED_ROWS = 32, 2
 
 
 @kernel
 def halve(strip: Bytes) -> tuple[Integers, Integers]:
     """Sums of 2x2 pixels about MID, masked ones as 0, and a word a column of wholly visible rows.
 
-    The sums have `WRAP` more columns on each side, from the other end of the strip.
+    The sums have `WRAPPED_COLUMNS` more columns on each side, from the other end of the strip.
     """
-    half = np.empty((ROWS, WIDTH + 2 * WRAP), np.int16)
-    visible = np.zeros(WIDTH, np.uint32)
-    for row in range(ROWS):
+    half = np.empty((FEATURE_ROWS, FEATURE_COLUMNS + 2 * WRAPPED_COLUMNS), np.int16)
+    visible = np.zeros(FEATURE_COLUMNS, np.uint32)
+    for row in range(FEATURE_ROWS):
         fine = 2 * row < FINE_ROWS
         upper = strip[2 * row if fine else row + FINE_ROWS // 2].view(np.uint16)
         lower = strip[2 * row + 1 if fine else row + FINE_ROWS // 2].view(np.uint16)
-        sums, bit = half[row, WRAP:], np.uint32(1 << row)
-        for column in range(WIDTH):
+        sums, bit = half[row, WRAPPED_COLUMNS:], np.uint32(1 << row)
+        for column in range(FEATURE_COLUMNS):
             a, b = np.uint8(upper[column]), np.uint8(upper[column] >> 8)
             c, d = np.uint8(lower[column]), np.uint8(lower[column] >> 8)
             sums[column] = _centred(a) + _centred(b) + _centred(c) + _centred(d)
             visible[column] |= bit if min(a, b, c, d) != MASKED else np.uint32(0)
-        for column in range(WRAP):
-            half[row, column] = half[row, column + WIDTH]
-            half[row, WRAP + WIDTH + column] = half[row, WRAP + column]
+        for column in range(WRAPPED_COLUMNS):
+            half[row, column] = half[row, column + FEATURE_COLUMNS]
+            half[row, WRAPPED_COLUMNS + FEATURE_COLUMNS + column] = half[
+                row, WRAPPED_COLUMNS + column
+            ]
     return half, visible
 
 
@@ -62,48 +64,48 @@ def derive_features(strip: Bytes, planes: Integers) -> None:
     share. They were chosen on the development half of the real sets.
     """
     half, visible = halve(strip)
-    # Each row filtered along the angle, with the end rows repeated `_RIM` times.
-    across = np.empty((CHANNELS, ROWS + 2 * _RIM, WIDTH), np.int16)
+    # Each row filtered along the angle, with the end rows repeated `_REPEATED_ROWS` times.
+    across = np.empty((CHANNELS, FEATURE_ROWS + 2 * _REPEATED_ROWS, FEATURE_COLUMNS), np.int16)
     threes, nines = np.empty((2, half.shape[1]), np.int16)
-    for row in range(ROWS + 2 * _RIM):
-        line = half[min(max(row - _RIM, 0), ROWS - 1)]
+    for row in range(FEATURE_ROWS + 2 * _REPEATED_ROWS):
+        line = half[min(max(row - _REPEATED_ROWS, 0), FEATURE_ROWS - 1)]
         for c in range(len(line) - 2):
             threes[c] = line[c] + line[c + 1] + line[c + 2]
         for c in range(len(line) - 8):
             nines[c] = threes[c] + threes[c + 3] + threes[c + 6]
-        p, n = line[WRAP - 3 :], nines[WRAP - 31 :]
+        p, n = line[WRAPPED_COLUMNS - 3 :], nines[WRAPPED_COLUMNS - 31 :]
         wide_edges, ridges = across[0, row], across[1, row]
         bands, edges = across[2, row], across[3, row]
-        for c in range(WIDTH):
+        for c in range(FEATURE_COLUMNS):
             wide_edges[c] = p[c + 6] - p[c] + 2 * (p[c + 4] + p[c + 5] - p[c + 1] - p[c + 2])
-        for c in range(WIDTH):
+        for c in range(FEATURE_COLUMNS):
             ridges[c] = _ridge(p[c + 1], p[c + 3], p[c + 5])
-        for c in range(WIDTH):
+        for c in range(FEATURE_COLUMNS):
             bands[c] = n[c] + n[c + 9] + n[c + 18] + n[c + 27] + n[c + 36] + n[c + 45] + n[c + 54]
-        for c in range(WIDTH):
+        for c in range(FEATURE_COLUMNS):
             bands[c] = (63 * (p[c + 2] + 2 * p[c + 3] + p[c + 4]) - 4 * bands[c]) >> 6
-        for c in range(WIDTH):
+        for c in range(FEATURE_COLUMNS):
             edges[c] = _edge(p[c + 1], p[c + 2], p[c + 4], p[c + 5])
     planes[0] = visible
     planes[1:] = 0
-    responses = np.empty((CHANNELS, WIDTH), np.int16)
-    for row in range(ROWS):
+    responses = np.empty((CHANNELS, FEATURE_COLUMNS), np.int16)
+    for row in range(FEATURE_ROWS):
         for channel in range(2):
-            v = across[channel, row + _RIM - 1 :]
-            for c in range(WIDTH):
+            v = across[channel, row + _REPEATED_ROWS - 1 :]
+            for c in range(FEATURE_COLUMNS):
                 responses[channel, c] = v[0, c] + v[1, c] + v[2, c]
         v = across[2, row:]
-        for c in range(WIDTH):
+        for c in range(FEATURE_COLUMNS):
             responses[2, c] = _edge(v[0, c], v[1, c], v[3, c], v[4, c])
         v = across[3, row:]
-        for c in range(WIDTH):
+        for c in range(FEATURE_COLUMNS):
             responses[3, c] = _ridge(v[0, c], v[2, c], v[4, c])
         bit = np.uint32(1 << row)
         for channel in range(CHANNELS):
-            for c in range(WIDTH):
+            for c in range(FEATURE_COLUMNS):
                 planes[1 + channel, c] |= bit if responses[channel, c] > 0 else np.uint32(0)
         # Where nothing varies, the signs are the same in every strip and say nothing.
-        for c in range(WIDTH):
+        for c in range(FEATURE_COLUMNS):
             flat = (responses[0, c] | responses[1, c]) == 0
             planes[0, c] &= ~bit if flat else ~np.uint32(0)
 
@@ -120,7 +122,7 @@ def _ridge(a: int, c: int, e: int) -> int:
 
 def features(strips: Sequence[Bytes]) -> Array:
     """The planes of each strip, in one array."""
-    planes = np.empty((len(strips), *SHAPE), np.uint32)
+    planes = np.empty((len(strips), *PLANES_SHAPE), np.uint32)
     for strip, out in zip(strips, planes, strict=True):
         derive_features(strip, out)
     return planes

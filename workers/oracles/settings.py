@@ -7,7 +7,8 @@ from workers.errors import InvalidRequest
 
 Classifier = Literal["entropy-x", "entropy-y", "std-x", "std-y", "kurtosis-x", "kurtosis-y"]
 CLASSIFIERS: tuple[Classifier, ...] = get_args(Classifier)
-SIZES = (4, 8, 12, 16)
+#: The block sizes and search distances that the paper tries, in pixels.
+PAPER_SIZES = (4, 8, 12, 16)
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class PaperOracle:
     skip_masked: bool = False
 
     def __post_init__(self) -> None:
-        if self.block not in SIZES or self.search not in SIZES:
-            raise InvalidRequest(f"the block size and search distance must be among {SIZES}")
+        if self.block not in PAPER_SIZES or self.search not in PAPER_SIZES:
+            raise InvalidRequest(f"the block size and search distance must be among {PAPER_SIZES}")
         if self.classifier not in CLASSIFIERS:
             raise InvalidRequest(f"the classifier must be one of {', '.join(CLASSIFIERS)}")
 

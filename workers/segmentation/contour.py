@@ -9,7 +9,7 @@ import numpy as np
 from workers.arrays import Array, Floats
 
 
-def evenly_round(count: int) -> Floats:
+def even_angles(count: int) -> Floats:
     """Angles in radians, from three o'clock clockwise (y points down)."""
     return np.arange(count) * (2 * np.pi / count)
 
@@ -51,7 +51,7 @@ class Contour:
 
 
 @dataclass(frozen=True)
-class View:
+class Crop:
     """Part of an image at another scale, sampled in the image's own coordinates."""
 
     pixels: Array
@@ -60,19 +60,19 @@ class View:
     step: float
 
     @classmethod
-    def around(cls, image: Array, centre: Contour, reach: float, step: float) -> "View":
-        """All within `reach` of the centre, at `step` image pixels to one of the view's."""
+    def around(cls, image: Array, centre: Contour, reach: float, step: float) -> "Crop":
+        """All within `reach` of the centre, at `step` image pixels to one of the crop's."""
         left = min(max(0, int(centre.x - reach)), image.shape[1] - 2)
         top = min(max(0, int(centre.y - reach)), image.shape[0] - 2)
         right, bottom = max(left, int(centre.x + reach)), max(top, int(centre.y + reach))
-        crop = image[top : bottom + 2, left : right + 2]
-        step = min(step, min(crop.shape) / 2)
+        part = image[top : bottom + 2, left : right + 2]
+        step = min(step, min(part.shape) / 2)
         mode = cv2.INTER_AREA if step > 1 else cv2.INTER_LINEAR
-        pixels = cv2.resize(crop, None, fx=1 / step, fy=1 / step, interpolation=mode)
+        pixels = cv2.resize(part, None, fx=1 / step, fy=1 / step, interpolation=mode)
         return cls(pixels, left + (step - 1) / 2, top + (step - 1) / 2, step)
 
-    def showing(self, pixels: Array) -> "View":
-        return View(pixels, self.left, self.top, self.step)
+    def with_pixels(self, pixels: Array) -> "Crop":
+        return Crop(pixels, self.left, self.top, self.step)
 
     def sample(self, x: Floats, y: Floats, interpolation: int = cv2.INTER_LINEAR) -> Array:
         columns = ((x - self.left) / self.step).astype(np.float32)
@@ -81,5 +81,5 @@ class View:
 
     def rays(self, centre: Contour, radii: Floats, count: int) -> Array:
         """One row for each of `count` rays from the centre, one column for each radius."""
-        angles = evenly_round(count)[:, None]
+        angles = even_angles(count)[:, None]
         return self.sample(centre.x + radii * np.cos(angles), centre.y + radii * np.sin(angles))

@@ -11,7 +11,7 @@ from workers.arrays import GrayImage
 from workers.segmentation.contour import Contour
 from workers.segmentation.network import RegionMap, map_regions
 from workers.segmentation.outline import doubt_round, trace_outline
-from workers.segmentation.regions import CLOSE_RADIUS, SIZE, Region
+from workers.segmentation.regions import CLOSE_RADIUS, SQUARE_SIDE, Region
 
 MOST_CLOSE_LOOKS = 4
 #: Two looks agree if their circles differ by less than this share of the radius.
@@ -78,7 +78,7 @@ def _look_closely(image: GrayImage, circle: Contour) -> RegionMap | None:
     """The mean of the last two looks. Each is centred by the one before, and mirrors it."""
     looks: list[RegionMap] = []
     for number in range(MOST_CLOSE_LOOKS):
-        side = circle.radius * SIZE / CLOSE_RADIUS
+        side = circle.radius * SQUARE_SIDE / CLOSE_RADIUS
         looks.append(map_regions(image, circle.x, circle.y, side, mirror=number % 2 == 1))
         if not (found := looks[-1].largest(Region.IRIS)):
             return None

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from workers.arrays import Array, Floats, GrayImage
-from workers.segmentation.contour import Contour, View
-from workers.segmentation.regions import SIZE, Region
+from workers.segmentation.contour import Contour, Crop
+from workers.segmentation.regions import SQUARE_SIDE, Region
 
 WEIGHTS = Path(__file__).with_name("network.onnx")
 #: An OpenCV network holds its input, so threads cannot share one.
@@ -20,50 +20,52 @@ _this_thread = threading.local()
 class RegionMap:
     """The log odds of each region over a square of the image, read in the image's coordinates."""
 
-    view: View
+    crop: Crop
 
     def log_odds(self, region: Region, x: Floats, y: Floats) -> Floats:
-        return self.view.showing(self.view.pixels[region]).sample(x, y)
+        return self.crop.with_pixels(self.crop.pixels[region]).sample(x, y)
 
     def chance(self, region: Region, x: Floats, y: Floats) -> Floats:
         chance: Floats = 0.5 + 0.5 * np.tanh(self.log_odds(region, x, y) / 2)
         return chance
 
     def averaged_with(self, other: "RegionMap") -> "RegionMap":
-        steps = np.arange(SIZE, dtype=np.float32) * self.view.step
-        x, y = np.meshgrid(self.view.left + steps, self.view.top + steps)
+        steps = np.arange(SQUARE_SIDE, dtype=np.float32) * self.crop.step
+        x, y = np.meshgrid(self.crop.left + steps, self.crop.top + steps)
         resampled = np.array([other.log_odds(region, x, y) for region in Region])
-        return RegionMap(self.view.showing((self.view.pixels + resampled) / 2))
+        return RegionMap(self.crop.with_pixels((self.crop.pixels + resampled) / 2))
 
     def largest(self, region: Region) -> Contour | None:
         """A circle with the centre and area of the region's largest part, if there is any."""
-        within = (self.view.pixels[region] > 0).view(np.uint8)
+        within = (self.crop.pixels[region] > 0).view(np.uint8)
         parts, _ = cv2.findContours(within, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         part = max(map(cv2.moments, parts), key=lambda moments: moments["m00"], default=None)
         if not part or not (area := part["m00"]):
             return None
-        view = self.view
-        x, y = view.left + view.step * part["m10"] / area, view.top + view.step * part["m01"] / area
+        crop = self.crop
+        x, y = crop.left + crop.step * part["m10"] / area, crop.top + crop.step * part["m01"] / area
         # The traced edge runs through the outermost pixels, half a pixel within the region's own.
-        return Contour(x, y, view.step * (float(np.sqrt(area / np.pi)) + 0.5))
+        return Contour(x, y, crop.step * (float(np.sqrt(area / np.pi)) + 0.5))
 
 
 def map_regions(
     image: GrayImage, x: float, y: float, side: float, mirror: bool = False
 ) -> RegionMap:
     """Show the network a square of the image. With `mirror`, it makes different errors."""
-    part = View.around(image, Contour(x, y, 0), side / 2, side / SIZE)
+    part = Crop.around(image, Contour(x, y, 0), side / 2, side / SQUARE_SIDE)
     left, top = (
-        round((at - edge) / part.step - (SIZE - 1) / 2)
+        round((at - edge) / part.step - (SQUARE_SIDE - 1) / 2)
         for at, edge in ((x, part.left), (y, part.top))
     )
     move = np.array([[1, 0, -left], [0, 1, -top]], np.float32)
     padding = (float(part.pixels.mean()),)
-    square = cv2.warpAffine(part.pixels, move, (SIZE, SIZE), None, cv2.INTER_NEAREST, 0, padding)
+    square = cv2.warpAffine(
+        part.pixels, move, (SQUARE_SIDE, SQUARE_SIDE), None, cv2.INTER_NEAREST, 0, padding
+    )
     order = slice(None, None, -1 if mirror else 1)
     log_odds = np.ascontiguousarray(_run(square[:, order])[..., order])
     return RegionMap(
-        View(log_odds, part.left + left * part.step, part.top + top * part.step, part.step)
+        Crop(log_odds, part.left + left * part.step, part.top + top * part.step, part.step)
     )
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from workers.arrays import Floats
-from workers.segmentation.contour import Contour, evenly_round, harmonics
+from workers.segmentation.contour import Contour, even_angles, harmonics
 from workers.segmentation.network import RegionMap
 from workers.segmentation.regions import Region
 
-_ANGLES = evenly_round(64)
+_ANGLES = even_angles(64)
 #: Where each ray is sampled, in radii of the circle that it starts from.
 _STEPS = np.linspace(0.55, 1.45, 46)
 #: How firmly harmonics 2, 3... of each outline are held to a circle, against a mean weight of 1.
@@ -33,7 +33,7 @@ def trace_outline(regions: RegionMap, region: Region) -> Contour | None:
         fit = np.linalg.solve(weighted @ basis + np.diag(stiffness), weighted @ radii)
         radius, dx, dy, *bends = fit.tolist()
         outline = Contour(outline.x + dx, outline.y + dy, radius, tuple(bends))
-    return _rounder(outline) if region is Region.IRIS else outline
+    return _discount_small_bends(outline) if region is Region.IRIS else outline
 
 
 def doubt_round(regions: RegionMap, region: Region, outline: Contour, unit: float) -> float:
@@ -43,7 +43,7 @@ def doubt_round(regions: RegionMap, region: Region, outline: Contour, unit: floa
     return step * float(np.abs(within - (0.5 - steps).clip(0, 1)).sum(axis=1).mean())
 
 
-def _rounder(limbus: Contour) -> Contour:
+def _discount_small_bends(limbus: Contour) -> Contour:
     size = abs(limbus.elongation)
     kept = size**2 / (size**2 + LIMBUS_NOISE**2)
     return replace(limbus, bends=tuple(kept * bend for bend in limbus.bends))

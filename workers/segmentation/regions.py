@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 #: The side of the square that the network sees, and the iris's radius in a close look, in pixels.
-SIZE, CLOSE_RADIUS = 160, 63
+SQUARE_SIDE, CLOSE_RADIUS = 160, 63
 
 
 class Region(IntEnum):

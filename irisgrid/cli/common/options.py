@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from workers.oracles.settings import CLASSIFIERS, SIZES, PaperOracle
+from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES, PaperOracle
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -37,7 +37,7 @@ def comma_separated(text: str | None) -> tuple[str, ...]:
 
 def oracle_options(command: Command) -> Command:
     """The choice of oracle, which `pop_oracle` reads."""
-    sizes = click.Choice(SIZES)
+    sizes = click.Choice(PAPER_SIZES)
     for option in (
         click.option(
             "--skip-masked", is_flag=True, default=None, help="Paper: omit masked blocks."

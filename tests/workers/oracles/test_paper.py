@@ -9,7 +9,7 @@ from tests.support import masked_strip, template
 from workers.oracles import paper
 from workers.oracles.block_matching import BlockMatcher, textured_blocks
 from workers.oracles.classifiers import deviation, entropy, kurtosis
-from workers.oracles.settings import CLASSIFIERS, SIZES, PaperOracle
+from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES, PaperOracle
 
 
 def blocks_of(pixels, block):
@@ -31,7 +31,7 @@ def stated_vectors(probe, strip, block, search):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("block, search", list(itertools.product(SIZES, SIZES)))
+@pytest.mark.parametrize("block, search", list(itertools.product(PAPER_SIZES, PAPER_SIZES)))
 def test_block_vectors_equal_their_statement(block, search):
     probe, strip = masked_strip(block), masked_strip(search + 1)
     found = BlockMatcher(probe, block, search).vectors(strip)
@@ -39,7 +39,7 @@ def test_block_vectors_equal_their_statement(block, search):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("block", SIZES)
+@pytest.mark.parametrize("block", PAPER_SIZES)
 def test_textured_blocks_equal_their_statement(block):
     strip = masked_strip(block)
     blocks = blocks_of(strip[:48], block)

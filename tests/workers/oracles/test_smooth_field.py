@@ -87,7 +87,7 @@ def test_the_field_and_its_evidence_equal_their_statement(other, span):
     assert steps.max() <= 1
     assert total == stated_best_total(agreement, cost)
     assert np.array_equal(field.areas[0], area[path])
-    away = np.abs(np.arange(span) - path[2][:, None]) > smooth_field.ECHO
+    away = np.abs(np.arange(span) - path[2][:, None]) > smooth_field.ECHO_COLUMNS
     chance = [variance_of(agreement[s][:, away[s]], area[s][:, away[s]]) for s in range(16)]
     variance = smooth_field.VARIANCE_FLOOR + np.dot(chance, area[path])
     assert field.evidence[0] == pytest.approx(total / np.sqrt(variance))
