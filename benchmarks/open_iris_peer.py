@@ -4,14 +4,16 @@ import json
 import statistics
 import sys
 import timeit
+from functools import partial
+from itertools import combinations
 
 import cv2
 import iris
 import numpy as np
 
 
-def median_time(call):
-    return statistics.median(timeit.repeat(call, number=1, repeat=9))
+def median_time(call, repeat=9):
+    return statistics.median(timeit.repeat(call, number=1, repeat=repeat))
 
 
 def main(path):
@@ -26,11 +28,13 @@ def main(path):
     )
     strips = [cv2.resize(strip, (512, 128)) for strip in np.load(path)]
     irises = [iris.NormalizedIris(normalized_image=s, normalized_mask=s > 0) for s in strips]
-    first, second = (iris.IrisEncoder().run(bank.run(one)) for one in irises)
+    codes = [iris.IrisEncoder().run(bank.run(one)) for one in irises]
     matcher = iris.HammingDistanceMatcher()
     figures = {
         "filter bank": median_time(lambda: bank.run(irises[0])),
-        "matcher": median_time(lambda: matcher.run(first, second)),
+        "matcher": statistics.median(
+            median_time(partial(matcher.run, *pair), repeat=3) for pair in combinations(codes, 2)
+        ),
     }
     print(json.dumps(figures))
 

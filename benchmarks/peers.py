@@ -83,7 +83,7 @@ def open_iris(python, strips):
     """Seconds for its filter bank and its matcher, on our strips. Its segmentation is left out."""
     script = Path(__file__).with_name("open_iris_peer.py")
     with tempfile.NamedTemporaryFile(suffix=".npy") as file:
-        np.save(file.name, strips[:2])
+        np.save(file.name, strips)
         environment = {**os.environ, "HF_HUB_OFFLINE": "1"}
         return json.loads(
             subprocess.check_output([python, "-I", script, file.name], env=environment)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cluster.private import private
-from irisgrid.inspection import Alignment, Examination, align
+from irisgrid.inspection import Alignment, Inspection, align
 from workers.arrays import Array, Bytes
 from workers.errors import InvalidRequest
 from workers.extraction import Extraction
@@ -19,7 +19,7 @@ from workers.oracles.block_matching import BlockMatcher
 from workers.oracles.features import FEATURE_ROWS, features
 from workers.oracles.settings import PaperOracle
 from workers.rubber_sheet import sampling_grid
-from workers.segmentation.contour import Crop, even_angles
+from workers.segmentation.contour import Crop
 from workers.strip import COLUMNS, FINE_ROWS, visible_samples
 
 
@@ -31,10 +31,14 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(file, format=kind, dpi=110)
 
 
-def data_url(figure: Figure, dpi: int = 90) -> str:
+def png(figure: Figure, dpi: int = 90) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=dpi)
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return file.getvalue()
+
+
+def data_url(figure: Figure, dpi: int = 90) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png(figure, dpi)).decode()}"
 
 
 def segmentation_figure(eye: Extraction) -> Figure:
@@ -57,20 +61,20 @@ def draw_segmentation(axes: Axes, eye: Extraction) -> None:
     masked = ~visible_samples(eye.strip)
     axes.plot(x[masked], y[masked], ",", color="red", alpha=0.5, rasterized=True)
     for contour in (eye.pupil, eye.limbus):
-        axes.fill(*contour.points(even_angles(128)), fill=False, color="lime", linewidth=1)
+        axes.fill(*contour.outline().T, fill=False, color="lime", linewidth=1)
     limbus, reach = eye.limbus, 1.3 * eye.limbus.radius
     axes.set(xlim=(limbus.x - reach, limbus.x + reach), ylim=(limbus.y + reach, limbus.y - reach))
 
 
-def examination_figure(examined: Examination) -> Figure:
+def inspection_figure(inspected: Inspection) -> Figure:
     """Each stage that the image got through, under the reason if it is rejected."""
-    if examined.eye:
-        figure = stages_figure(examined.eye)
+    if inspected.stages:
+        figure = stages_figure(inspected.stages)
     else:
         figure = Figure((6, 5), layout="constrained")
-        _show(figure.subplots(), examined.image, "")
-    if examined.reason:
-        figure.suptitle(f"Rejected: {examined.reason}", color="red", wrap=True)
+        _show(figure.subplots(), inspected.image, "")
+    if inspected.reason:
+        figure.suptitle(f"Rejected: {inspected.reason}", color="red", wrap=True)
     return figure
 
 

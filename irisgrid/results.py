@@ -1,11 +1,14 @@
 """What becomes of each input. As JSON, these are the lines that `--json` prints."""
 
+import html
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from irisgrid.markup import html_table
 from scheduler.results import Match
 from workers.errors import IrisgridError, RejectedImage
+from workers.orientation import in_words
 
 Failure = Literal["rejected", "error"]
 
@@ -41,3 +44,17 @@ class Identification:
     problems: tuple[str, ...] = ()
     #: The score that a match needed. None if no search was made.
     threshold: float | None = None
+
+    def _repr_html_(self) -> str:
+        facts = (self.probe, self.status.replace("_", " "), self.reason)
+        needed = "" if self.threshold is None else f" (threshold {self.threshold:.1f})"
+        heading = f"<p>{html.escape(': '.join(filter(None, facts)))}{needed}</p>"
+        rows = [
+            (
+                *(match.subject, match.eye or "", f"{match.score:.1f}"),
+                *(f"{match.rotation_deg:+.1f}", in_words(match.orientation)),
+            )
+            for match in self.candidates
+        ]
+        header = ("Subject", "Eye", "Score", "Rotation", "Way round")
+        return heading + (html_table(header, rows) if rows else "")

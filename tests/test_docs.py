@@ -6,8 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
+import irisgrid
 from tests.support import ROOT, free_port, need, served
 
 
@@ -59,6 +62,28 @@ def test_a_registrys_day_goes_as_the_manual_says(tmp_path):
     for commands, shown in steps:
         printed = plain(run(tmp_path, "sh", commands))
         assert [line for line in plain(shown) if line not in printed] == [], printed
+
+
+def test_the_researchers_page_goes_from_a_folder_to_a_det_curve(tmp_path):
+    """Its Python blocks are the cells of one notebook."""
+    steps = examples("docs", "research")
+    for code in (code for language, code in steps if language == "sh" and "render" in code):
+        run(tmp_path, "sh", code)
+    cells = "\n".join(code for language, code in steps if language == "python")
+    printed = run(tmp_path, "python", cells)
+
+    images = sorted((tmp_path / "eyes/people").rglob("*.png"))
+    masks, saved = (sorted((tmp_path / name).iterdir()) for name in ("masks", "templates"))
+    assert len(images) == len(masks) == len(saved) > 10
+    with Image.open(images[0]) as image, Image.open(masks[0]) as mask:
+        assert mask.size == image.size and 0.1 < np.mean(mask) < 0.4
+    assert irisgrid.Template.load(saved[0]) == irisgrid.extract(images[0])
+    scores = np.load(tmp_path / "scores.npy")
+    mated = np.array([[a.parent == b.parent for a in images] for b in images])
+    assert scores[mated].min() > 100 > 60 > scores[~mated].max()
+    with Image.open(tmp_path / "det.png") as curve:
+        assert curve.entropy() > 1
+    assert "EER 0.00%" in printed
 
 
 def test_every_link_between_pages_leads_somewhere():

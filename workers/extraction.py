@@ -1,17 +1,17 @@
 """From an eye image to its template."""
 
-import hashlib
 from dataclasses import dataclass
 
-from workers.arrays import Bytes, GrayImage, quantile
+from workers.arrays import Bytes, GrayImage, Mask, quantile
 from workers.errors import RejectedImage
 from workers.problems import Finding, out_of_range, problems_of
 from workers.quality import Quality, measure_quality
-from workers.rubber_sheet import sample_iris
+from workers.rubber_sheet import iris_mask, sample_iris
 from workers.segmentation.contour import Contour
-from workers.segmentation.iris import find_iris
+from workers.segmentation.given import NOTHING_GIVEN, Given
+from workers.segmentation.iris import Iris, complete_iris
 from workers.strip import make_strip
-from workers.template import DIGEST_BYTES, Template
+from workers.template import Template, digest_of
 
 #: A capture whose own eye would score less than this is rejected. It is the default threshold for
 #: a hundred templates.
@@ -28,11 +28,22 @@ class Extraction:
     """The result of each stage."""
 
     image: GrayImage
-    pupil: Contour
-    limbus: Contour
+    iris: Iris
     strip: Bytes
     quality: Quality
     findings: tuple[Finding, ...]
+
+    @property
+    def pupil(self) -> Contour:
+        return self.iris.pupil
+
+    @property
+    def limbus(self) -> Contour:
+        return self.iris.limbus
+
+    @property
+    def mask(self) -> Mask:
+        return iris_mask(self.iris, self.image.shape)
 
     @property
     def template(self) -> Template:
@@ -41,28 +52,31 @@ class Extraction:
         if self.quality.reach < LEAST_REACH or any(one.hopeless for one in self.findings):
             causes = "; ".join(map(str, self.findings)) or "too little iris texture is visible"
             raise RejectedImage(f"the capture is too poor to match: {causes}", problems)
-        digest = hashlib.sha256(self.image.data).digest()[:DIGEST_BYTES]
+        digest = digest_of(self.image)
         try:
             return Template(self.strip.tobytes(), digest, problems, self.quality.surely_upright)
         except RejectedImage as error:
             raise RejectedImage(error.reason, problems) from None
 
 
-def analyse(image: GrayImage) -> Extraction:
+def analyse(image: GrayImage, given: Given = NOTHING_GIVEN) -> Extraction:
     """Find, unwrap and judge the iris in an image. Raises RejectedImage if there is none."""
     height, width = image.shape
     if min(height, width) < SMALLEST_PICTURE:
         reason = f"the image is too small ({width}x{height}) to hold a usable iris"
         raise RejectedImage(reason, ("too_small",))
-    if not (iris := find_iris(image)):
-        raise _no_iris(image)
+    if not (iris := complete_iris(image, given)):
+        raise _no_iris(image, given)
     sheet = sample_iris(image, iris)
     strip = make_strip(sheet)
     quality = measure_quality(image, iris, sheet, strip)
-    return Extraction(image, iris.pupil, iris.limbus, strip, quality, out_of_range(vars(quality)))
+    return Extraction(image, iris, strip, quality, out_of_range(vars(quality)))
 
 
-def _no_iris(image: GrayImage) -> RejectedImage:
+def _no_iris(image: GrayImage, given: Given) -> RejectedImage:
+    if given.pupil or given.limbus:
+        missing = "limbus round this pupil" if given.pupil else "pupil within this limbus"
+        return RejectedImage(f"no {missing} was found: give both boundaries", ("no_iris",))
     if quantile(image, 0.98) < DARKNESS:
         return RejectedImage("no iris found: the image is too dark", ("too_dark",))
     if quantile(image, 0.02) > BRIGHTNESS:

@@ -75,16 +75,14 @@ def sampling_grid(pupil: Contour, limbus: Contour) -> tuple[Floats, Floats]:
 
 
 def sample_iris(image: GrayImage, iris: Iris) -> Sheet:
-    pupil, limbus, (height, width) = iris.pupil, iris.limbus, image.shape
+    pupil, limbus = iris.pupil, iris.limbus
     x, y = sampling_grid(pupil, limbus)
     crop = Crop.around(image, limbus, 1.4 * limbus.radius, max(1, limbus.radius / LARGEST_RADIUS))
     crop = crop.with_pixels(crop.pixels.astype(np.float32))
     grey = crop.sample(x, y)
-    opening, covered, printed = (
-        iris.regions.log_odds(region, x, y) > least for region, least in LEAST_LOG_ODDS.items()
-    )
-    opening &= (x >= 1) & (y >= 1) & (x < width - 2) & (y < height - 2)
-    printed = _whole_print(printed & opening)
+    opening, covered, printed = _occlusions(iris, x, y, image.shape)
+    if (row := _first_row_given_up(printed)) is not None:
+        printed[row:] = True
     flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((7, 11), np.uint8)) <= 0.01
     # The darker part of the pupil is free of the lamps' reflections.
     pupil_level = quantile(crop.rays(pupil, pupil.radius * np.array([0.3, 0.6, 0.8]), 32), 0.3)
@@ -98,12 +96,51 @@ def sample_iris(image: GrayImage, iris: Iris) -> Sheet:
     )
 
 
-def _whole_print(printed: Mask) -> Mask:
+def iris_mask(iris: Iris, shape: tuple[int, ...]) -> Mask:
+    """The pixels of the image that show iris, from the pupil right out to the limbus."""
+    x, y = sampling_grid(iris.pupil, iris.limbus)
+    # A filled outline takes in the pixels on its edge, which reach half a pixel further.
+    inner_edge, outer_edge = (
+        replace(edge, radius=edge.radius - 0.5).outline() for edge in (iris.pupil, iris.limbus)
+    )
+    if (row := _first_row_given_up(_occlusions(iris, x, y, shape)[2])) is not None:
+        outer_edge = np.column_stack((x[row], y[row]))
+    mask = _within(outer_edge, shape) & ~_within(inner_edge, shape)
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    if mask.any():
+        box = np.s_[top : top + height, left : left + width]
+        rows, columns = np.mgrid[box].astype(np.float32)
+        opening, covered, printed = _occlusions(iris, columns, rows, shape)
+        mask[box] &= opening & ~covered & ~printed
+    return mask
+
+
+def _within(outline: Floats, shape: tuple[int, ...]) -> Mask:
+    fraction_bits = 4
+    corners = np.rint(outline * 2**fraction_bits).astype(np.int32)
+    return cv2.fillPoly(np.zeros(shape, np.uint8), [corners], (1,), shift=fraction_bits) > 0
+
+
+def _occlusions(
+    iris: Iris, x: Floats, y: Floats, shape: tuple[int, ...]
+) -> tuple[Mask, Mask, Mask]:
+    """Which of these points lie between the lids, which are covered, and which are lens print."""
+    opening, covered, printed = (
+        iris.regions.log_odds(region, x, y) > least for region, least in LEAST_LOG_ODDS.items()
+    )
+    if iris.given_mask is not None:
+        # The network still tells lids from lashes in what is masked, for the quality figures.
+        shown = Crop(iris.given_mask.view(np.uint8), 0, 0, 1).sample(x, y, cv2.INTER_NEAREST) > 0
+        opening, covered, printed = opening | shown, ~shown, np.zeros_like(shown)
+    height, width = shape
+    opening &= (x >= 1) & (y >= 1) & (x < width - 2) & (y < height - 2)
+    return opening, covered, printed & opening
+
+
+def _first_row_given_up(printed: Mask) -> int | None:
     """Everyone who wears a lens shares its print, so all rows from just within it are given up."""
     rows = np.flatnonzero(printed.mean(axis=1) > PRINTED_ROW)
-    if len(rows) >= PRINTED_ROWS:
-        printed[max(rows[0] - PRINT_MARGIN, 0) :] = True
-    return printed
+    return max(int(rows[0]) - PRINT_MARGIN, 0) if len(rows) >= PRINTED_ROWS else None
 
 
 def _texture_contrast(grey: Floats, clear: Mask) -> float:

@@ -1,38 +1,54 @@
 """The `evaluate` command."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 import irisgrid
 from irisgrid.cli.common import output
-from irisgrid.cli.common.options import example, json_option
+from irisgrid.cli.common.options import example, json_option, oracle_options, pop_oracle
+from irisgrid.evaluation.defaults import DEFAULT_GALLERY_SIZE
+from scheduler.options import DEFAULT_FPIR
 
 
-@click.command(epilog=example("evaluate people/ --report report/"))
+@click.command(
+    epilog=example("evaluate people/ --report report/", "evaluate MMU2/ --gallery-size 50000000")
+)
 @click.argument("source")
 @click.option(
     "--report",
     type=click.Path(file_okay=False, path_type=Path),
     help="Write a page of plots, and the scores as CSV, to this directory.",
 )
+@click.option(
+    "--gallery-size",
+    default=DEFAULT_GALLERY_SIZE,
+    show_default=True,
+    help="Give the miss rate for a gallery of this many templates.",
+)
+@click.option(
+    "--fpir",
+    default=DEFAULT_FPIR,
+    show_default=True,
+    help="The share of strangers that that gallery may match.",
+)
+@oracle_options
+@click.option("--threshold", type=float, help="A score or paper's value, for the real searches.")
 @json_option
-def evaluate(source: str, report: Path | None, as_json: bool) -> None:
+def evaluate(source: str, report: Path | None, as_json: bool, **options: Any) -> None:
     """Measure error rates on a folder or manifest of labelled images.
 
     Each subject's left and right eye are identities of their own, and a rejected image counts as
-    an error.
+    an error. CASIA, IITD and MMU folders are read as they are published.
     """
-    from irisgrid.evaluation.pairs import score_pairs
-    from irisgrid.evaluation.summary import summarize
-
-    samples = irisgrid.read_samples(source)
+    oracle, samples = pop_oracle(options), irisgrid.read_dataset(source)
     if report:
+        # A folder that cannot be made should fail now, and not after every pair is compared.
         report.mkdir(mode=0o700, parents=True, exist_ok=True)
-    pairs = score_pairs(samples, output.progress)
-    summary = summarize(pairs, output.progress)
+    summary = irisgrid.evaluate(samples, oracle=oracle, progress=output.progress, **options)
     if as_json:
-        output.print_json(summary)
+        output.print_json(summary.figures())
     else:
         for image, reason in summary.rejected.items():
             output.warn(image, reason)
@@ -41,7 +57,5 @@ def evaluate(source: str, report: Path | None, as_json: bool) -> None:
             line = f"{suspect.kind.replace('_', ' ')}: {' and '.join(suspect.images)}"
             click.echo(f"  {output.printable(line)} (score {suspect.score:.0f})")
     if report:
-        from irisgrid.evaluation.report import write_report
-
-        click.echo(f"Wrote {write_report(report, pairs, summary)}", err=True)
+        click.echo(f"Wrote {summary.write_report(report)}", err=True)
     output.finish(failed=bool(summary.rejected))

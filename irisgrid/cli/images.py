@@ -25,7 +25,7 @@ from workers.errors import IrisgridError, UnreadableInput
 from workers.problems import ADVICE
 
 if TYPE_CHECKING:
-    from irisgrid.inspection import Examination
+    from irisgrid.inspection import Inspection
 
 
 @click.command(epilog=example("verify first.png second.png --plot motion.png"))
@@ -81,7 +81,7 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
     With several images, --plot numbers its files in their order.
     """
     from irisgrid.inputs.extraction import suffixes
-    from irisgrid.inspection import examine
+    from irisgrid.inspection import inspect_picture
     from workers.reading.pictures import read_pictures
 
     samples = [sample for probe in irisgrid.read_probes(*sources) for sample in probe.samples]
@@ -96,29 +96,28 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
             failed = True
             continue
         for picture, suffix in zip(pictures, suffixes(pictures), strict=True):
-            examined = examine(picture.pixels)
-            failed |= examined.reason is not None
+            inspected = inspect_picture(picture.pixels)
+            failed |= inspected.reason is not None
             if plot:
-                from irisgrid.plots import examination_figure, save
+                from irisgrid.plots import inspection_figure, save
 
                 ending = (f"-{number}" if len(samples) > 1 else "") + suffix.replace("#", "-")
-                save(examination_figure(examined), plot.with_stem(plot.stem + ending))
-            _show(sample.name + suffix, examined, as_json)
+                save(inspection_figure(inspected), plot.with_stem(plot.stem + ending))
+            _show(sample.name + suffix, inspected, as_json)
     output.finish(failed)
 
 
-def _show(name: str, examined: "Examination", as_json: bool) -> None:
-    from irisgrid.inspection import inspect_eye
+def _show(name: str, inspected: "Inspection", as_json: bool) -> None:
+    from irisgrid.inspection import facts_of
 
-    eye, reason, problems = examined.eye, examined.reason, examined.problems
-    facts = asdict(inspect_eye(eye)) if eye else {}
+    eye, reason, problems = inspected.stages, inspected.reason, inspected.problems
+    facts = asdict(facts_of(eye)) if eye else {}
     if as_json:
         verdict = {"status": "rejected" if reason else "usable", "reason": reason}
         return output.print_json({"image": name, **verdict, "problems": problems, **facts})
-    rows = [("image", "{}, {}x{}".format(name, *examined.image.shape[::-1]))]
+    rows = [("image", "{}, {}x{}".format(name, *inspected.image.shape[::-1]))]
     if eye:
-        circle = "centre ({x:.1f}, {y:.1f}), radius {radius:.1f}"
-        rows += [(boundary, circle.format(**facts[boundary])) for boundary in ("pupil", "limbus")]
+        rows += [("pupil", str(eye.pupil)), ("limbus", str(eye.limbus))]
         notes = {one.figure: f"  out of range: the limit is {one.limit:g}" for one in eye.findings}
         for figure, value in facts["quality"].items():
             rows.append((figure.replace("_", " "), f"{value:.1f}{notes.get(figure, '')}"))

@@ -1,6 +1,6 @@
 """Scoring every pair of a set of labelled images."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,13 +9,13 @@ import numpy as np
 
 from irisgrid.inputs.extraction import Extractor
 from irisgrid.inputs.samples import Sample
-from irisgrid.progress import Progress, evenly, silently
+from irisgrid.progress import Progress, silently
+from irisgrid.tiles import score_tiles
 from workers.arrays import Floats, Integers, Mask
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError
-from workers.oracles import calibration
-from workers.oracles.features import features
-from workers.oracles.smooth_field import estimate_fields
+from workers.oracles.compare import Scale
+from workers.oracles.settings import PaperOracle
 from workers.template import Template
 
 #: Time and memory grow with the number of pairs: this many images make 112 million.
@@ -31,6 +31,16 @@ class Pairs:
     samples: Sequence[Sample]
     templates: Sequence[Template | IrisgridError]
     scores: Floats
+    #: If it is set, the scores are its classifier's values, with the later image as the probe.
+    oracle: PaperOracle | None = None
+
+    def merits(self, at: Any) -> Floats:
+        """The scores at an index, signed so that higher is better. An unusable pair's is least."""
+        scores = self.scores[at]
+        unusable = scores == UNUSABLE
+        merits = scores * (self.oracle.sign if self.oracle else 1)
+        merits[unusable] = -np.inf
+        return np.asarray(merits)
 
     @cached_property
     def usable(self) -> Mask:
@@ -61,7 +71,7 @@ class Pairs:
     def subset(self, keep: Mask) -> "Pairs":
         at = np.flatnonzero(keep).tolist()
         samples, templates = [self.samples[n] for n in at], [self.templates[n] for n in at]
-        return Pairs(samples, templates, self.scores[np.ix_(at, at)])
+        return Pairs(samples, templates, self.scores[np.ix_(at, at)], self.oracle)
 
 
 def _numbered(labels: Iterable[object]) -> Integers:
@@ -82,21 +92,18 @@ def extract_each(
 def score_pairs(
     samples: Sequence[Sample],
     progress: Progress = silently,
-    scale: Callable[[Floats], Floats] = calibration.DEFAULT.score,
+    oracle: PaperOracle | None = None,
+    scale: Scale | None = None,
 ) -> Pairs:
-    """`scale` turns the oracle's net evidence into scores."""
     if len(samples) > MAX_IMAGES:
         raise InvalidRequest(f"{len(samples):,} images are too many; the limit is {MAX_IMAGES:,}")
     samples, templates = extract_each(samples, progress)
     usable = np.flatnonzero([isinstance(template, Template) for template in templates])
-    planes = features([templates[n].strip for n in usable])
+    strips = [templates[n].strip for n in usable]
     scores = np.full((len(samples), len(samples)), UNUSABLE, np.float32)
-
-    def score_row(n: int) -> None:
-        row = scale(calibration.net_evidence(estimate_fields(planes[n], planes[:n])))
-        scores[usable[n], usable[:n]] = scores[usable[:n], usable[n]] = row
-
-    rows = evenly(range(len(usable)))
-    for _ in progress(map_in_order(score_row, rows), len(rows), "Comparing"):
-        pass
-    return Pairs(samples, templates, scores)
+    for tile in score_tiles(strips, None, oracle, scale=scale, progress=progress):
+        rows, columns = np.ix_(usable[tile.probes], usable[tile.strips])
+        below = np.nonzero(rows > columns)
+        later, earlier = rows[below[0], 0], columns[0, below[1]]
+        scores[later, earlier] = scores[earlier, later] = tile.scores[below]
+    return Pairs(samples, templates, scores, oracle)

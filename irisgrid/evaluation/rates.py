@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irisgrid.evaluation.pairs import UNUSABLE, Pairs
+from irisgrid.evaluation.pairs import Pairs
 from workers.arrays import Floats, Integers
 
 
@@ -33,14 +33,24 @@ class Tradeoff:
             return None
         return float(np.mean(self.genuine <= self.impostor[-1 - allowed]))
 
+    def curve(self) -> tuple[Floats, Floats]:
+        """The rising false match rates at which the miss rate changes, and that miss rate."""
+        matched = self.genuine[np.isfinite(self.genuine)]
+        above_all = np.nextafter(self.impostor[-1:], np.inf)
+        thresholds = np.unique(np.r_[matched, above_all, self.impostor[:1]])[::-1]
+        false_rates, misses = self.false_accepts(thresholds), self.misses(thresholds)
+        # Of the thresholds with one false match rate, the lowest misses least.
+        best = np.append(np.diff(false_rates) > 0, True)
+        return false_rates[best], misses[best]
+
     def equal_error_rate(self) -> float:
         """The least that the larger of the two rates can be."""
-        thresholds = np.append(self.genuine.clip(0), np.float32(np.inf))
+        thresholds = np.append(self.genuine, np.float32(np.inf))
         return float(np.maximum(self.misses(thresholds), self.false_accepts(thresholds)).min())
 
 
 def verification(pairs: Pairs) -> Tradeoff:
-    return Tradeoff.of(pairs.scores[pairs.mated], pairs.scores[pairs.unrelated])
+    return Tradeoff.of(pairs.merits(pairs.mated), pairs.merits(pairs.unrelated))
 
 
 @dataclass(frozen=True)
@@ -58,10 +68,10 @@ class Searches:
     def of(cls, pairs: Pairs) -> "Searches":
         enrolled = np.unique(pairs.eyes, return_index=True)[1]
         probes = np.setdiff1d(np.arange(len(pairs.eyes)), enrolled)
-        scores = pairs.scores[np.ix_(probes, enrolled)]
+        scores = pairs.merits(np.ix_(probes, enrolled))
         mates = scores[np.arange(len(probes)), pairs.eyes[probes]]
-        ranks = np.where(mates == UNUSABLE, np.inf, (scores >= mates[:, None]).sum(axis=1))
+        ranks = np.where(mates == -np.inf, np.inf, (scores >= mates[:, None]).sum(axis=1))
         own = pairs.subjects[probes, None] == pairs.subjects[enrolled]
-        strangers = np.where(own, UNUSABLE, scores).max(axis=1)[pairs.usable[probes]]
-        open_set = Tradeoff.of(np.where(ranks == 1, mates, UNUSABLE), strangers)
+        strangers = np.where(own, -np.inf, scores).max(axis=1)[pairs.usable[probes]]
+        open_set = Tradeoff.of(np.where(ranks == 1, mates, -np.inf), strangers)
         return cls(enrolled, probes, ranks, open_set)

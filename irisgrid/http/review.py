@@ -12,7 +12,7 @@ from irisgrid import plots
 from irisgrid.http.forms import Call, Context, Form, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.inputs.extraction import decoding, suffixes, usable
-from irisgrid.inspection import Inspection, align, examine, inspect_eye
+from irisgrid.inspection import EyeFacts, align, facts_of, inspect_picture
 from irisgrid.matching import compare_sets
 from irisgrid.side_by_side import Drawn, PairedEyes, draw, pair_eyes
 from workers.errors import InvalidRequest
@@ -54,7 +54,7 @@ class Inspected:
     #: A line for each problem.
     advice: dict[str, str]
     #: These are missing if no iris was found.
-    facts: Inspection | None = None
+    facts: EyeFacts | None = None
     #: A `data:` URL.
     picture: str | None = None
 
@@ -80,12 +80,12 @@ def _inspect(form: InspectForm) -> list[Inspected]:
         pictures = read_pictures(form.image.file.read())
         for picture, suffix in zip(pictures, suffixes(pictures), strict=True):
             name = (form.image.filename or "") + suffix
-            examined = examine(picture.pixels)
-            advice = {problem: ADVICE[problem] for problem in examined.problems}
-            result = Inspected(name, examined.reason, examined.problems, advice)
-            if eye := examined.eye:
+            inspected = inspect_picture(picture.pixels)
+            advice = {problem: ADVICE[problem] for problem in inspected.problems}
+            result = Inspected(name, inspected.reason, inspected.problems, advice)
+            if eye := inspected.stages:
                 drawn = plots.data_url(plots.segmentation_figure(eye))
-                result = replace(result, facts=inspect_eye(eye), picture=drawn)
+                result = replace(result, facts=facts_of(eye), picture=drawn)
             results.append(result)
     return results
 

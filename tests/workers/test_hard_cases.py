@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import irisgrid
-from irisgrid.inspection import examine
+from irisgrid.inspection import inspect_picture
 from tests.support import template
 from tests.workers import alterations as alter
 from training.drawing.example import draw_example
@@ -36,8 +36,8 @@ eye = cache(alter.Eye)
 
 def outcomes(alteration):
     """The accepted eyes' scores against their mates, and their highest against each other."""
-    found = {n: examine(alteration(eye(n))) for n in range(EYES)}
-    strips = {n: one.eye.strip for n, one in found.items() if not one.reason}
+    found = {n: inspect_picture(alteration(eye(n))) for n in range(EYES)}
+    strips = {n: one.stages.strip for n, one in found.items() if not one.reason}
     scores = [compare_strips([strips[n]], [template(n, 1).strip]).scores[0, 0] for n in strips]
     among = compare_strips(*[list(strips.values())] * 2).scores if strips else np.zeros((1, 1))
     return np.array(scores), np.tril(among, -1).max()
@@ -75,7 +75,7 @@ def test_a_damaged_capture_is_matched_or_rejected_and_matches_no_one_else(altera
     ],
 )
 def test_the_problem_is_named(alteration, problem):
-    assert sum(problem in examine(alteration(eye(n))).problems for n in range(6)) >= 5
+    assert sum(problem in inspect_picture(alteration(eye(n))).problems for n in range(6)) >= 5
 
 
 def test_an_eye_that_looks_away_is_sampled_as_if_from_the_front():
@@ -99,7 +99,7 @@ def test_random_hard_pictures_are_outlined_and_those_of_no_eye_are_rejected():
         pupil, iris = example.regions[[Region.PUPIL, Region.IRIS]] / 255
         radii = np.sqrt([pupil.sum(), iris.sum()] / np.float64(np.pi))
         if not iris.any():
-            accepted.append(not examine(cv2.resize(example.image, None, fx=2, fy=2)).reason)
+            accepted.append(not inspect_picture(cv2.resize(example.image, None, fx=2, fy=2)).reason)
         elif radii[1] > 50:
             found = find_iris(example.image)
             measured = (found.pupil.radius, found.limbus.radius) if found else 0

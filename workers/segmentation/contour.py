@@ -8,6 +8,9 @@ import numpy as np
 
 from workers.arrays import Array, Floats
 
+#: This many follow an ellipse twice as long as it is wide to within 1% of its radius.
+ELLIPSE_HARMONICS = 8
+
 
 def even_angles(count: int) -> Floats:
     """Angles in radians, from three o'clock clockwise (y points down)."""
@@ -31,6 +34,19 @@ class Contour:
     radius: float
     bends: tuple[float, ...] = ()
 
+    @classmethod
+    def of_ellipse(cls, x: float, y: float, a: float, b: float, degrees: float) -> "Contour":
+        """`a` and `b` are half axes, and `a` lies this many degrees clockwise of three o'clock."""
+        angles = even_angles(64)
+        from_axis = angles - math.radians(degrees)
+        radii = a * b / np.hypot(b * np.cos(from_axis), a * np.sin(from_axis))
+        fit = np.linalg.lstsq(harmonics(angles, ELLIPSE_HARMONICS), radii)[0]
+        radius, _, _, *bends = fit.tolist()
+        return cls(x, y, radius, tuple(bends))
+
+    def __str__(self) -> str:
+        return f"centre ({self.x:.1f}, {self.y:.1f}), radius {self.radius:.1f}"
+
     @property
     def elongation(self) -> complex:
         """As for an ellipse: its size is log(long axis / short), and its phase twice the slant."""
@@ -44,6 +60,10 @@ class Contour:
         """The x and y at each angle, this many pixels outside the curve."""
         radii = self.radii(angles.ravel()).reshape(angles.shape) + beyond
         return self.x + radii * np.cos(angles), self.y + radii * np.sin(angles)
+
+    def outline(self, count: int = 128) -> Floats:
+        """This many rows of x and y, clockwise round the curve."""
+        return np.column_stack(self.points(even_angles(count)))
 
     def surrounds(self, other: "Contour") -> bool:
         """Whether the other lies well within this one."""

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.arrays import GrayImage
+from workers.arrays import GrayImage, Mask
 from workers.segmentation.contour import Contour
+from workers.segmentation.given import Given
 from workers.segmentation.network import RegionMap, map_regions
 from workers.segmentation.outline import doubt_round, trace_outline
 from workers.segmentation.regions import CLOSE_RADIUS, SQUARE_SIDE, Region
@@ -33,6 +34,28 @@ class Iris:
     regions: RegionMap
     #: The width of the band round the worse boundary where the map is unsure, in iris radii.
     doubt: float
+    #: The user's own mask of the image, which overrules `regions` on where the iris shows.
+    given_mask: Mask | None = None
+
+
+def complete_iris(image: GrayImage, given: Given) -> Iris | None:
+    """The iris with all that the user gave, and the rest from the network."""
+    if given.pupil and given.limbus:
+        looks = (_look_at(image, given.limbus, mirror) for mirror in (False, True))
+        return Iris(given.pupil, given.limbus, RegionMap.averaged_with(*looks), 0, given.mask)
+    found = find_iris(image)
+    if not (found and _fits(found, given)):
+        # The boundary that was given shows where to look.
+        near = _usual_iris_round(given.pupil) if given.pupil else given.limbus
+        found = _outline_iris(image, near) if near else None
+    if not (found and _fits(found, given)):
+        return None
+    pupil, limbus = given.pupil or found.pupil, given.limbus or found.limbus
+    return Iris(pupil, limbus, found.regions, found.doubt, given.mask)
+
+
+def _fits(found: Iris, given: Given) -> bool:
+    return (given.limbus or found.limbus).surrounds(given.pupil or found.pupil)
 
 
 def find_iris(image: GrayImage) -> Iris | None:
@@ -44,10 +67,13 @@ def find_iris(image: GrayImage) -> Iris | None:
         if iris.doubt < (SECOND_OPINION_IF_NARROW if narrow else SECOND_OPINION):
             return iris
         # The pupil is the surer of the two, so start again from an iris of the usual size round it.
-        pupil = iris.pupil
-        other = _outline_iris(image, Contour(pupil.x, pupil.y, pupil.radius / USUAL_DILATION))
+        other = _outline_iris(image, _usual_iris_round(iris.pupil))
         return other if other and other.doubt < iris.doubt else iris
     return None
+
+
+def _usual_iris_round(pupil: Contour) -> Contour:
+    return Contour(pupil.x, pupil.y, pupil.radius / USUAL_DILATION)
 
 
 def _outline_iris(image: GrayImage, rough: Contour) -> Iris | None:
@@ -78,8 +104,7 @@ def _look_closely(image: GrayImage, circle: Contour) -> RegionMap | None:
     """The mean of the last two looks. Each is centred by the one before, and mirrors it."""
     looks: list[RegionMap] = []
     for number in range(MOST_CLOSE_LOOKS):
-        side = circle.radius * SQUARE_SIDE / CLOSE_RADIUS
-        looks.append(map_regions(image, circle.x, circle.y, side, mirror=number % 2 == 1))
+        looks.append(_look_at(image, circle, mirror=number % 2 == 1))
         if not (found := looks[-1].largest(Region.IRIS)):
             return None
         moved = math.dist((found.x, found.y, found.radius), (circle.x, circle.y, circle.radius))
@@ -87,3 +112,8 @@ def _look_closely(image: GrayImage, circle: Contour) -> RegionMap | None:
             break
         circle = found
     return looks[-1].averaged_with(looks[-2])
+
+
+def _look_at(image: GrayImage, limbus: Contour, mirror: bool) -> RegionMap:
+    side = limbus.radius * SQUARE_SIDE / CLOSE_RADIUS
+    return map_regions(image, limbus.x, limbus.y, side, mirror)

@@ -1,0 +1,53 @@
+"""Scoring all pairs of many strips on every core, a tile of the matrix at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from irisgrid.progress import Progress, silently
+from workers.arrays import Bytes, Floats
+from workers.cores import map_in_order
+from workers.oracles.compare import Scale, compare_prepared, prepare
+from workers.oracles.settings import PaperOracle
+
+#: A tile is small enough to end soon after Ctrl-C, and wide enough to spend its time in kernels.
+TILE_PROBES, TILE_STRIPS = 8, 512
+
+
+@dataclass(frozen=True)
+class Tile:
+    probes: slice
+    strips: slice
+    #: A row for each of these probes, and a column for each of these strips.
+    scores: Floats
+
+
+def score_tiles(
+    probes: Sequence[Bytes],
+    strips: Sequence[Bytes] | None,
+    oracle: PaperOracle | None = None,
+    any_rotation: bool = False,
+    scale: Scale | None = None,
+    progress: Progress = silently,
+) -> Iterator[Tile]:
+    """Without `strips`, the probes meet each other, and the tiles cover the lower triangle.
+
+    That includes the diagonal, and the few pairs above it that square the tiles off.
+    """
+    rows = prepare(probes, oracle)
+    columns = rows if strips is None else prepare(strips, oracle)
+    places = [
+        (down, across)
+        for down in _parts(len(rows), TILE_PROBES)
+        for across in _parts(down.stop if strips is None else len(columns), TILE_STRIPS)
+    ]
+
+    def score(place: tuple[slice, slice]) -> Tile:
+        down, across = place
+        found = compare_prepared(rows[down], columns[across], oracle, any_rotation, scale)
+        return Tile(down, across, found.scores)
+
+    yield from progress(map_in_order(score, places), len(places), "Comparing")
+
+
+def _parts(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
