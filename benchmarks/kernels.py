@@ -11,13 +11,22 @@ import irisgrid
 from benchmarks import peers
 from benchmarks.index import index_of, request_for, whole_pages
 from benchmarks.timing import median_time, race
-from cluster.judge import Criteria, Question, judge
+from cluster.judge import MatchCriteria, OracleQuestion, judge
 from cluster.records import BUCKETS
 from cluster.store import Store
 from scheduler.options import SearchOptions
 from scheduler.protocols import Candidate
 from workers.kernels.jit import kernel
-from workers.kernels.vectors import TABLE, WIDTH, aligned, load, lookup, registers, splat, store
+from workers.kernels.vectors import (
+    REGISTER_BYTES,
+    TABLE,
+    aligned,
+    load,
+    lookup,
+    registers,
+    splat,
+    store,
+)
 from workers.oracles.compare import compare_strips
 from workers.sketch import COARSE, FINE, PASSED
 from workers.synthetic import Capture, render_eye
@@ -42,21 +51,26 @@ def scan(sketches, probes):
 @kernel
 def _lookups(tables, rounds):
     """Nothing but lookups and their sums, from registers and the first-level cache."""
-    totals = registers(8, splat(np.uint8(0), WIDTH))
+    totals = registers(8, splat(np.uint8(0), REGISTER_BYTES))
     for at in range(rounds):
-        a, b = load(tables, (at & 31) * WIDTH, WIDTH), load(tables, (at + 1 & 31) * WIDTH, WIDTH)
+        a, b = (
+            load(tables, (at & 31) * REGISTER_BYTES, REGISTER_BYTES),
+            load(tables, (at + 1 & 31) * REGISTER_BYTES, REGISTER_BYTES),
+        )
         for k in range(8):
             table = ((at & 15) + k) * TABLE
             totals[k] += lookup(tables, table, a) + lookup(tables, table, b)
     for k in range(8):
-        store(tables, 4096 + k * WIDTH, totals[k])
+        store(tables, 4096 + k * REGISTER_BYTES, totals[k])
 
 
 def limits(sketches):
     """Seconds an eye if lookups, or memory, were all that a scan needed."""
     tables, rounds = aligned(2**13, np.uint8), 10**7
     tables[:] = 3
-    a_lookup = median_time(lambda n: _lookups(tables, n), [rounds] * 6) / (16 * rounds * WIDTH)
+    a_lookup = median_time(lambda n: _lookups(tables, n), [rounds] * 6) / (
+        16 * rounds * REGISTER_BYTES
+    )
     reading = median_time(np.bitwise_or.reduce, [sketches.view(np.uint64).ravel()] * 6)
     lookups = 2 * (COARSE.size * COARSE.shifts + PASSED * FINE.size * FINE.shifts)
     return a_lookup * lookups, reading / sketches.size * (COARSE.size + PASSED * FINE.size)
@@ -76,9 +90,11 @@ def oracles(location, probes, theirs):
         )
     with closing(Store(location)) as gallery:
         newest, random = gallery.state().newest, np.random.default_rng()
-        criteria = Criteria.of((probes[0],), newest, 1000.0, SearchOptions(upright=True))
+        criteria = MatchCriteria.of((probes[0],), newest, 1000.0, SearchOptions(upright=True))
         lists = random.integers(1, newest, (30, CANDIDATES)).tolist()
-        lists = [[Question(criteria, [Candidate(0, 0, n, n) for n in some])] for some in lists]
+        lists = [
+            [OracleQuestion(criteria, [Candidate(0, 0, n, n) for n in some])] for some in lists
+        ]
         for what in ("fetched at random", "fetched again, from the system's cache"):
             taken = median_time(lambda questions: judge(gallery, questions), lists)
             rows.append(race(f"Default oracle, {what}", taken / CANDIDATES, *matcher, None))

@@ -19,7 +19,7 @@ import numpy as np
 import irisgrid
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable
-from cluster.case_records import Party, StoredCase
+from cluster.case_records import CaseParty, StoredCase
 from cluster.store import Store, audit, casebook, codec, schema
 from cluster.store.database import Database, insert_rows
 from cluster.store.tokens import RIGHTS
@@ -198,7 +198,7 @@ def fill(location, subjects, cases):
 
 
 def filler_case(number, a, b):
-    case = StoredCase(number, (Party(a, a), Party(b, b, score=200.0)), False, 10**9, "desk")
+    case = StoredCase(number, (CaseParty(a, a), CaseParty(b, b, score=200.0)), False, 10**9, "desk")
     return replace(case, outcome="distinct", settled=10**9, settled_by="x") if number % 2 else case
 
 

@@ -7,14 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.index import PageRequest, Query
-from cluster.judge import Criteria
-from cluster.store import State
+from cluster.judge import MatchCriteria
+from cluster.store import GalleryState
 from scheduler.options import Covariance
 from scheduler.protocols import END, Candidate, Page, PageWanted
 from scheduler.views import turns_of, weights_of
-from workers.ranking import UNMEASURED, Measured
+from workers.ranking import UNMEASURED, ProbeMeasurements
 
 
 class Shards(Protocol):
@@ -23,7 +23,9 @@ class Shards(Protocol):
     @property
     def count(self) -> int: ...
 
-    def pages(self, requests: Sequence[tuple[int, PageRequest]], control: Control) -> list[Page]:
+    def pages(
+        self, requests: Sequence[tuple[int, PageRequest]], control: RequestControl
+    ) -> list[Page]:
         """Each request comes with the number of its stream."""
 
     def forget(self, query: str) -> None: ...
@@ -33,8 +35,8 @@ class Shards(Protocol):
 
 
 def make_query(
-    state: State,
-    criteria: Criteria,
+    state: GalleryState,
+    criteria: MatchCriteria,
     measurements: Mapping[str, float],
     excluded: Iterable[int],
     refined: bool,
@@ -50,7 +52,9 @@ def make_query(
     )
 
 
-def _measured(state: State, measurements: Mapping[str, float], kind: Covariance) -> Measured:
+def _measured(
+    state: GalleryState, measurements: Mapping[str, float], kind: Covariance
+) -> ProbeMeasurements:
     if not measurements or not np.isfinite(values := state.measures.vector(measurements)).any():
         return UNMEASURED
     return state.measures.model.measured(np.where(np.isfinite(values), values, np.nan), kind)
@@ -61,7 +65,7 @@ class ShardStreams:
     shards: Shards
     #: One for each probe.
     queries: Sequence[Query]
-    control: Control
+    control: RequestControl
 
     @property
     def count(self) -> int:

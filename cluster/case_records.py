@@ -14,7 +14,7 @@ FORGOTTEN = ""
 
 
 @dataclass(frozen=True)
-class Party:
+class CaseParty:
     """One of the people in a case."""
 
     #: Their name when the case was opened, and their name after any merges since.
@@ -35,7 +35,7 @@ class Party:
 class StoredCase:
     number: int
     #: The applicant, or the first of a pair of subjects, and then whoever they may be.
-    parties: tuple[Party, ...]
+    parties: tuple[CaseParty, ...]
     has_applicant: bool
     #: Times are in seconds since 1970.
     opened: int
@@ -52,7 +52,7 @@ class StoredCase:
     next_case: int | None = None
 
     @property
-    def suspects(self) -> list[Party]:
+    def suspects(self) -> list[CaseParty]:
         """Those whom the first party may be."""
         return [party for party in self.parties[1:] if not party.cleared]
 

@@ -27,7 +27,7 @@ KEY_BYTES, NONCE_BYTES, TAG_BYTES = 32, 12, 16
 Purpose = Literal["strip", "entry", "detail", "message", "gallery key"]
 
 
-class Altered(Exception):
+class DecryptionFailed(Exception):
     """These bytes were not encrypted with this key, for this place."""
 
 
@@ -90,7 +90,7 @@ class AesCipher(Cipher):
             return self._aes[purpose].decrypt(
                 data[:NONCE_BYTES], memoryview(data)[NONCE_BYTES:], place
             )
-        raise Altered
+        raise DecryptionFailed
 
     def decrypt_rows(self, purpose: Purpose, rows: Bytes, places: Bytes) -> Bytes:
         from cryptography.exceptions import InvalidTag
@@ -100,7 +100,7 @@ class AesCipher(Cipher):
         with suppress(InvalidTag):
             plain = b"".join(map(self._aes[purpose].decrypt, *values))
             return np.frombuffer(plain, np.uint8).reshape(len(rows), -1)
-        raise Altered
+        raise DecryptionFailed
 
     def keyed(self, data: bytes) -> bytes:
         return hmac.digest(self._digest_key, data, "sha256")
@@ -139,7 +139,7 @@ def unwrap(wrapped: bytes | None, gallery: str) -> Cipher:
     if not (keys := owners_keys()):
         raise WrongKey(f"{gallery} is encrypted: set {KEY_FILE} to the file that holds its key")
     for key in keys:
-        with suppress(Altered):
+        with suppress(DecryptionFailed):
             return AesCipher(key.decrypt("gallery key", wrapped, b""))
     raise WrongKey(
         f"{gallery} is encrypted with another key than the one in {os.environ[KEY_FILE]}"

@@ -13,7 +13,7 @@ RECHECK = 1
 Result = TypeVar("Result")
 
 
-class Control:
+class RequestControl:
     """One request's. Its work consults it between steps, and other threads may stop it."""
 
     def __init__(self, progress: Callable[[int, int], None] = lambda *_: None) -> None:

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from cluster.answers import Duplicate
 from cluster.candidates import make_query
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.judge import Criteria, Question
+from cluster.judge import MatchCriteria, OracleQuestion
 from cluster.records import BUCKETS, Person, StoredCapture, Tally
-from cluster.searching import Probe, search_shards
-from cluster.store import State, Store
+from cluster.searching import PlannedProbe, search_shards
+from cluster.store import GalleryState, Store
 from cluster.store.reader import Pair
 from scheduler.options import REFINED_FROM, SMALL_GALLERY_FLOOR, SearchOptions, share_of
 from scheduler.protocols import Candidate
 from scheduler.results import Match
-from scheduler.shortlist import Pace, Rules
+from scheduler.shortlist import Pacing, ShortListRules
 from workers.orientation import ORIENTATIONS
 from workers.reading.limits import MAX_IMAGES
 from workers.template import Template
@@ -42,7 +42,9 @@ class Stretch(NamedTuple):
     threshold: float
 
 
-def find_duplicates(engine: Engine, stretch: Stretch, control: Control) -> tuple[Duplicate, ...]:
+def find_duplicates(
+    engine: Engine, stretch: Stretch, control: RequestControl
+) -> tuple[Duplicate, ...]:
     """The stretch's pairs are kept in the store, so that no later run searches for them again."""
     store = engine.store
     if not stretch.after:
@@ -63,7 +65,9 @@ def _require_every_record(store: Store) -> None:
         moment.require_tally(range(BUCKETS), Tally(count, total))
 
 
-def _search(engine: Engine, state: State, stretch: Stretch, control: Control) -> list[Pair]:
+def _search(
+    engine: Engine, state: GalleryState, stretch: Stretch, control: RequestControl
+) -> list[Pair]:
     store, after, upto = engine.store, stretch.after, stretch.upto
     parts = store.entries(range(BUCKETS), after, upto, STRETCH)
     owners = store.owners_of([r for part in parts for r in part.records.tolist()], state.newest)
@@ -83,11 +87,13 @@ def _search(engine: Engine, state: State, stretch: Stretch, control: Control) ->
             length = max(
                 floor, share_of(min(latest, state.templates) * len(own) * len(ORIENTATIONS))
             )
-            criteria = Criteria.of(own, latest, stretch.threshold, _EVERYONE, length < latest)
+            criteria = MatchCriteria.of(own, latest, stretch.threshold, _EVERYONE, length < latest)
             query = make_query(
                 state, criteria, {}, [person], state.templates >= REFINED_FROM * length
             )
-            probes.append(Probe(criteria, Rules(length, True, pace=Pace(length)), query))
+            probes.append(
+                PlannedProbe(criteria, ShortListRules(length, True, pace=Pacing(length)), query)
+            )
             people.append(person)
     found = search_shards(engine, probes, control)
     ids = store.ids_of({match.subject for one in found for match in one.matches})
@@ -107,7 +113,7 @@ def _probe_captures(person: Person, stretch: Stretch) -> Iterator[list[StoredCap
 
 
 def _score_afresh(
-    engine: Engine, pairs: Sequence[Pair], threshold: float, control: Control
+    engine: Engine, pairs: Sequence[Pair], threshold: float, control: RequestControl
 ) -> Iterator[Duplicate]:
     """By the captures that the two have now, since some may have come or gone."""
     with engine.store.snapshot() as moment:
@@ -121,8 +127,10 @@ def _score_afresh(
             (own,) = _templates(engine.store, [person.captures[start : start + MAX_IMAGES]], state)
             candidates = [Candidate(0, 0, capture.record, other.id) for capture in other.captures]
             if own:
-                criteria = Criteria.of(own, state.newest, threshold, _EVERYONE)
-                found += engine.compute.judge([Question(criteria, candidates)], control)[0].values()
+                criteria = MatchCriteria.of(own, state.newest, threshold, _EVERYONE)
+                found += engine.compute.judge([OracleQuestion(criteria, candidates)], control)[
+                    0
+                ].values()
         if match := max(filter(None, found), key=lambda match: match.score, default=None):
             first, second = sorted((person.name, other.name))
             yield Duplicate((first, second), match.score, match.orientation)
@@ -133,7 +141,7 @@ def _best(captures: Iterable[StoredCapture], count: int) -> list[StoredCapture]:
 
 
 def _templates(
-    store: Store, groups: Sequence[Sequence[StoredCapture]], state: State
+    store: Store, groups: Sequence[Sequence[StoredCapture]], state: GalleryState
 ) -> list[tuple[Template, ...]]:
     """Each group's, without those that have been erased meanwhile."""
     strips = store.strips({c.record for captures in groups for c in captures}, state.newest)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Protocol
 
 from cluster.answers import ClusterStatus
 from cluster.candidates import Shards
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.fairness import FairPool
-from cluster.judge import Question
-from cluster.store import State, Store
+from cluster.judge import OracleQuestion
+from cluster.store import GalleryState, Store
 from scheduler.protocols import Verdicts
 from workers.cores import core_count
 from workers.errors import Cancelled
@@ -28,9 +28,11 @@ class Compute(Protocol):
     @property
     def shard_count(self) -> int: ...
 
-    def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]: ...
+    def judge(
+        self, questions: Sequence[OracleQuestion], control: RequestControl
+    ) -> list[Verdicts]: ...
 
-    def describe(self, state: State) -> ClusterStatus | None: ...
+    def describe(self, state: GalleryState) -> ClusterStatus | None: ...
 
     def close(self) -> None: ...
 
@@ -43,8 +45,8 @@ class Engine:
         #: For a request's heavier work in this process.
         self.cores = FairPool(core_count())
 
-    def run(self, request: "Request[Answer]", control: Control | None = None) -> "Answer":
-        control = control or Control()
+    def run(self, request: "Request[Answer]", control: RequestControl | None = None) -> "Answer":
+        control = control or RequestControl()
         control.caller = request.caller
         if token := request.token:
             control.depend_on(lambda: self._require_token(token))

@@ -7,7 +7,7 @@ from cluster.names import canonical
 from cluster.records import MAX_CAPTURES, Person, Record
 from cluster.store import NewCapture, Writer
 from cluster.store.store import Change
-from cluster.two_eyes import Sighting, SubjectsEyes, sightings
+from cluster.two_eyes import LabelledStrip, SubjectsEyes, labelled_strips
 from workers.errors import InvalidRequest
 
 #: The place of the subject's name in the reason for a refusal.
@@ -15,7 +15,7 @@ _NAME = "{subject}"
 
 
 @dataclass(frozen=True)
-class Policy:
+class EnrolPolicy:
     #: Add an image even if it plainly is not its subject's eye.
     force: bool = False
     #: If one record is refused, raise, and add none.
@@ -25,7 +25,7 @@ class Policy:
 
 
 def enrolment(
-    records: Sequence[Record], measures: Sequence[str], noise: Sequence[float], policy: Policy
+    records: Sequence[Record], measures: Sequence[str], noise: Sequence[float], policy: EnrolPolicy
 ) -> Change:
     """The write, with all that can be worked out before the store is locked."""
     captures = [NewCapture.of(record) for record in records]
@@ -63,7 +63,7 @@ def refusal(record: Record, why: str) -> str:
 class _Subject:
     """What is enrolled under one name, with what this write has added so far."""
 
-    def __init__(self, writer: Writer, person: Person | None, policy: Policy) -> None:
+    def __init__(self, writer: Writer, person: Person | None, policy: EnrolPolicy) -> None:
         self._writer, self._policy = writer, policy
         self._stored = person.captures if person else ()
         self._digests = {capture.digest for capture in self._stored}
@@ -79,7 +79,7 @@ class _Subject:
             return f"{_NAME} has {MAX_CAPTURES:,} templates, which is the limit"
         if not self._policy.force:
             self._eyes = self._eyes or self._stored_eyes()
-            sighting = Sighting(record.eye, capture.quality, record.template.strip)
+            sighting = LabelledStrip(record.eye, capture.quality, record.template.strip)
             if objection := self._eyes.objection_to(sighting):
                 return (
                     f"for the subject {_NAME}, {objection}. Check the name and the label, or force "
@@ -90,4 +90,4 @@ class _Subject:
         return True
 
     def _stored_eyes(self) -> SubjectsEyes:
-        return SubjectsEyes(sightings(self._writer, self._stored, self._writer.after.newest))
+        return SubjectsEyes(labelled_strips(self._writer, self._stored, self._writer.after.newest))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from cluster.index import Index
 from cluster.ranges.shard_map import covers
 from cluster.records import Entries, Tally, buckets_of
-from cluster.store import State, Store
+from cluster.store import GalleryState, Store
 from workers.errors import DamagedGallery, GalleryError
 
 #: A load hands the index this many records at a time.
@@ -21,7 +21,7 @@ class Follower:
         self._lock = threading.Lock()
         self.index = new_index()
         #: The state of the gallery that the index holds all of, or None while it holds nothing.
-        self.state: State | None = None
+        self.state: GalleryState | None = None
 
     def catch_up(self, stamp: str | None = None) -> Index:
         """Apply every write so far, or raise. The store is not asked if `stamp` is the last one."""
@@ -48,7 +48,7 @@ class Follower:
                 self.index.add(Entries(*(column[own] for column in entries)))
         self.state = oldest
 
-    def _moment(self) -> tuple[State, Iterator[Entries]] | None:
+    def _moment(self) -> tuple[GalleryState, Iterator[Entries]] | None:
         """The index holds all that the state has, but for what may have been erased since."""
         state, index = self.state, self.index
         return (state, index.entries()) if state else None
@@ -61,7 +61,7 @@ class Follower:
         if not self._follow(index, state, fresh=True):
             raise GalleryError("the gallery was restored or repaired while it was read: try again")
 
-    def _follow(self, index: Index, since: State, fresh: bool = False) -> bool:
+    def _follow(self, index: Index, since: GalleryState, fresh: bool = False) -> bool:
         """False if the store has gone back in time, or has been repaired.
 
         Nothing is added until it makes up the store's tally, so a failure can be tried again.

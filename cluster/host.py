@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cluster.follower import Follower
 from cluster.index import PageRequest, ProcessorIndex
-from cluster.index.stream import scan_cost
+from cluster.index.paging import scan_cost
 from cluster.ranges.shard_map import covers, overlap
 from cluster.records import bucket_of
 from cluster.store import Store

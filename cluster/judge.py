@@ -26,7 +26,7 @@ DEARER = 4
 
 
 @dataclass(frozen=True)
-class Criteria:
+class MatchCriteria:
     """What a search fixes once, for every oracle call to judge by."""
 
     templates: tuple[Template, ...]
@@ -48,7 +48,7 @@ class Criteria:
         threshold: float,
         options: SearchOptions,
         guided: bool = False,
-    ) -> "Criteria":
+    ) -> "MatchCriteria":
         strips = [template.strip for template in templates]
         # The paper's values are no rates, so its eyes cannot be combined.
         eyes = (0,) * len(strips) if options.oracle else group_eyes(strips)
@@ -95,19 +95,19 @@ class Criteria:
         return candidates * compared * (DEARER if dearer else 1)
 
 
-class Question(NamedTuple):
-    criteria: Criteria
+class OracleQuestion(NamedTuple):
+    criteria: MatchCriteria
     candidates: Sequence[Candidate]
 
 
-def judge(store: Reader, questions: Sequence[Question]) -> list[Verdicts]:
+def judge(store: Reader, questions: Sequence[OracleQuestion]) -> list[Verdicts]:
     """Confirm those records that are promising, and whose subject as a whole is a match."""
     newest = min(question.criteria.newest for question in questions)
     strips = store.strips({c.record for _, candidates in questions for c in candidates}, newest)
-    hearings = [_Hearing(criteria, strips) for criteria, _ in questions]
+    probes = [_ProbeComparisons(criteria, strips) for criteria, _ in questions]
     promising = [
-        hearing.promising(question.candidates)
-        for hearing, question in zip(hearings, questions, strict=True)
+        probe.promising(question.candidates)
+        for probe, question in zip(probes, questions, strict=True)
     ]
     if not (records := set().union(*promising)):
         return [{} for _ in questions]
@@ -116,12 +116,14 @@ def judge(store: Reader, questions: Sequence[Question]) -> list[Verdicts]:
     others = {c.record for person in owners.values() for c in person.captures if c.record <= latest}
     strips |= store.strips(others - strips.keys(), newest)
     return [
-        hearing.verdicts({record: owners[record] for record in some if record in owners})
-        for hearing, some in zip(hearings, promising, strict=True)
+        probe.verdicts({record: owners[record] for record in some if record in owners})
+        for probe, some in zip(probes, promising, strict=True)
     ]
 
 
-def in_parcels(questions: Sequence[Question], most: int) -> Iterator[dict[int, Question]]:
+def in_parcels(
+    questions: Sequence[OracleQuestion], most: int
+) -> Iterator[dict[int, OracleQuestion]]:
     """Parcels of about `most` candidates, to be judged side by side, by the questions' places.
 
     A subject's records stay together, or each parcel might fetch them all.
@@ -134,14 +136,16 @@ def in_parcels(questions: Sequence[Question], most: int) -> Iterator[dict[int, Q
         for own in by_subject.values():
             parcel.setdefault(place, []).extend(own)
             if (size := size + len(own)) >= most:
-                yield {n: Question(questions[n].criteria, some) for n, some in parcel.items()}
+                yield {n: OracleQuestion(questions[n].criteria, some) for n, some in parcel.items()}
                 parcel, size = {}, 0
     if parcel:
-        yield {n: Question(questions[n].criteria, some) for n, some in parcel.items()}
+        yield {n: OracleQuestion(questions[n].criteria, some) for n, some in parcel.items()}
 
 
-def joined(
-    count: int, parcels: Iterable[Mapping[int, Question]], answers: Iterable[Sequence[Verdicts]]
+def join_verdicts(
+    count: int,
+    parcels: Iterable[Mapping[int, OracleQuestion]],
+    answers: Iterable[Sequence[Verdicts]],
 ) -> list[Verdicts]:
     """The verdicts on each of `count` questions, from the answers to their parcels."""
     verdicts: list[dict[int, Match | None]] = [{} for _ in range(count)]
@@ -151,10 +155,10 @@ def joined(
     return list(verdicts)
 
 
-class _Hearing:
+class _ProbeComparisons:
     """One probe's comparisons, of which none is made twice."""
 
-    def __init__(self, criteria: Criteria, strips: Mapping[int, Bytes]) -> None:
+    def __init__(self, criteria: MatchCriteria, strips: Mapping[int, Bytes]) -> None:
         self._criteria, self._strips = criteria, strips
         #: For each record, and each view that it has met: the score and the rotation.
         self._found: defaultdict[int, dict[int, tuple[float, float]]] = defaultdict(dict)

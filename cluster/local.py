@@ -7,14 +7,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.host import Assignment, Host
 from cluster.index import PageRequest
-from cluster.judge import Question, in_parcels, joined, judge
+from cluster.judge import OracleQuestion, in_parcels, join_verdicts, judge
 from cluster.ranges.shard_map import equal_parts
 from cluster.records import BUCKETS
-from cluster.store import State, Store
+from cluster.store import GalleryState, Store
 from scheduler.protocols import Page, Verdicts
 from workers.cores import core_count, side_by_side
 from workers.errors import GalleryError
@@ -31,7 +31,9 @@ class LocalShards:
     def __init__(self, host: Host) -> None:
         self._host = host
 
-    def pages(self, requests: Sequence[tuple[int, PageRequest]], control: Control) -> list[Page]:
+    def pages(
+        self, requests: Sequence[tuple[int, PageRequest]], control: RequestControl
+    ) -> list[Page]:
         control.proceed()
         return self._host.pages([range(BUCKETS)], [request for _, request in requests])
 
@@ -51,19 +53,19 @@ class LocalCompute:
         host.assign(Assignment(1, equal_parts(shards)))
         self.shards, self.shard_count = LocalShards(host), shards
 
-    def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]:
+    def judge(self, questions: Sequence[OracleQuestion], control: RequestControl) -> list[Verdicts]:
         count = sum(len(question.candidates) for question in questions)
         size = max(math.ceil(count / self.shard_count), SMALLEST_PARCEL)
         parcels = list(in_parcels(questions, min(size, LARGEST_PARCEL)))
 
-        def hear(parcel: dict[int, Question]) -> list[Verdicts]:
+        def judge_parcel(parcel: dict[int, OracleQuestion]) -> list[Verdicts]:
             control.proceed()
             return judge(self._store, list(parcel.values()))
 
-        answers = side_by_side(self._threads, [partial(hear, parcel) for parcel in parcels])
-        return joined(len(questions), parcels, answers)
+        answers = side_by_side(self._threads, [partial(judge_parcel, parcel) for parcel in parcels])
+        return join_verdicts(len(questions), parcels, answers)
 
-    def describe(self, state: State) -> None:
+    def describe(self, state: GalleryState) -> None:
         return None
 
     def close(self) -> None:

@@ -19,7 +19,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from cluster import enrolling, searching
 from cluster.answers import Checkup, Duplicate, EnrolledImage, Status, WriteStatus
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.duplicates import STRETCH, Stretch, find_duplicates
 from cluster.engine import Engine
 from cluster.names import check_name
@@ -81,7 +81,7 @@ class Request(Generic[Answer]):
         """Writes go in the order of the queue. One that scans first would hold up the others."""
         return self.is_write
 
-    def carry_out(self, engine: Engine, control: Control) -> Answer:
+    def carry_out(self, engine: Engine, control: RequestControl) -> Answer:
         raise NotImplementedError
 
     def receipt(self, *content: Any) -> Receipt:
@@ -93,7 +93,7 @@ class Request(Generic[Answer]):
 class Backend(Protocol):
     """Something that answers requests, from any number of threads."""
 
-    def run(self, request: Request[Answer], control: Control | None = None) -> Answer: ...
+    def run(self, request: Request[Answer], control: RequestControl | None = None) -> Answer: ...
 
     def close(self) -> None: ...
 
@@ -108,13 +108,13 @@ class Enrol(Request[tuple[bool | str, ...]]):
     #: Measurements for the gallery to keep from now on, and their within-person deviations.
     measures: tuple[str, ...] = ()
     noise: tuple[float, ...] = ()
-    policy: enrolling.Policy = field(default_factory=enrolling.Policy)
+    policy: enrolling.EnrolPolicy = field(default_factory=enrolling.EnrolPolicy)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_enrolment(self.records, self.measures, self.noise)
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[bool | str, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[bool | str, ...]:
         receipt = self.receipt(contents_of(self.records), self.measures, self.noise)
         change = enrolling.enrolment(self.records, self.measures, self.noise, self.policy)
         return tuple(
@@ -137,7 +137,7 @@ class Delete(Request[tuple[int, ...]]):
         super().__post_init__()
         check_subjects(self.subjects)
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[int, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[int, ...]:
         counts = engine.store.write(
             self.receipt(self.subjects), lambda writer: erase(writer, self.subjects, self.caller)
         )
@@ -153,7 +153,7 @@ class DropMeasure(Request[tuple[()]]):
 
     name: str
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[()]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[()]:
         def drop(writer: Writer) -> tuple[list[Any], list[str]]:
             writer.drop_measure(self.name)
             return [], []
@@ -174,7 +174,7 @@ class Identify(Request[Found]):
             raise InvalidRequest(f"a probe has 1 to {MAX_IMAGES} images")
         check_subjects((*self.options.exclude, *(self.options.among or ())))
 
-    def carry_out(self, engine: Engine, control: Control) -> Found:
+    def carry_out(self, engine: Engine, control: RequestControl) -> Found:
         found = searching.identify(engine, self.templates, self.measurements, self.options, control)
         # No answer leaves without its audit entry.
         engine.store.note(self.receipt(), [match.subject for match in found.matches])
@@ -193,7 +193,7 @@ class Fetch(Request[tuple[EnrolledImage, ...]]):
         super().__post_init__()
         check_name(self.subject)
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[EnrolledImage, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[EnrolledImage, ...]:
         with engine.store.snapshot() as moment:
             person = moment.people_named([self.subject]).get(self.subject)
             captures = person.by_number if person else []
@@ -213,7 +213,7 @@ class Lookup(Request[WriteStatus]):
         super().__post_init__()
         check_subjects((self.subject, self.write))
 
-    def carry_out(self, engine: Engine, control: Control) -> WriteStatus:
+    def carry_out(self, engine: Engine, control: RequestControl) -> WriteStatus:
         with engine.store.snapshot() as moment:
             enrolled, answer = moment.ids_of([self.subject]), moment.answer_to(self.write)
         return WriteStatus(bool(enrolled), None if answer is None else tuple(answer))
@@ -231,7 +231,7 @@ class Dedupe(Request[tuple[Duplicate, ...]]):
         if not 0 <= after < upto <= min(after + STRETCH, 2**62):
             raise InvalidRequest(f"a stretch has 1 to {STRETCH} records")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[Duplicate, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[Duplicate, ...]:
         pairs = find_duplicates(engine, self.stretch, control)
         if pairs or not self.stretch.after:
             engine.store.note(self.receipt(), [name for pair in pairs for name in pair.subjects])
@@ -244,7 +244,7 @@ class Check(Request[Checkup]):
 
     repair: bool = False
 
-    def carry_out(self, engine: Engine, control: Control) -> Checkup:
+    def carry_out(self, engine: Engine, control: RequestControl) -> Checkup:
         if self.repair:
             # Its own id, since a repair that is repeated must look at the gallery again.
             receipt = Receipt(uuid.uuid4().hex, self.caller, "repair")
@@ -258,7 +258,7 @@ class Check(Request[Checkup]):
 class Describe(Request[Status]):
     is_urgent = True
 
-    def carry_out(self, engine: Engine, control: Control) -> Status:
+    def carry_out(self, engine: Engine, control: RequestControl) -> Status:
         state = engine.store.state()
         return Status(
             state.people,

@@ -7,17 +7,17 @@ from functools import partial
 from typing import NamedTuple
 
 from cluster.candidates import ListedRecords, ShardStreams, make_query
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.index import Query
-from cluster.judge import Criteria, Question, in_parcels, joined, judge
+from cluster.judge import MatchCriteria, OracleQuestion, in_parcels, join_verdicts, judge
 from cluster.records import BUCKETS
-from cluster.store import Reader, State
+from cluster.store import GalleryState, Reader
 from scheduler.options import REFINED_FROM, SearchOptions
-from scheduler.protocols import Candidate, Streams, Verdicts
+from scheduler.protocols import Candidate, CandidateStreams, Verdicts
 from scheduler.results import Found
 from scheduler.search import search
-from scheduler.shortlist import Pace, Rules
+from scheduler.shortlist import Pacing, ShortListRules
 from scheduler.views import turns_of, views_of
 from workers.errors import DamagedGallery, InvalidRequest, UnknownSubject
 from workers.ranking import UNMEASURED
@@ -32,20 +32,20 @@ IN_TRANSACTION = 64
 HOPEFUL = 0.02
 
 
-class Probe(NamedTuple):
+class PlannedProbe(NamedTuple):
     """One of several that are searched for together."""
 
-    criteria: Criteria
-    rules: Rules
+    criteria: MatchCriteria
+    rules: ShortListRules
     query: Query
 
 
 @dataclass(frozen=True)
-class Plan:
-    state: State
+class SearchPlan:
+    state: GalleryState
     options: SearchOptions
-    criteria: Criteria
-    rules: Rules
+    criteria: MatchCriteria
+    rules: ShortListRules
     #: What the shards are asked, or else the records of the named subjects.
     source: Query | ListedRecords
     #: How many templates are searched.
@@ -57,7 +57,7 @@ def identify(
     templates: Sequence[Template],
     measurements: Mapping[str, float],
     options: SearchOptions,
-    control: Control,
+    control: RequestControl,
 ) -> Found:
     return run_search(
         engine, plan_search(engine, templates, measurements, options, control), control
@@ -69,8 +69,8 @@ def plan_search(
     templates: Sequence[Template],
     measurements: Mapping[str, float],
     options: SearchOptions,
-    control: Control,
-) -> Plan:
+    control: RequestControl,
+) -> SearchPlan:
     """Fix the moment of the gallery that is searched, and the threshold."""
     control.proceed()
     prepare = partial(_plan, engine, tuple(dict.fromkeys(templates)), measurements, options)
@@ -79,10 +79,12 @@ def plan_search(
     return prepare()
 
 
-def run_search(engine: Engine, plan: Plan, control: Control) -> Found:
+def run_search(engine: Engine, plan: SearchPlan, control: RequestControl) -> Found:
     options = plan.options
     if isinstance(plan.source, Query):
-        (found,) = search_shards(engine, [Probe(plan.criteria, plan.rules, plan.source)], control)
+        (found,) = search_shards(
+            engine, [PlannedProbe(plan.criteria, plan.rules, plan.source)], control
+        )
     else:
         ask = partial(engine.compute.judge, control=control)
         (found,) = _search([plan.criteria], [plan.rules], plan.source, ask)
@@ -97,43 +99,47 @@ def run_search(engine: Engine, plan: Plan, control: Control) -> Found:
     )
 
 
-def search_shards(engine: Engine, probes: Sequence[Probe], control: Control) -> list[Found]:
+def search_shards(
+    engine: Engine, probes: Sequence[PlannedProbe], control: RequestControl
+) -> list[Found]:
     queries, ask = [probe.query for probe in probes], partial(engine.compute.judge, control=control)
     with closing(ShardStreams(engine.compute.shards, queries, control)) as streams:
         return _search([p.criteria for p in probes], [p.rules for p in probes], streams, ask)
 
 
 def search_arrivals(
-    engine: Engine, plan: Plan, moment: Reader, after: int, control: Control
+    engine: Engine, plan: SearchPlan, moment: Reader, after: int, control: RequestControl
 ) -> Found:
     """Compare with every record of a snapshot or a write that is numbered above `after`."""
     newest = moment.state().newest
     arrived = _arrivals(moment, plan, after, newest)
 
-    def hear(parcel: Mapping[int, Question]) -> list[Verdicts]:
+    def judge_parcel(parcel: Mapping[int, OracleQuestion]) -> list[Verdicts]:
         control.proceed()
         # The transaction must outlast the work, so this waits even if the search is stopped.
         return engine.cores.submit(
             control.caller, partial(judge, moment, [*parcel.values()])
         ).result()
 
-    def ask(questions: Sequence[Question]) -> list[Verdicts]:
+    def ask(questions: Sequence[OracleQuestion]) -> list[Verdicts]:
         parcels = list(in_parcels(questions, IN_TRANSACTION))
-        return joined(len(questions), parcels, map(hear, parcels))
+        return join_verdicts(len(questions), parcels, map(judge_parcel, parcels))
 
     criteria = replace(plan.criteria, newest=newest, guided=False)
-    rules = Rules(len(arrived), plan.options.all, pace=Pace(IN_TRANSACTION))
+    rules = ShortListRules(len(arrived), plan.options.all, pace=Pacing(IN_TRANSACTION))
     return _search([criteria], [rules], ListedRecords(arrived), ask)[0]
 
 
 def _search(
-    criteria: Sequence[Criteria],
-    rules: Sequence[Rules],
-    streams: Streams,
-    ask: Callable[[Sequence[Question]], Sequence[Verdicts]],
+    criteria: Sequence[MatchCriteria],
+    rules: Sequence[ShortListRules],
+    streams: CandidateStreams,
+    ask: Callable[[Sequence[OracleQuestion]], Sequence[Verdicts]],
 ) -> list[Found]:
     def oracle(asked: Mapping[int, Sequence[Candidate]]) -> dict[int, Verdicts]:
-        questions = [Question(criteria[probe], candidates) for probe, candidates in asked.items()]
+        questions = [
+            OracleQuestion(criteria[probe], candidates) for probe, candidates in asked.items()
+        ]
         return dict(zip(asked, ask(questions), strict=True))
 
     return search(rules, streams, oracle)
@@ -144,25 +150,25 @@ def _plan(
     templates: tuple[Template, ...],
     measurements: Mapping[str, float],
     options: SearchOptions,
-) -> Plan:
+) -> SearchPlan:
     if options.among is not None:
         return _plan_among(engine, templates, options, options.among)
     state, views = engine.store.state(), len(views_of(templates, options))
     size, scans = state.templates, views * turns_of(options)
     length, threshold = options.shortlist_for(size, scans), options.threshold_for(size * views)
     guided = length < size and not options.oracle
-    criteria = Criteria.of(templates, state.newest, threshold, options, guided)
+    criteria = MatchCriteria.of(templates, state.newest, threshold, options, guided)
     _require_affordable(engine.cost_limit, criteria, min(length, size), size)
     excluded = engine.store.ids_of(options.exclude).values()
     query = make_query(state, criteria, measurements, excluded, size >= REFINED_FROM * length)
-    pace = Pace(hopeful=chance_score(HOPEFUL / max(size * scans, 1)))
-    rules = Rules(length, options.all, query.measured is not UNMEASURED, pace)
-    return Plan(state, options, criteria, rules, query, size)
+    pace = Pacing(hopeful=chance_score(HOPEFUL / max(size * scans, 1)))
+    rules = ShortListRules(length, options.all, query.measured is not UNMEASURED, pace)
+    return SearchPlan(state, options, criteria, rules, query, size)
 
 
 def _plan_among(
     engine: Engine, templates: tuple[Template, ...], options: SearchOptions, names: Sequence[str]
-) -> Plan:
+) -> SearchPlan:
     with engine.store.snapshot() as moment:
         state, named = moment.state(), moment.people_named(names)
         excluded = set(moment.ids_of(options.exclude).values())
@@ -173,12 +179,16 @@ def _plan_among(
     most_of_one = max((len(person.captures) for person in people.values()), default=0)
     size, views = len(records), len(views_of(templates, options))
     threshold = options.threshold_for(size * views, most_of_one * views)
-    criteria = Criteria.of(templates, state.newest, threshold, options)
+    criteria = MatchCriteria.of(templates, state.newest, threshold, options)
     _require_affordable(engine.cost_limit, criteria, size, state.templates)
-    return Plan(state, options, criteria, Rules(size, options.all), ListedRecords(records), size)
+    return SearchPlan(
+        state, options, criteria, ShortListRules(size, options.all), ListedRecords(records), size
+    )
 
 
-def _require_affordable(limit: float, criteria: Criteria, candidates: int, templates: int) -> None:
+def _require_affordable(
+    limit: float, criteria: MatchCriteria, candidates: int, templates: int
+) -> None:
     """The gallery's usual short list is always allowed, however large the gallery."""
     usual = SearchOptions().shortlist_for(
         templates, len(criteria.views) * turns_of(criteria.options)
@@ -190,7 +200,9 @@ def _require_affordable(limit: float, criteria: Criteria, candidates: int, templ
         )
 
 
-def _with_replacements(engine: Engine, plan: Plan, found: Found, control: Control) -> Found:
+def _with_replacements(
+    engine: Engine, plan: SearchPlan, found: Found, control: RequestControl
+) -> Found:
     """Find an eye that was enrolled anew during the search, while its old record was erased.
 
     At any one moment, an eye that was enrolled throughout has either a record that the search has
@@ -204,7 +216,7 @@ def _with_replacements(engine: Engine, plan: Plan, found: Found, control: Contro
     return Found(tuple(matches.values()), found.oracle_calls + more.oracle_calls, found.scanned)
 
 
-def _arrivals(moment: Reader, plan: Plan, after: int, newest: int) -> dict[int, int]:
+def _arrivals(moment: Reader, plan: SearchPlan, after: int, newest: int) -> dict[int, int]:
     """Each record above `after` that is within the search's options, with its person."""
     parts = moment.entries(range(BUCKETS), after, newest, 2**16)
     arrived = {int(r): int(p) for part in parts for r, p in zip(*part[:2], strict=True)}

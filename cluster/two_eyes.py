@@ -23,13 +23,13 @@ PLAINLY_ALIKE = 80
 REFERENCES = 8
 
 
-class Sighting(NamedTuple):
+class LabelledStrip(NamedTuple):
     eye: Eye | None
     quality: int
     strip: Bytes
 
 
-Labelled = TypeVar("Labelled", Sighting, StoredCapture)
+Labelled = TypeVar("Labelled", LabelledStrip, StoredCapture)
 
 
 def references(images: Sequence[Labelled]) -> list[Labelled]:
@@ -38,22 +38,24 @@ def references(images: Sequence[Labelled]) -> list[Labelled]:
     return [image for group in by_label for image in group[:REFERENCES]]
 
 
-def sightings(moment: Reader, captures: Sequence[StoredCapture], newest: int) -> list[Sighting]:
+def labelled_strips(
+    moment: Reader, captures: Sequence[StoredCapture], newest: int
+) -> list[LabelledStrip]:
     """The references among some enrolled captures."""
     best = references(captures)
     strips = moment.strips([capture.record for capture in best], newest)
-    return [Sighting(capture.eye, capture.quality, strips[capture.record]) for capture in best]
+    return [LabelledStrip(capture.eye, capture.quality, strips[capture.record]) for capture in best]
 
 
 class SubjectsEyes:
-    def __init__(self, enrolled: Sequence[Sighting]) -> None:
+    def __init__(self, enrolled: Sequence[LabelledStrip]) -> None:
         self._enrolled = list(enrolled)
         self._distinct: int | None = None
 
-    def add(self, image: Sighting) -> None:
+    def add(self, image: LabelledStrip) -> None:
         self._enrolled, self._distinct = references([*self._enrolled, image]), None
 
-    def objection_to(self, image: Sighting) -> str | None:
+    def objection_to(self, image: LabelledStrip) -> str | None:
         if image.quality < GOOD or not self._enrolled:
             return None
         strips = [known.strip for known in self._enrolled]
@@ -82,5 +84,5 @@ class SubjectsEyes:
         return self._distinct
 
 
-def _opposite(a: Sighting, b: Sighting) -> bool:
+def _opposite(a: LabelledStrip, b: LabelledStrip) -> bool:
     return {a.eye, b.eye} == {"left", "right"}

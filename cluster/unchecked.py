@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.names import MAX_NAME_LENGTH, as_label, check_name
 from cluster.requests import Request
@@ -41,7 +41,7 @@ class NoteUnchecked(Request[tuple[str, ...]]):
         check_name(self.reference, "reference")
         check_name(self.packet, "packet's digest")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[str, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[str, ...]:
         def add(writer: Writer) -> tuple[list[Any], list[str]]:
             now, book = datetime.now(UTC).isoformat(timespec="seconds"), writer.unchecked
             # It is a digest of pictures, which an encrypted gallery does not show.
@@ -82,7 +82,7 @@ class DecideUnchecked(Request[tuple[()]]):
         if self.note is not None:
             check_name(self.note, "note")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[()]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[()]:
         def decide(writer: Writer) -> tuple[list[Any], list[str]]:
             if not (found := writer.unchecked.named([self.reference])):
                 raise not_listed(self.reference)
@@ -105,7 +105,7 @@ class ForgetUnchecked(Request[tuple[bool, ...]]):
         super().__post_init__()
         check_name(self.reference, "reference")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[bool, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[bool, ...]:
         def forget(writer: Writer) -> tuple[list[Any], list[str]]:
             was_there = writer.unchecked.remove(self.reference)
             return [was_there], [self.reference] if was_there else []
@@ -124,7 +124,7 @@ class FindUnchecked(Request[tuple[UncheckedReference, ...]]):
         for reference in self.references:
             check_name(reference, "reference")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[UncheckedReference, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[UncheckedReference, ...]:
         with engine.store.snapshot() as moment:
             return tuple(moment.unchecked.named(self.references))
 
@@ -135,6 +135,6 @@ class ListUnchecked(Request[tuple[UncheckedReference, ...]]):
 
     after: str = ""
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[UncheckedReference, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[UncheckedReference, ...]:
         with engine.store.snapshot() as moment:
             return tuple(moment.unchecked.after(self.after, PAGE))

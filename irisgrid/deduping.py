@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cluster.answers import Duplicate
 from cluster.duplicates import STRETCH, Stretch
 from cluster.requests import Dedupe, Identify
-from irisgrid.progress import Progress, evenly
+from irisgrid.progress import Progress, in_mixed_order
 from scheduler.options import SearchOptions
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def pairs_within(gallery: "Gallery", false_pairs: float, progress: Progress) -> list[Duplicate]:
     status = gallery.status()
     threshold = _threshold(math.comb(status.templates, 2), false_pairs)
-    starts = evenly(range(0, status.newest, STRETCH))
+    starts = in_mixed_order(range(0, status.newest, STRETCH))
     requests = (Dedupe(Stretch(n, min(n + STRETCH, status.newest), threshold)) for n in starts)
     # A stretch keeps all the shards busy while it scans, and another's oracle calls fill the gaps.
     threads = 1 + (status.cluster.schedulers if status.cluster else min(core_count() - 1, 2))

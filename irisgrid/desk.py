@@ -9,7 +9,7 @@ from cluster.records import Record
 from cluster.registry.answers import Authentication, Registration
 from cluster.registry.registering import Authenticate, Register
 from cluster.requests import MAX_RECORDS
-from irisgrid.handle import Handle, record_of
+from irisgrid.handle import GalleryHandle, record_of
 from irisgrid.inputs.samples import Image, Sample
 from irisgrid.results import failure_of, problems_in
 from scheduler.options import SearchOptions
@@ -30,7 +30,7 @@ class _Presented:
     unreadable: bool
 
 
-class Desk(Handle):
+class FrontDesk(GalleryHandle):
     def register(
         self,
         subject: str,

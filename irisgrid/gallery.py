@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cluster.answers import Checkup, Duplicate, EnrolledImage, Status
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.defaults import DEFAULT_TIMEOUT
-from cluster.enrolling import Policy
+from cluster.enrolling import EnrolPolicy
 from cluster.records import Record
 from cluster.requests import (
     Check,
@@ -20,11 +20,11 @@ from cluster.requests import (
     Identify,
 )
 from irisgrid.deduping import pairs_between, pairs_within
-from irisgrid.desk import Desk
+from irisgrid.desk import FrontDesk
 from irisgrid.handle import record_of
 from irisgrid.inputs.extraction import Extracted, usable
 from irisgrid.inputs.samples import Image, Probe, Sample
-from irisgrid.office import Office
+from irisgrid.office import BackOffice
 from irisgrid.progress import Progress, silently
 from irisgrid.results import Enrolment, Identification, failure_of, problems_in
 from irisgrid.searching import conclude, prepare, search_options
@@ -46,7 +46,7 @@ def open(location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> 
     return Gallery(location, timeout)
 
 
-class Gallery(Desk, Office):
+class Gallery(FrontDesk, BackOffice):
     """Safe to share between threads."""
 
     def measure(self, names: Sequence[str], noise: Sequence[float] = ()) -> None:
@@ -73,7 +73,7 @@ class Gallery(Desk, Office):
         """
         sample = Sample(image, subject, eye, measurements or {})
         usable(found := self.extractor(sample))
-        policy = Policy(force, all_or_none=True)
+        policy = EnrolPolicy(force, all_or_none=True)
         results = self.enroll_extracted([(sample, one) for one in found], policy)
         return any(result.status == "enrolled" for result in results)
 
@@ -97,12 +97,12 @@ class Gallery(Desk, Office):
         batches = iter(lambda: list(itertools.islice(pictures, ENROL_BATCH)), [])
         for number, batch in enumerate(batches):
             view = self.for_write(number)
-            yield from view.enroll_extracted(batch, Policy(force), measures, noise)
+            yield from view.enroll_extracted(batch, EnrolPolicy(force), measures, noise)
 
     def enroll_extracted(
         self,
         pictures: Sequence[tuple[Sample, Extracted]],
-        policy: Policy,
+        policy: EnrolPolicy,
         measures: Sequence[str] = (),
         noise: Sequence[float] = (),
     ) -> list[Enrolment]:
@@ -171,7 +171,7 @@ class Gallery(Desk, Office):
         self, repair: bool = False, progress: Callable[[int, int], None] = lambda *_: None
     ) -> Checkup:
         """Verify every record. With `repair`, remove the damaged ones, so the rest can serve."""
-        return self.run(Check(repair), Control(progress))
+        return self.run(Check(repair), RequestControl(progress))
 
     def status(self) -> Status:
         return self.run(Describe())

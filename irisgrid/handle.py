@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from typing import Any, Self
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.defaults import DEFAULT_TIMEOUT
 from cluster.records import Record
 from cluster.requests import Answer, Request
@@ -19,7 +19,7 @@ from workers.template import Template
 QUEUED = 30
 
 
-class Handle:
+class GalleryHandle:
     def __init__(self, location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> None:
         self.location, self.extractor = Location(location, timeout), Extractor()
         self._envelope: dict[str, Any] = {}
@@ -44,7 +44,7 @@ class Handle:
         """
         return self.with_envelope(caller=caller, **({"id": request_id} if request_id else {}))
 
-    def run(self, request: Request[Answer], control: Control | None = None) -> Answer:
+    def run(self, request: Request[Answer], control: RequestControl | None = None) -> Answer:
         backend = self.location.backend(create=request.creates)
         return backend.run(
             replace(request, **self._envelope) if self._envelope else request, control

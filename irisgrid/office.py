@@ -13,7 +13,7 @@ from cluster.registry import browsing, correcting, moving, settling
 from cluster.registry.answers import Case, Copied, Forgotten, ListedSubject, SubjectRecord
 from cluster.requests import MAX_RECORDS
 from cluster.store.audit import AuditEntry
-from irisgrid.handle import Handle, record_of
+from irisgrid.handle import GalleryHandle, record_of
 from irisgrid.inputs.extraction import usable
 from irisgrid.inputs.samples import Image, Sample
 from workers.errors import InvalidRequest, UnknownSubject
@@ -22,7 +22,7 @@ from workers.eyes import Eye
 Item = TypeVar("Item")
 
 
-class Office(Handle):
+class BackOffice(GalleryHandle):
     def list(self, start: str = "", limit: int | None = None) -> Iterator[ListedSubject]:
         """The subjects in the order of their names, from `start` on."""
 
@@ -125,7 +125,10 @@ class Office(Handle):
             start = page.next
 
     def copy_to(
-        self, target: "Office", subjects: Iterable[str] | None = None, allow_erased: bool = False
+        self,
+        target: "BackOffice",
+        subjects: Iterable[str] | None = None,
+        allow_erased: bool = False,
     ) -> Iterator[Copied]:
         """Add some subjects, or all, to another gallery, as the results are read."""
         names = (one.subject for one in self.list()) if subjects is None else subjects
@@ -138,7 +141,7 @@ class Office(Handle):
                 yield results.get(name) or results.get(canonical(name), unknown)
 
     def add_parcel(
-        self, parcel: moving.Parcel, allow_erased: bool, writes: Iterator[int]
+        self, parcel: moving.ExportedSubjects, allow_erased: bool, writes: Iterator[int]
     ) -> dict[str, Copied]:
         """Import it in as many writes as its size takes. `writes` numbers them."""
         results: dict[str, Copied] = {}
@@ -154,7 +157,7 @@ def seconds_of(time: datetime | None) -> float:
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else 0
 
 
-def _pieces(parcel: moving.Parcel) -> Iterator[moving.Parcel]:
+def _pieces(parcel: moving.ExportedSubjects) -> Iterator[moving.ExportedSubjects]:
     """Each piece of a subject repeats their first capture, by which the target knows them again."""
     if len(parcel.records) <= MAX_RECORDS:
         yield from [parcel] if parcel.records else []

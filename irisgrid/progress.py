@@ -12,6 +12,6 @@ def silently(items: Iterable[Any], total: int, label: str) -> Iterable[Any]:
     return items
 
 
-def evenly(steps: Sequence[int]) -> list[int]:
+def in_mixed_order(steps: Sequence[int]) -> list[int]:
     """Steps that take longer and longer, mixed so that the time left can be told."""
     return random.Random(0).sample(steps, len(steps))

@@ -13,7 +13,7 @@ from workers.template import Template
 
 
 @dataclass(frozen=True)
-class Prepared:
+class UsableImages:
     """A probe's usable images, and why the others are not."""
 
     templates: tuple[Template, ...]
@@ -29,7 +29,7 @@ def search_options(options: Mapping[str, Any]) -> SearchOptions:
     return SearchOptions(**{**options, "exclude": (), **given})
 
 
-def prepare(probe: Probe, extractor: Extractor) -> Prepared:
+def prepare(probe: Probe, extractor: Extractor) -> UsableImages:
     found = extractor.of_all(probe.samples)
     reasons = [
         f"{one.name or f'image {number}'}: {one.outcome}"
@@ -38,7 +38,7 @@ def prepare(probe: Probe, extractor: Extractor) -> Prepared:
     ]
     problems = problems_in(one.outcome for one in found)
     measurements = as_numbers(probe.measurements)
-    return Prepared(tuple(usable(found)), measurements, "; ".join(reasons) or None, problems)
+    return UsableImages(tuple(usable(found)), measurements, "; ".join(reasons) or None, problems)
 
 
 def conclude(

@@ -29,7 +29,7 @@ CONTRAST, MASK_COLOUR = 1.35, (236, 222, 208)
 
 
 @dataclass(frozen=True)
-class Drawn:
+class DrawnCapture:
     """One capture. The pictures are `data:` URLs."""
 
     eye: Eye | None
@@ -45,9 +45,9 @@ class EyePair:
     #: `unclear` means that they do not match, but that one is too poor for that to prove anything.
     verdict: Literal["same", "different", "unclear"]
     score: float
-    first: Drawn
+    first: DrawnCapture
     #: It is drawn with the mirror and the rotation undone.
-    second: Drawn
+    second: DrawnCapture
     rotation_deg: float
     mirrored: bool
 
@@ -80,13 +80,15 @@ def pair_eyes(first: Sequence[EnrolledImage], second: Sequence[EnrolledImage]) -
     return PairedEyes(score, threshold, sorted(pairs, key=lambda pair: -pair.score))
 
 
-def draw(image: EnrolledImage, strip: Bytes | None = None) -> Drawn:
+def draw(image: EnrolledImage, strip: Bytes | None = None) -> DrawnCapture:
     """`strip` is the image's own, turned."""
     strip = image.template.strip if strip is None else strip
     sheet = np.concatenate([strip[:FINE_ROWS], np.repeat(strip[FINE_ROWS:], 2, axis=0)])
     grey = np.clip(MID + CONTRAST * (sheet.astype(np.float32) - MID), 0, 255).astype(np.uint8)
     flat = np.where((sheet == MASKED)[..., None], np.array(MASK_COLOUR, np.uint8), grey[..., None])
-    return Drawn(image.eye, image.capture, image.source, _data_url(_ring(flat)), _data_url(flat))
+    return DrawnCapture(
+        image.eye, image.capture, image.source, _data_url(_ring(flat)), _data_url(flat)
+    )
 
 
 def _best(images: Sequence[EnrolledImage]) -> list[EnrolledImage]:

@@ -8,7 +8,7 @@ import numpy as np
 from scheduler.options import Covariance
 from workers.arrays import Array, Floats
 from workers.errors import InvalidRequest
-from workers.ranking import Measured
+from workers.ranking import ProbeMeasurements
 
 #: Equations 1 and 2 take the noise to be this share of the population's variance.
 ALPHA = 0.05
@@ -73,7 +73,7 @@ class NoiseModel:
     #: The deviations of those differences, if the user gave them.
     noise: tuple[float, ...] = ()
 
-    def measured(self, values: Floats, kind: Covariance) -> Measured:
+    def measured(self, values: Floats, kind: Covariance) -> ProbeMeasurements:
         covariance, bias = self._covariance_and_bias(kind)
         # A measurement that has never varied cannot rank anyone.
         useless = ~(np.diagonal(covariance) > 1e-12 * self.population.mean**2)
@@ -81,7 +81,7 @@ class NoiseModel:
         correlation = np.where(useless[:, None] | useless, 0, covariance / np.outer(scale, scale))
         np.fill_diagonal(correlation, 1)
         covariance = _positive_definite(correlation) * np.outer(scale, scale)
-        return Measured(np.where(useless, np.nan, values - bias), covariance)
+        return ProbeMeasurements(np.where(useless, np.nan, values - bias), covariance)
 
     def _covariance_and_bias(self, kind: Covariance) -> tuple[Floats, Floats | float]:
         if kind in ("auto", "within"):

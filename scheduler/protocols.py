@@ -48,7 +48,7 @@ class Page:
     scanned: int
 
 
-class Streams(Protocol):
+class CandidateStreams(Protocol):
     """For each probe, a stream of candidates from each shard, in increasing t_i."""
 
     @property

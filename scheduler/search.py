@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from scheduler.protocols import Oracle, Page, Streams
+from scheduler.protocols import CandidateStreams, Oracle, Page
 from scheduler.results import Found
-from scheduler.shortlist import Rules, ShortList
+from scheduler.shortlist import ShortList, ShortListRules
 
 
-def search(probes: Sequence[Rules], streams: Streams, oracle: Oracle) -> list[Found]:
+def search(
+    probes: Sequence[ShortListRules], streams: CandidateStreams, oracle: Oracle
+) -> list[Found]:
     """Search for some probes together, which share each call to the shards and the oracle."""
     lists = [ShortList(probe, rules, streams.count) for probe, rules in enumerate(probes)]
     while going := [one for one in lists if not one.done]:
@@ -23,7 +25,7 @@ def search(probes: Sequence[Rules], streams: Streams, oracle: Oracle) -> list[Fo
     return [one.found for one in lists]
 
 
-def _rank(lists: Sequence[ShortList], streams: Streams) -> None:
+def _rank(lists: Sequence[ShortList], streams: CandidateStreams) -> None:
     """The shards rank a page at a time, for each list whose next candidate is not yet certain."""
     wanted = [page for one in lists for page in one.pages_wanted()]
     pages: defaultdict[int, dict[int, Page]] = defaultdict(dict)

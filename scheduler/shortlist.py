@@ -9,7 +9,7 @@ from scheduler.results import Found, Match
 
 
 @dataclass(frozen=True)
-class Pace:
+class Pacing:
     """How much is asked for at a time. It changes a search's speed, and never its answer."""
 
     first_batch: int = 1
@@ -21,18 +21,18 @@ class Pace:
 
 
 @dataclass(frozen=True)
-class Rules:
+class ShortListRules:
     #: Candidates to try, and as many again after each match if `find_all`.
     length: int
     find_all: bool = False
     #: A probe with measurements gets a second list by texture alone, which holds all that a search
     #: without them would try. So wrong measurements cost time, and never a match.
     measured: bool = False
-    pace: Pace = Pace()
+    pace: Pacing = Pacing()
 
 
 class ShortList:
-    def __init__(self, probe: int, rules: Rules, shards: int) -> None:
+    def __init__(self, probe: int, rules: ShortListRules, shards: int) -> None:
         self.probe, self.done = probe, False
         self._rules, self._shards = rules, shards
         #: By record, and by subject.

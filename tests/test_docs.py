@@ -96,3 +96,9 @@ def test_every_link_between_pages_leads_somewhere():
                 page,
                 anchor,
             )
+
+
+def test_every_path_on_the_maintainers_page_exists():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/internals.md").read_text())
+    assert len(paths) > 20
+    assert [path for path in paths if not (ROOT / path).exists()] == []

@@ -25,14 +25,14 @@ BEST_SCORE, WORST_SCORE = -(2**20), 2**20
 
 
 @dataclass(frozen=True)
-class Measured:
+class ProbeMeasurements:
     """A probe's measurements, bias removed and NaN where missing, and their noise covariance."""
 
     values: Floats
     covariance: Floats
 
 
-UNMEASURED = Measured(np.empty(0), np.empty((0, 0)))
+UNMEASURED = ProbeMeasurements(np.empty(0), np.empty((0, 0)))
 
 
 @kernel

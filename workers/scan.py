@@ -18,8 +18,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from workers.arrays import Array, Bytes, Integers
 from workers.kernels.jit import inlined, kernel
 from workers.kernels.vectors import (
+    REGISTER_BYTES,
     TABLE,
-    WIDTH,
     add_up_to_most,
     aligned,
     convert,
@@ -49,7 +49,7 @@ from workers.sketch import (
     energy,
 )
 
-BLOCK = WIDTH
+BLOCK = REGISTER_BYTES
 #: A hit's best score is shifted up by this many bits, and the number of its view lies below.
 VIEW_BITS = 10
 _NONE = np.iinfo(np.int32).max
@@ -180,15 +180,15 @@ def _sector_summer(stage: Stage, first_shift: int, count: int) -> Callable[..., 
 
         A sum could pass 255 only if nearly all signs were opposite, and would then wrap round.
         """
-        low, four = splat(np.uint8(15), WIDTH), splat(np.uint8(4), WIDTH)
+        low, four = splat(np.uint8(15), REGISTER_BYTES), splat(np.uint8(4), REGISTER_BYTES)
         totals = registers(count, low)
         for k in range(count):
-            totals[k] = splat(starts[sector, first_shift + k], WIDTH)
+            totals[k] = splat(starts[sector, first_shift + k], REGISTER_BYTES)
         for part in range(each // _GROUP * nibbles):
             sample, nibble = sector * each + part // nibbles * _GROUP, part % nibbles
             at, apart = block + (sample * nibbles + nibble >> 1) * BLOCK, nibbles // 2 * BLOCK
-            a, b = load(blocks, at, WIDTH), load(blocks, at + apart, WIDTH)
-            c = load(blocks, at + 2 * apart, WIDTH)
+            a, b = load(blocks, at, REGISTER_BYTES), load(blocks, at + apart, REGISTER_BYTES)
+            c = load(blocks, at + 2 * apart, REGISTER_BYTES)
             if nibble & 1:
                 a, b, c = a >> four, b >> four, c >> four
             a, b, c = a & low, b & low, c & low
@@ -199,7 +199,7 @@ def _sector_summer(stage: Stage, first_shift: int, count: int) -> Callable[..., 
                 totals[k] += lookup(tables, table + pitch, b)
                 totals[k] += lookup(tables, table + 2 * pitch, c)
         for k in range(count):
-            store(sums, (sector * shifts + first_shift + k) * WIDTH, totals[k])
+            store(sums, (sector * shifts + first_shift + k) * REGISTER_BYTES, totals[k])
 
     return kernel(sum_sector)
 
@@ -220,10 +220,13 @@ def _least_total(sums: Bytes, sectors: int, shifts: int, most: Array, lanes: typ
     for shift in range(shifts - 2):
         total = most - most
         for sector in range(sectors):
-            at = (sector * shifts + shift) * WIDTH
-            sides = minimum(load(sums, at, WIDTH), load(sums, at + 2 * WIDTH, WIDTH))
+            at = (sector * shifts + shift) * REGISTER_BYTES
+            sides = minimum(
+                load(sums, at, REGISTER_BYTES), load(sums, at + 2 * REGISTER_BYTES, REGISTER_BYTES)
+            )
             total = add_up_to_most(
-                total, convert(minimum(sides, load(sums, at + WIDTH, WIDTH)), lanes)
+                total,
+                convert(minimum(sides, load(sums, at + REGISTER_BYTES, REGISTER_BYTES)), lanes),
             )
         least = minimum(least, total)
     return least
@@ -286,8 +289,8 @@ def _find_promising(
 ) -> tuple[Integers, Bytes]:
     """The rows of the blocks whose lead times their gain passes `beyond`, and their distances."""
     least, gains = aligned(len(blocks) * BLOCK, np.uint8), aligned(len(blocks) * BLOCK, np.uint8)
-    sums = aligned(_COARSE_SECTORS * _COARSE_SHIFTS * WIDTH, np.uint8)
-    tables, starts, most = coarse.tables, coarse.starts, splat(np.uint8(255), WIDTH)
+    sums = aligned(_COARSE_SECTORS * _COARSE_SHIFTS * REGISTER_BYTES, np.uint8)
+    tables, starts, most = coarse.tables, coarse.starts, splat(np.uint8(255), REGISTER_BYTES)
     for at, block in enumerate(blocks):
         start, each = block * _BLOCK_BYTES, _COARSE_BYTES // _COARSE_SECTORS * BLOCK
         for sector in range(_COARSE_SECTORS):
@@ -316,7 +319,7 @@ def _fine_distances(rest: Bytes, rows: Integers, fine: _Prepared) -> tuple[Integ
     """And the gains. Rows are gathered into a block, while the next block's are fetched."""
     words, block = rest.ravel().view(np.uint32), aligned(_REST_BYTES * BLOCK, np.uint8)
     sums, tables, starts = (
-        aligned(_FINE_SECTORS * _FINE_SHIFTS * WIDTH, np.uint8),
+        aligned(_FINE_SECTORS * _FINE_SHIFTS * REGISTER_BYTES, np.uint8),
         fine.tables,
         fine.starts,
     )
@@ -332,7 +335,7 @@ def _fine_distances(rest: Bytes, rows: Integers, fine: _Prepared) -> tuple[Integ
         for sector in range(_FINE_SECTORS):
             _sum_fine(block, 0, tables, starts, sector, sums)
             _sum_fine_rest(block, 0, tables, starts, sector, sums)
-        most = splat(np.uint16(2**16 - 1), WIDTH)
+        most = splat(np.uint16(2**16 - 1), REGISTER_BYTES)
         store(distances, start, _least_total(sums, _FINE_SECTORS, _FINE_SHIFTS, most, np.uint16))
     return distances, gains
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from cluster.records import Entries, Tally
 from scheduler.protocols import Page
 from workers.arrays import Array, Integers
-from workers.ranking import Key, Measured
+from workers.ranking import Key, ProbeMeasurements
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Query:
     views: Array
     #: Whether eyes whose coarse stage is not promising are left out.
     refined: bool
-    measured: Measured
+    measured: ProbeMeasurements
     #: The sorted ids of the people to leave out.
     excluded: Integers
 

@@ -14,7 +14,7 @@ MOVES_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
-class Situation:
+class ClusterSituation:
     parts: int
     copies: int
     #: The nodes that are up and may hold shards, and those of them that have been told to stop.
@@ -24,7 +24,7 @@ class Situation:
     loaded: Mapping[Node, Sequence[range]]
 
 
-def next_shards(current: ShardMap, now: Situation) -> tuple[Shard, ...]:
+def next_shards(current: ShardMap, now: ClusterSituation) -> tuple[Shard, ...]:
     staying = sorted(set(now.nodes) - set(now.stopping))
     copies = min(now.copies, len(staying))
     shards = [_brought_up_to_date(shard, now, staying, copies) for shard in current.shards]
@@ -38,7 +38,9 @@ def next_shards(current: ShardMap, now: Situation) -> tuple[Shard, ...]:
     return _cut_into(now.parts, shards)
 
 
-def _brought_up_to_date(shard: Shard, now: Situation, staying: list[Node], copies: int) -> Shard:
+def _brought_up_to_date(
+    shard: Shard, now: ClusterSituation, staying: list[Node], copies: int
+) -> Shard:
     replicas = []
     for node, state in shard.replicas:
         loaded = (

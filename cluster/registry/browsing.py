@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from cluster.answers import EnrolledImage, as_iso
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.names import canonical, check_name
 from cluster.registry.answers import CaptureDetails, Case, ListedSubject, SubjectRecord
@@ -32,7 +32,7 @@ class List(Request[tuple[ListedSubject, ...]]):
         if self.start:
             check_name(self.start)
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[ListedSubject, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[ListedSubject, ...]:
         rows = engine.store.names_from(self.start, self.limit + 1)
         engine.store.note(self.receipt(), [])
         wanted = [row for row in rows if not (self.skip_start and row[0] == self.start)]
@@ -47,7 +47,7 @@ class Show(Request[SubjectRecord]):
         super().__post_init__()
         check_name(self.subject)
 
-    def carry_out(self, engine: Engine, control: Control) -> SubjectRecord:
+    def carry_out(self, engine: Engine, control: RequestControl) -> SubjectRecord:
         with engine.store.snapshot() as moment:
             record = record_of(moment, self.subject)
         engine.store.note(self.receipt(), [record.subject])
@@ -67,7 +67,7 @@ class Cases(Request[tuple[Case, ...]]):
         _require_page(self.limit)
         require_number(self.after, "case")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[Case, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[Case, ...]:
         with engine.store.snapshot() as moment:
             cases = moment.cases.page(self.settled, self.after, self.limit)
         engine.store.note(self.receipt(), [])
@@ -82,7 +82,7 @@ class ShowCase(Request[Case]):
         super().__post_init__()
         require_number(self.case, "case")
 
-    def carry_out(self, engine: Engine, control: Control) -> Case:
+    def carry_out(self, engine: Engine, control: RequestControl) -> Case:
         with engine.store.snapshot() as moment:
             case = Case.of(case_numbered(moment, self.case))
         engine.store.note(self.receipt(), case.subjects)
@@ -101,7 +101,7 @@ class FetchApplicant(Request[tuple[EnrolledImage, ...]]):
         super().__post_init__()
         require_number(self.case, "case")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[EnrolledImage, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[EnrolledImage, ...]:
         with engine.store.snapshot() as moment:
             waiting = moment.cases.waiting(case_numbered(moment, self.case))
         engine.store.note(self.receipt(), [dated.record.subject for dated in waiting])
@@ -109,7 +109,7 @@ class FetchApplicant(Request[tuple[EnrolledImage, ...]]):
 
 
 @dataclass(frozen=True)
-class Audit(Request[audit.Page]):
+class Audit(Request[audit.EntriesPage]):
     """The audit record from a time on, in seconds since 1970."""
 
     start: float = 0
@@ -122,7 +122,7 @@ class Audit(Request[audit.Page]):
         if self.subject is not None:
             check_name(self.subject)
 
-    def carry_out(self, engine: Engine, control: Control) -> audit.Page:
+    def carry_out(self, engine: Engine, control: RequestControl) -> audit.EntriesPage:
         page = engine.store.audit_page(self.start, self.subject)
         # The record of a read-only backup can be read too. The entry names no one, or to look for
         # a forgotten name would put it back.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from cluster.case_records import Outcome, Party, StoredCase
+from cluster.case_records import CaseParty, Outcome, StoredCase
 from cluster.errors import UnknownCase
 from cluster.records import DatedRecord
 from cluster.store import Reader, Writer
@@ -27,14 +27,16 @@ def case_numbered(moment: Reader, number: int) -> StoredCase:
     return case
 
 
-def party_of(match: Match) -> Party:
+def party_of(match: Match) -> CaseParty:
     name = match.subject
-    return Party(name, name, True, match.score, match.eye, match.rotation_deg, match.orientation)
+    return CaseParty(
+        name, name, True, match.score, match.eye, match.rotation_deg, match.orientation
+    )
 
 
 def open_case(
     writer: Writer,
-    parties: Sequence[Party],
+    parties: Sequence[CaseParty],
     caller: str,
     threshold: float | None = None,
     waiting: Sequence[DatedRecord] = (),

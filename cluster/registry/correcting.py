@@ -9,18 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.names import ERASED, check_name
 from cluster.records import Person, Record, StoredCapture
 from cluster.registry.answers import Forgotten, SubjectRecord
 from cluster.registry.browsing import record_of
 from cluster.registry.erasing import erase, forget
-from cluster.registry.eyes import sighting
+from cluster.registry.eyes import labelled_strip
 from cluster.registry.people import person_named
 from cluster.requests import Request, check_subjects
 from cluster.store import NewCapture, Writer
-from cluster.two_eyes import Sighting, SubjectsEyes, sightings
+from cluster.two_eyes import LabelledStrip, SubjectsEyes, labelled_strips
 from workers.errors import InvalidRequest
 from workers.eyes import Eye
 from workers.template import Template
@@ -51,7 +51,7 @@ class _Correction(Request[SubjectRecord]):
     def exchange(self, writer: Writer, person: Person) -> Exchange:
         raise NotImplementedError
 
-    def carry_out(self, engine: Engine, control: Control) -> SubjectRecord:
+    def carry_out(self, engine: Engine, control: RequestControl) -> SubjectRecord:
         def change(writer: Writer) -> tuple[list[Any], list[str]]:
             person = person_named(writer, self.subject)
             erased, added = self.exchange(writer, person)
@@ -105,10 +105,13 @@ class ReplaceCapture(_Correction):
         new = NewCapture.of(Record(person.name, self.template, eye, measurements, self.source))
         if not self.force:
             # Under one label, the check for two eyes asks whether the two show the same one.
-            (before,), after = sightings(writer, [old], writer.after.newest), sighting(new)
+            (before,), after = (
+                labelled_strips(writer, [old], writer.after.newest),
+                labelled_strip(new),
+            )
             if SubjectsEyes([before._replace(eye="left")]).objection_to(after._replace(eye="left")):
                 raise _refused(f"this image does not show the eye of capture {old.number}")
-            _require_fit([after], sightings(writer, others, writer.after.newest))
+            _require_fit([after], labelled_strips(writer, others, writer.after.newest))
         return [old], [new]
 
 
@@ -129,8 +132,8 @@ class Relabel(_Correction):
         new = [_amended(writer, person, c, eye=labels[c.number]) for c in old]
         if not self.force:
             others = [capture for capture in person.captures if capture.number not in labels]
-            labelled = [sighting(capture) for capture in new if capture.record.eye]
-            _require_fit(labelled, sightings(writer, others, writer.after.newest))
+            labelled = [labelled_strip(capture) for capture in new if capture.record.eye]
+            _require_fit(labelled, labelled_strips(writer, others, writer.after.newest))
         return old, new
 
 
@@ -174,7 +177,7 @@ class Forget(Request[tuple[Forgotten, ...]]):
         if len(self.subjects) > MAX_FORGOTTEN:
             raise InvalidRequest(f"at most {MAX_FORGOTTEN} names are forgotten at once")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[Forgotten, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[Forgotten, ...]:
         def change(writer: Writer) -> tuple[list[Any], list[str]]:
             counts, names = erase(writer, self.subjects, self.caller)
             entries = [forget(writer, name) for name in names]
@@ -198,7 +201,7 @@ def _amended(writer: Writer, person: Person, capture: StoredCapture, **changes: 
     return NewCapture.moved(replace(dated, record=replace(dated.record, **changes)), capture.number)
 
 
-def _require_fit(images: Sequence[Sighting], enrolled: Sequence[Sighting]) -> None:
+def _require_fit(images: Sequence[LabelledStrip], enrolled: Sequence[LabelledStrip]) -> None:
     eyes = SubjectsEyes(enrolled)
     for image in images:
         if objection := eyes.objection_to(image):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from cluster.case_records import FORGOTTEN, Party
+from cluster.case_records import FORGOTTEN, CaseParty
 from cluster.names import canonical
 from cluster.registry.casework import close_case
 from cluster.store import Writer
@@ -61,7 +61,7 @@ def _is_in_use(writer: Writer, name: str) -> bool:
     return waits or bool(writer.ids_of([name]))
 
 
-def _unnamed(party: Party, names: Collection[str]) -> Party:
+def _unnamed(party: CaseParty, names: Collection[str]) -> CaseParty:
     if party.subject in names:
         return replace(party, name=FORGOTTEN, subject=FORGOTTEN)
     return replace(party, name=FORGOTTEN) if party.name in names else party

@@ -6,7 +6,7 @@ import numpy as np
 
 from cluster.records import Person, Record
 from cluster.store import NewCapture, Reader
-from cluster.two_eyes import PLAINLY_ALIKE, Sighting, SubjectsEyes, references
+from cluster.two_eyes import PLAINLY_ALIKE, LabelledStrip, SubjectsEyes, references
 from scheduler.options import SearchOptions
 from workers.oracles.compare import compare_strips
 from workers.reading.limits import MAX_IMAGES
@@ -14,13 +14,13 @@ from workers.template import Template
 from workers.turning import reoriented
 
 
-def sighting(capture: NewCapture) -> Sighting:
-    return Sighting(capture.record.eye, capture.quality, capture.record.template.strip)
+def labelled_strip(capture: NewCapture) -> LabelledStrip:
+    return LabelledStrip(capture.record.eye, capture.quality, capture.record.template.strip)
 
 
 def objection_to(captures: Sequence[NewCapture]) -> str | None:
     """Why these cannot be one person's eyes as they are labelled, if that is so."""
-    seen = references([sighting(capture) for capture in captures])
+    seen = references([labelled_strip(capture) for capture in captures])
     left, right = ([one.strip for one in seen if one.eye == eye] for eye in ("left", "right"))
     if left and right:
         either_way = [*right, *(reoriented(strip, "mirrored") for strip in right)]
@@ -28,7 +28,7 @@ def objection_to(captures: Sequence[NewCapture]) -> str | None:
             return "one eye is given as both the left and the right: capture each eye"
     eyes = SubjectsEyes([])
     for number, capture in enumerate(captures, 1):
-        if eyes.objection_to(image := sighting(capture)):
+        if eyes.objection_to(image := labelled_strip(capture)):
             which = f"the {image.eye} eye" if image.eye else "either eye"
             return (
                 f"image {number} does not show {which} of the images before it: check that all "

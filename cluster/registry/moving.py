@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.names import canonical
 from cluster.records import DatedRecord, Person
@@ -23,7 +23,7 @@ _LATEST = 253_402_300_799
 
 
 @dataclass(frozen=True)
-class Parcel:
+class ExportedSubjects:
     """Some subjects' captures, with the measurements that their gallery keeps."""
 
     records: tuple[DatedRecord, ...]
@@ -38,7 +38,7 @@ class Parcel:
 
 
 @dataclass(frozen=True)
-class Export(Request[Parcel]):
+class Export(Request[ExportedSubjects]):
     """Those of the subjects who are enrolled."""
 
     shows_irises = True
@@ -51,13 +51,13 @@ class Export(Request[Parcel]):
         if len(self.subjects) > MAX_EXPORTED:
             raise InvalidRequest(f"an export holds at most {MAX_EXPORTED} subjects")
 
-    def carry_out(self, engine: Engine, control: Control) -> Parcel:
+    def carry_out(self, engine: Engine, control: RequestControl) -> ExportedSubjects:
         with engine.store.snapshot() as moment:
             people = {p.name: p for p in moment.people_named(self.subjects).values()}
             records = [r for p in people.values() for r in moment.records_of(p.name, p.by_number)]
             measures = moment.state().measures
         engine.store.note(self.receipt(), people)
-        return Parcel(tuple(records), measures.names, measures.model.noise)
+        return ExportedSubjects(tuple(records), measures.names, measures.model.noise)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Import(Request[tuple[Copied, ...]]):
 
     is_write = creates = True
 
-    parcel: Parcel
+    parcel: ExportedSubjects
     allow_erased: bool = False
 
     def __post_init__(self) -> None:
@@ -78,7 +78,7 @@ class Import(Request[tuple[Copied, ...]]):
         if not all(0 <= (dated.time or 0) <= _LATEST for dated in parcel.records):
             raise InvalidRequest("a capture's time is in seconds since 1970")
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[Copied, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[Copied, ...]:
         subjects = self.parcel.by_subject()
 
         def change(writer: Writer) -> tuple[list[Any], list[str]]:

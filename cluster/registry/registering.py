@@ -7,17 +7,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cluster.case_records import Party, StoredCase
-from cluster.control import Control
+from cluster.case_records import CaseParty, StoredCase
+from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.judge import Criteria
+from cluster.judge import MatchCriteria
 from cluster.names import canonical, check_name
 from cluster.records import DatedRecord, Person, Record
 from cluster.registry import eyes
 from cluster.registry.answers import Authentication, Case, EyeScore, Registration
 from cluster.registry.casework import open_case, party_of
 from cluster.registry.people import person_named
-from cluster.registry.screening import Overtaken, Screening, until_current
+from cluster.registry.screening import ScanOutdated, Screening, until_current
 from cluster.requests import Request, check_enrolment, contents_of
 from cluster.searching import plan_search
 from cluster.store import NewCapture, Writer
@@ -71,7 +71,7 @@ class Register(Request[Registration]):
     def keeps_order(self) -> bool:
         return False
 
-    def carry_out(self, engine: Engine, control: Control) -> Registration:
+    def carry_out(self, engine: Engine, control: RequestControl) -> Registration:
         name, captures = self.records[0].subject, list(map(NewCapture.of, self.records))
         settings = (self.measures, self.noise, self.allow_erased, self.fpir, self.any_rotation)
         receipt = self.receipt(contents_of(self.records), *settings)
@@ -104,7 +104,7 @@ class Register(Request[Registration]):
         if decision := self._by_name(writer, earlier):
             return decision, []
         if not screening:
-            raise Overtaken
+            raise ScanOutdated
         matches = screening.matches(writer)
         found = [match.subject for match in matches]
         if found and (decision := self._as_settled(name, earlier, set(found))):
@@ -119,7 +119,7 @@ class Register(Request[Registration]):
         if not found:
             writer.add([(name, capture) for capture in pictures])
             return _Decision("enrolled"), []
-        parties = [Party(name, name, enrolled=False), *map(party_of, matches)]
+        parties = [CaseParty(name, name, enrolled=False), *map(party_of, matches)]
         waiting = [DatedRecord(capture.record, capture.time) for capture in pictures]
         case = open_case(writer, parties, self.caller, screening.threshold, waiting)
         return _Decision("duplicate", case=case), found
@@ -189,7 +189,7 @@ class Authenticate(Request[Authentication]):
         if self.fmr is not None and not 0 < self.fmr < 1:
             raise InvalidRequest("the FMR must lie between 0 and 1, such as 1e-6")
 
-    def carry_out(self, engine: Engine, control: Control) -> Authentication:
+    def carry_out(self, engine: Engine, control: RequestControl) -> Authentication:
         try:
             answer = self._compare(engine, control)
         except UnknownSubject as unknown:
@@ -197,7 +197,7 @@ class Authenticate(Request[Authentication]):
         engine.store.note(self.receipt(), [canonical(self.subject)])
         return answer
 
-    def _compare(self, engine: Engine, control: Control) -> Authentication:
+    def _compare(self, engine: Engine, control: RequestControl) -> Authentication:
         with engine.store.snapshot() as moment:
             person = person_named(moment, self.subject)
             strips = moment.strips([c.record for c in person.captures], moment.state().newest)
@@ -216,14 +216,14 @@ class Authenticate(Request[Authentication]):
         return Authentication(self.subject, status, too_poor, score, threshold, each)
 
 
-def _scores(criteria: Criteria, strips: Sequence[Bytes]) -> Floats:
+def _scores(criteria: MatchCriteria, strips: Sequence[Bytes]) -> Floats:
     """A row for each view of the probe, and a column for each strip."""
     views = [reoriented(criteria.templates[image].strip, way) for image, way in criteria.views]
     return compare_strips(views, strips, any_rotation=criteria.options.any_rotation).scores
 
 
 def _each_eye(
-    criteria: Criteria, scores: Floats, person: Person, labels: Mapping[Template, Eye | None]
+    criteria: MatchCriteria, scores: Floats, person: Person, labels: Mapping[Template, Eye | None]
 ) -> Iterator[EyeScore]:
     for eye in dict.fromkeys(criteria.eyes):
         own = np.where(np.equal(criteria.eyes_of_views, eye)[:, None], scores, -np.inf)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import TypeVar
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.searching import plan_search, run_search, search_arrivals
 from cluster.store import Reader, Writer
@@ -23,13 +23,13 @@ FEW_ARRIVALS, ROUNDS = 128, 8
 Result = TypeVar("Result")
 
 
-class Overtaken(Exception):
+class ScanOutdated(Exception):
     """The gallery has changed in a way that the scan does not cover. It ends the write."""
 
 
 def until_current(attempt: Callable[[], Result]) -> Result:
     while True:
-        with suppress(Overtaken):
+        with suppress(ScanOutdated):
             return attempt()
 
 
@@ -41,7 +41,7 @@ class Screening:
         engine: Engine,
         templates: Sequence[Template],
         options: SearchOptions,
-        control: Control,
+        control: RequestControl,
     ) -> None:
         self._engine, self._plan = engine, plan_search(engine, templates, {}, options, control)
         #: Each match, with the latest record's number at the time.
@@ -61,18 +61,20 @@ class Screening:
         """Everyone who matches at the moment of this write, best first."""
         now = writer.after
         if now.stamp != self._plan.state.stamp and not writer.leads_from(self._plan.state, now):
-            raise Overtaken
+            raise ScanOutdated
         if now.newest > self._upto:
             # With threads and a control of its own, the write waits for no one else's work.
             own = Engine(self._engine.store, self._engine.compute)
             with closing(own.cores):
-                self._catch_up(own, writer, now.newest, Control())
+                self._catch_up(own, writer, now.newest, RequestControl())
         ids = writer.ids_of({match.subject for match, _ in self._found})
         # A person's id is their first record's number, which tells a name's later bearer from them.
         present = {m.subject: m for m, upto in self._found if 0 < ids.get(m.subject, 0) <= upto}
         return sorted(present.values(), key=lambda match: (-match.score, match.subject))
 
-    def _catch_up(self, engine: Engine, moment: Reader, newest: int, control: Control) -> None:
+    def _catch_up(
+        self, engine: Engine, moment: Reader, newest: int, control: RequestControl
+    ) -> None:
         self._note(search_arrivals(engine, self._plan, moment, self._upto, control), newest)
 
     def _note(self, found: Found, upto: int) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 from cluster.answers import Duplicate, as_iso
-from cluster.case_records import Party, StoredCase
-from cluster.control import Control
+from cluster.case_records import CaseParty, StoredCase
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.errors import AlreadySettled
 from cluster.names import canonical, check_name
@@ -45,7 +45,7 @@ class OpenCases(Request[tuple[bool, ...]]):
             raise InvalidRequest(f"a request holds at most {MAX_PAIRS} pairs of two subjects")
         check_subjects(tuple(name for pair in self.pairs for name in pair.subjects))
 
-    def carry_out(self, engine: Engine, control: Control) -> tuple[bool, ...]:
+    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[bool, ...]:
         def change(writer: Writer) -> tuple[list[bool], list[str]]:
             enrolled = writer.ids_of({name for pair in self.pairs for name in pair.subjects})
             distinct, named = [], list[str]()
@@ -55,8 +55,8 @@ class OpenCases(Request[tuple[bool, ...]]):
                 distinct.append(any(case.tells_apart(a, b) for case in cases))
                 known = distinct[-1] or any(case.asks_about(a, b) for case in cases)
                 if not known and a in enrolled and b in enrolled:
-                    other = Party(b, b, score=pair.score, orientation=pair.orientation)
-                    open_case(writer, [Party(a, a), other], self.caller)
+                    other = CaseParty(b, b, score=pair.score, orientation=pair.orientation)
+                    open_case(writer, [CaseParty(a, a), other], self.caller)
                     named += pair.subjects
             return distinct, named
 
@@ -92,7 +92,7 @@ class Resolve(Request[Case]):
     def keeps_order(self) -> bool:
         return self.decision != "distinct"
 
-    def carry_out(self, engine: Engine, control: Control) -> Case:
+    def carry_out(self, engine: Engine, control: RequestControl) -> Case:
         NewCapture.compile()
         receipt = self.receipt(self.case, self.decision, self.into, self.note)
 
@@ -105,7 +105,7 @@ class Resolve(Request[Case]):
         with engine.store.snapshot() as moment:
             return Case.of(case_numbered(moment, self.case))
 
-    def _screen(self, engine: Engine, control: Control) -> Screening | None:
+    def _screen(self, engine: Engine, control: RequestControl) -> Screening | None:
         """While an applicant waited, the same person may have been enrolled under another name."""
         with engine.store.snapshot() as moment:
             waiting = moment.cases.waiting(case_numbered(moment, self.case))

@@ -15,7 +15,7 @@ import redis
 from cluster import searching
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.cipher import KEY_FILE
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.defaults import DEFAULT_COST_LIMIT, DEFAULT_QUEUE_LIMIT
 from cluster.engine import Engine
 from cluster.remote.compute.embedded import check_address, running_ray
@@ -168,6 +168,6 @@ def _warm_up(engine: Engine, cores: int) -> None:
     probe, at_once = [analyse(render_eye(0, Capture())).template], min(cores, 32)
 
     def search(_: int) -> None:
-        searching.identify(engine, probe, {}, SearchOptions(), Control())
+        searching.identify(engine, probe, {}, SearchOptions(), RequestControl())
 
     list(map_in_order(search, range(at_once), at_once))

@@ -4,8 +4,8 @@
 """
 
 from cluster.store.reader import Reader
-from cluster.store.state import State
+from cluster.store.state import GalleryState
 from cluster.store.store import Store
 from cluster.store.writer import NewCapture, Writer
 
-__all__ = ["NewCapture", "Reader", "State", "Store", "Writer"]
+__all__ = ["GalleryState", "NewCapture", "Reader", "Store", "Writer"]

@@ -34,7 +34,7 @@ class AuditEntry:
 
 
 @dataclass(frozen=True)
-class Page:
+class EntriesPage:
     entries: tuple[AuditEntry, ...]
     #: Where the next page starts, in seconds since 1970. None if this is the last.
     next: float | None
@@ -61,7 +61,7 @@ def index_all(connection: sql.Connection) -> None:
         insert_rows(connection, audit_names, rows)
 
 
-def read(database: Database, start: float, subject: str | None) -> Iterator[Page]:
+def read(database: Database, start: float, subject: str | None) -> Iterator[EntriesPage]:
     """A page at a time, since a read left open would keep deleted strips in SQLite's files."""
     times = _times_of(subject) if subject else sql.select(audit.c.time)
     (when,) = times.selected_columns
@@ -77,7 +77,7 @@ def read(database: Database, start: float, subject: str | None) -> Iterator[Page
             else:
                 rows = list(connection.execute(page.with_only_columns(audit).order_by(when)))
         following = None if last is None else math.nextafter(last, math.inf)
-        yield Page(tuple(_entry(*row) for row in rows), following)
+        yield EntriesPage(tuple(_entry(*row) for row in rows), following)
 
 
 def forget(connection: sql.Connection, name: str) -> int:

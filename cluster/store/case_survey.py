@@ -8,7 +8,7 @@ import sqlalchemy as sql
 
 from cluster.records import Damage
 from cluster.store import casebook
-from cluster.store.codec import Mismatch
+from cluster.store.codec import Corruption
 from cluster.store.database import AT_ONCE, Database
 from cluster.store.schema import case_names, cases, erased_names, waiting_captures
 
@@ -18,7 +18,7 @@ _KEYS = (cases.c.number, case_names.c.case_number, waiting_captures.c.case_numbe
 _CASES_AT_ONCE = 100
 
 #: Rows that have been verified, by the name of their table.
-Intact = dict[str, list[Any]]
+IntactRows = dict[str, list[Any]]
 
 
 class CaseSurvey:
@@ -31,7 +31,7 @@ class CaseSurvey:
         self.damaged_cases: list[int] = []
         self.damaged_marks: list[int] = []
 
-    def walk(self) -> Iterator[Intact]:
+    def walk(self) -> Iterator[IntactRows]:
         numbers = sorted({number for key in _KEYS for number in self._values_of(key)}, key=_order)
         for start in range(0, len(numbers), _CASES_AT_ONCE):
             yield self._cases(numbers[start : start + _CASES_AT_ONCE])
@@ -39,21 +39,21 @@ class CaseSurvey:
         for start in range(0, len(digests), AT_ONCE):
             yield self._marks(digests[start : start + AT_ONCE])
 
-    def _cases(self, numbers: Sequence[int]) -> Intact:
+    def _cases(self, numbers: Sequence[int]) -> IntactRows:
         found = [self._rows_by(key, numbers) for key in _KEYS]
-        intact: Intact = defaultdict(list)
+        intact: IntactRows = defaultdict(list)
         for number in numbers:
             own = [rows[number] for rows in found]
             name = None
             try:
                 if not own[0]:
-                    raise Mismatch(f"case {number!r:.20} is missing")
+                    raise Corruption(f"case {number!r:.20} is missing")
                 case = casebook.decode_case(own[0][0])
                 name = case.parties[0].subject
                 if {*map(tuple, own[1])} != {(*r.values(),) for r in casebook.encode_names(case)}:
-                    raise Mismatch(f"the names in case {number} are not those that were written")
+                    raise Corruption(f"the names in case {number} are not those that were written")
                 casebook.decode_waiting(self._database.cipher, case, own[2])
-            except Mismatch as mismatch:
+            except Corruption as mismatch:
                 self.damaged_cases.append(number)
                 self._damage.append(Damage(str(mismatch), subject=name))
             else:
@@ -61,12 +61,12 @@ class CaseSurvey:
                     intact[key.table.name] += rows
         return intact
 
-    def _marks(self, digests: Sequence[int]) -> Intact:
+    def _marks(self, digests: Sequence[int]) -> IntactRows:
         intact = []
         for digest, rows in self._rows_by(erased_names.c.digest, digests).items():
             try:
                 intact += [row for row in rows if casebook.decode_mark(row) == digest]
-            except Mismatch as mismatch:
+            except Corruption as mismatch:
                 self.damaged_marks.append(digest)
                 self._damage.append(Damage(str(mismatch)))
         return {erased_names.name: intact}
@@ -85,7 +85,7 @@ class CaseSurvey:
         try:
             with self._database.attempt(self._connection):
                 return self._connection.execute(query).all()
-        except Mismatch as mismatch:
+        except Corruption as mismatch:
             self._damage.append(Damage(f"part of the table {table} is lost: {mismatch}"))
             return []
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.case_records import Party, StoredCase
+from cluster.case_records import CaseParty, StoredCase
 from cluster.cipher import Cipher
 from cluster.names import digest_of_name
 from cluster.records import DatedRecord, Record
 from cluster.store import codec
-from cluster.store.codec import Mismatch
+from cluster.store.codec import Corruption
 from cluster.store.database import KEYS, delete_rows, insert_rows, rows_for
 from cluster.store.schema import case_names, cases, erased_names, waiting_captures
 from workers.template import Template
@@ -43,7 +43,7 @@ class Casebook:
         """Every case in which any of these exact names stands, oldest first."""
         rows = {row[0]: row[1:] for row in rows_for(self._connection, _NAMING, names)}
         if lost := [number for number, row in rows.items() if row[0] is None]:
-            raise Mismatch(f"case {lost[0]} is missing")
+            raise Corruption(f"case {lost[0]} is missing")
         return [decode_case(rows[number]) for number in sorted(rows)]
 
     def page(self, settled: bool, after: int, limit: int) -> list[StoredCase]:
@@ -110,7 +110,7 @@ def encode_case(case: StoredCase) -> codec.Row:
 
 def decode_case(row: Sequence[Any]) -> StoredCase:
     fields = json.loads(codec.decode_row(row, f"case {row[0]!r:.20}")[2])
-    return StoredCase(**fields | {"parties": tuple(Party(**one) for one in fields["parties"])})
+    return StoredCase(**fields | {"parties": tuple(CaseParty(**one) for one in fields["parties"])})
 
 
 def encode_names(case: StoredCase) -> list[codec.Row]:
@@ -121,7 +121,7 @@ def decode_waiting(
     cipher: Cipher, case: StoredCase, rows: Sequence[Sequence[Any]]
 ) -> list[DatedRecord]:
     if len(rows) != case.waiting:
-        raise Mismatch(f"the captures of case {case.number} are not those that were written")
+        raise Corruption(f"the captures of case {case.number} are not those that were written")
     decoded = (waiting_values(cipher, row)[2:] for row in rows)
     return [
         DatedRecord(Record(case.parties[0].name, template, eye, json.loads(measured), source), time)

@@ -15,7 +15,7 @@ import msgpack
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.cipher import PLAIN, Altered, Cipher, Purpose
+from cluster.cipher import PLAIN, Cipher, DecryptionFailed, Purpose
 from cluster.records import Entries, Person, StoredCapture, bucket_of
 from cluster.store import schema
 from workers.arrays import Array, Bytes
@@ -32,7 +32,7 @@ _RESIDUE, _SEAL_BYTES = 0x2144DF1C, 4
 Row = dict[str, Any]
 
 
-class Mismatch(Exception):
+class Corruption(Exception):
     """Something is not as it was written. The message says what, and the store adds where."""
 
     def at(self, gallery: str) -> DamagedGallery:
@@ -55,15 +55,15 @@ def encode_row(table: sql.Table, *values: Any, cipher: Cipher = PLAIN) -> Row:
 def decode_row(row: Sequence[Any], what: str, cipher: Cipher = PLAIN) -> list[Any]:
     *values, checksum = row
     if checksum != _checksum(values, cipher):
-        raise Mismatch(f"{what} fails its checksum")
+        raise Corruption(f"{what} fails its checksum")
     return values
 
 
 def decrypt(cipher: Cipher, purpose: Purpose, data: bytes, place: bytes, what: str) -> bytes:
     try:
         return cipher.decrypt(purpose, data, place)
-    except Altered:
-        raise Mismatch(f"{what} has been altered, or belongs elsewhere") from None
+    except DecryptionFailed:
+        raise Corruption(f"{what} has been altered, or belongs elsewhere") from None
 
 
 def encode_person(cipher: Cipher, person: Person) -> Row:
@@ -121,9 +121,9 @@ def decode_strip(
 ) -> Bytes:
     what, place = f"the strip of record {record!r:.20}", _place(record, person)
     if not isinstance(pixels, bytes):
-        raise Mismatch(f"{what} is missing")
+        raise Corruption(f"{what} is missing")
     if checksum != _strip_checksum(cipher, place, pixels):
-        raise Mismatch(f"{what} fails its checksum")
+        raise Corruption(f"{what} fails its checksum")
     return as_strip(decrypt(cipher, "strip", pixels, place, what))
 
 
@@ -135,13 +135,13 @@ def decode_entries(cipher: Cipher, parts: Sequence[tuple[bytes, bytes]]) -> Entr
         memory.write(packed)
     measured, layout = b"".join(values for _, values in parts), _entry_layout(cipher.overhead)
     if len(memory) % layout.itemsize or not (_is_sealed(memory) and _is_sealed(measured)):
-        raise Mismatch("a sketch or a measurement fails its checksum")
+        raise Corruption("a sketch or a measurement fails its checksum")
     entries = np.frombuffer(memory, layout)
     counts = entries["measurements"].astype(np.int64)
     # In words of four bytes, a record has two for each measurement, and then its seal.
     ends = np.cumsum(2 * counts + 1)
     if len(measured) != 4 * ends[-1]:
-        raise Mismatch("some measurements are missing")
+        raise Corruption("some measurements are missing")
     values = np.delete(np.frombuffer(measured, "<u4"), ends - 1).view("<u8")
     measurements = np.full((len(counts), counts.max()), np.nan)
     measurements.view(np.uint64)[np.arange(counts.max()) < counts[:, None]] = values
@@ -168,8 +168,8 @@ def _decrypt_in_place(cipher: Cipher, entries: Array, measurements: Bytes) -> No
             encrypted = np.hstack([entries["sketch"][rows], measurements[rows, : 8 * count]])
             try:
                 plain = cipher.decrypt_rows("entry", encrypted, heads[rows])
-            except Altered:
-                raise Mismatch("a sketch or a measurement has been altered") from None
+            except DecryptionFailed:
+                raise Corruption("a sketch or a measurement has been altered") from None
             entries["sketch"][rows, :SKETCH_BYTES] = plain[:, :SKETCH_BYTES]
             measurements[rows, : 8 * count] = plain[:, SKETCH_BYTES:]
 

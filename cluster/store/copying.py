@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from cluster.cipher import Cipher
 from cluster.records import Damage
 from cluster.store import audit, format_1, history, schema
-from cluster.store.codec import Mismatch, cipher_of
+from cluster.store.codec import Corruption, cipher_of
 from cluster.store.database import AT_ONCE, Database, insert_rows
 from cluster.store.dialect import Fill
 from cluster.store.migration import own_receipt
@@ -40,7 +40,7 @@ def copy(
 
         def refuse_damage() -> None:
             if survey.damage and not skip_damaged:
-                error = Mismatch(survey.damage[0].problem).at(source.dialect.name)
+                error = Corruption(survey.damage[0].problem).at(source.dialect.name)
                 raise DamagedGallery(f"{error}, and `copy --skip-damaged` copies the rest")
 
         def fill(writing: sql.Connection) -> None:
@@ -54,7 +54,7 @@ def copy(
                 try:
                     with source.attempt(reading):
                         _copy_table(reading, writing, table)
-                except Mismatch as mismatch:
+                except Corruption as mismatch:
                     survey.damage.append(Damage(f"part of the table {table} is lost: {mismatch}"))
             refuse_damage()
             audit.index_all(writing)

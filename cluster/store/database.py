@@ -13,7 +13,7 @@ import sqlalchemy as sql
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.cipher import PLAIN, unwrap
 from cluster.store import schema
-from cluster.store.codec import Mismatch, Row
+from cluster.store.codec import Corruption, Row
 from cluster.store.dialect import Dialect, Fill
 from cluster.store.sqlite import SQLite
 from cluster.store.state import OtherFormat, read_wrapped_key
@@ -101,7 +101,7 @@ class Database:
         try:
             with self._damage_as_mismatch():
                 yield
-        except Mismatch as mismatch:
+        except Corruption as mismatch:
             raise mismatch.at(name) from None
         except OtherFormat as other:
             if other.found < schema.FORMAT:
@@ -122,7 +122,7 @@ class Database:
         try:
             with self._damage_as_mismatch():
                 yield
-        except Mismatch:
+        except Corruption:
             connection.exec_driver_sql("ROLLBACK TO attempt")
             raise
         finally:
@@ -131,13 +131,13 @@ class Database:
 
     def read_each(
         self, connection: sql.Connection, key: sql.Column[int], numbers: Sequence[int]
-    ) -> dict[int, sql.Row[Any] | Mismatch]:
+    ) -> dict[int, sql.Row[Any] | Corruption]:
         """The rows of the key's table with these numbers, or for each why it cannot be read."""
         query = sql.select(key.table).where(key.in_(numbers))
         try:
             with self.attempt(connection):
                 return {row[0]: row for row in connection.execute(query).all()}
-        except Mismatch as mismatch:
+        except Corruption as mismatch:
             if len(numbers) == 1:
                 return {numbers[0]: mismatch}
         halves = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
@@ -149,10 +149,10 @@ class Database:
         try:
             yield
         except (UnicodeDecodeError, json.JSONDecodeError):
-            raise Mismatch("some text cannot be read") from None
+            raise Corruption("some text cannot be read") from None
         except sql.exc.DBAPIError as error:
             if error.orig and self.dialect.is_damage(error.orig):
-                raise Mismatch(_cause(error)) from None
+                raise Corruption(_cause(error)) from None
             raise
 
     @contextmanager

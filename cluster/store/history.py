@@ -10,7 +10,7 @@ import sqlalchemy as sql
 from cluster.records import Receipt
 from cluster.store.codec import cipher_of
 from cluster.store.schema import history, tombstones
-from cluster.store.state import State, save_state
+from cluster.store.state import GalleryState, save_state
 from workers.errors import InvalidRequest
 
 #: A write is forgotten only once it is both this old and this many writes back. However long a
@@ -33,7 +33,9 @@ def earlier_answer(connection: sql.Connection, receipt: Receipt) -> Any:
     return row and row.answer
 
 
-def conclude(connection: sql.Connection, state: State, receipt: Receipt, answer: Any) -> None:
+def conclude(
+    connection: sql.Connection, state: GalleryState, receipt: Receipt, answer: Any
+) -> None:
     """Note a write, and save the state that it leaves."""
     state = replace(state, writes=state.writes + 1, stamp=secrets.token_hex(8))
     row = {
@@ -56,7 +58,7 @@ def _fingerprint(connection: sql.Connection, receipt: Receipt) -> bytes:
     return cipher_of(connection).keyed(receipt.fingerprint)
 
 
-def _prune(connection: sql.Connection, state: State) -> None:
+def _prune(connection: sql.Connection, state: GalleryState) -> None:
     """Tombstones go with their writes. A shard that lacks one has a stamp that is forgotten too."""
     oldest = sql.select(history).order_by(history.c.number).limit(4 * PRUNE_EVERY).subquery()
     stale = sql.select(oldest.c.number, oldest.c.newest).where(

@@ -21,11 +21,11 @@ def _unknown() -> NoiseModel:
 
 
 @dataclass(frozen=True)
-class Measures:
+class GalleryMeasures:
     names: tuple[str, ...] = ()
     model: NoiseModel = field(default_factory=_unknown)
 
-    def declaring(self, names: Sequence[str], noise: Sequence[float]) -> "Measures":
+    def declaring(self, names: Sequence[str], noise: Sequence[float]) -> "GalleryMeasures":
         """Add the names that are new. `noise` goes with `names` or, without them, the gallery's."""
         every = tuple(dict.fromkeys([*self.names, *names]))
         if len(every) > MAX_MEASURES:
@@ -39,13 +39,13 @@ class Measures:
             self.model.repeats.widened(len(every)),
             tuple(deviations[name] for name in every if deviations),
         )
-        return Measures(every, model)
+        return GalleryMeasures(every, model)
 
-    def afresh(self, without: str | None = None) -> "Measures":
+    def afresh(self, without: str | None = None) -> "GalleryMeasures":
         """The same names and given noise, but for one, with nothing learnt yet."""
         kept = [n for n, name in enumerate(self.names) if name != without]
         noise = [self.model.noise[n] for n in kept if self.model.noise]
-        return Measures().declaring([self.names[n] for n in kept], noise)
+        return GalleryMeasures().declaring([self.names[n] for n in kept], noise)
 
     def require(self, names: Iterable[str]) -> None:
         if unknown := set(names) - set(self.names):
@@ -62,7 +62,7 @@ class Measures:
         pairs = zip(self.names, capture.measurements, strict=False)
         return {name: value for name, value in pairs if not np.isnan(value)}
 
-    def replacing(self, old: CapturesByPerson, new: CapturesByPerson) -> "Measures":
+    def replacing(self, old: CapturesByPerson, new: CapturesByPerson) -> "GalleryMeasures":
         """The model once some people's captures change from `old` to `new`."""
         if not self.names:
             return self
@@ -72,7 +72,7 @@ class Measures:
             self.model.repeats - old_repeats + repeats,
             self.model.noise,
         )
-        return Measures(self.names, model)
+        return GalleryMeasures(self.names, model)
 
     def _moments(self, people: CapturesByPerson) -> tuple[Moments, Moments]:
         """A person counts once in the population. Values copied on each row are no repeats."""
@@ -95,7 +95,9 @@ class Measures:
 
     @staticmethod
     @lru_cache(maxsize=4)
-    def from_json(text: str) -> "Measures":
+    def from_json(text: str) -> "GalleryMeasures":
         names, noise, *sums = json.loads(text)
         population, repeats = np.array(sums, object).reshape(2, 3, len(names), len(names))
-        return Measures(tuple(names), NoiseModel(Moments(population), Moments(repeats), (*noise,)))
+        return GalleryMeasures(
+            tuple(names), NoiseModel(Moments(population), Moments(repeats), (*noise,))
+        )

@@ -22,8 +22,8 @@ from cluster.records import DatedRecord, Receipt, Record
 from cluster.store import audit, format_1, history, schema, tokens
 from cluster.store.casebook import Casebook
 from cluster.store.database import AT_ONCE, Database
-from cluster.store.measures import Measures
-from cluster.store.state import OtherFormat, State, read_state, save_state, start
+from cluster.store.measures import GalleryMeasures
+from cluster.store.state import GalleryState, OtherFormat, read_state, save_state, start
 from cluster.store.writer import NewCapture, Writer
 from workers.errors import DamagedGallery, IrisgridError
 from workers.template import Template
@@ -73,7 +73,7 @@ def own_receipt(action: str) -> Receipt:
     return Receipt(uuid.uuid4().hex, "irisgrid", action)
 
 
-def _state_unless_old(connection: sql.Connection) -> State | None:
+def _state_unless_old(connection: sql.Connection) -> GalleryState | None:
     try:
         return read_state(connection)
     except OtherFormat as other:
@@ -92,8 +92,8 @@ def _begin(connection: sql.Connection) -> None:
     connection.exec_driver_sql(f"ALTER TABLE {_set_aside} ADD COLUMN new_name TEXT")
     writes = connection.scalar(sql.select(sql.func.count()).select_from(format_1.writes)) or 0
     # The model of the noise is learnt again, since rounding may have ruined the old one.
-    measures = Measures().declaring(old.measures["names"], old.measures["noise"])
-    state = State(epoch=old.epoch, writes=writes, newest=old.newest, measures=measures)
+    measures = GalleryMeasures().declaring(old.measures["names"], old.measures["noise"])
+    state = GalleryState(epoch=old.epoch, writes=writes, newest=old.newest, measures=measures)
     start(connection, replace(state, unmigrated=old.templates))
     now, none = sql.literal(int(time.time())), sql.literal(0)
     remembered = sql.select(sql.func.row_number().over(), now, none, format_1.writes)

@@ -14,11 +14,11 @@ from cluster.names import canonical
 from cluster.records import BUCKETS, DatedRecord, Entries, Person, Record, StoredCapture, Tally
 from cluster.store import codec
 from cluster.store.casebook import Casebook
-from cluster.store.codec import Mismatch
+from cluster.store.codec import Corruption
 from cluster.store.database import KEYS, Database, rows_for
 from cluster.store.history import KEPT_WRITES
 from cluster.store.schema import captures, compared, history, people, strips, tallies, tombstones
-from cluster.store.state import State, read_state
+from cluster.store.state import GalleryState, read_state
 from cluster.store.unchecked import UncheckedReferences
 from workers.arrays import Bytes, Integers
 from workers.cores import map_in_order
@@ -74,7 +74,7 @@ class Reader:
         assert self._connection, "cases are read in a snapshot or a write"
         return Casebook(self._connection)
 
-    def state(self) -> State:
+    def state(self) -> GalleryState:
         with self._reading() as connection:
             return read_state(connection)
 
@@ -167,12 +167,12 @@ class Reader:
         with self._reading() as connection:
             expected = Tally._make(connection.execute(_TALLY, _span(buckets, 0, 0)).one())
             if found != expected:
-                raise Mismatch(
+                raise Corruption(
                     f"the records that can be read ({found.records:,}) are not those that were "
                     f"written ({expected.records})"
                 )
 
-    def leads_from(self, earlier: State, now: State) -> bool:
+    def leads_from(self, earlier: GalleryState, now: GalleryState) -> bool:
         """Whether `entries` and `erased` can tell all that has changed between two states."""
         with self._reading() as connection:
             remembered = connection.scalar(_STAMP, {"stamp": earlier.stamp})
@@ -216,14 +216,14 @@ class Reader:
         if missing and known_at is not None:
             erased = self.erased(range(BUCKETS), known_at, self.state().newest)
             if lost := missing - set(erased.tolist()):
-                raise Mismatch(f"record {min(lost)} is missing").at(self._database.dialect.name)
+                raise Corruption(f"record {min(lost)} is missing").at(self._database.dialect.name)
 
 
 def _person(cipher: Cipher, row: Any, capture_rows: list[Any]) -> Person:
     person, name, count, last_capture = codec.decode_person(cipher, row)
     own = sorted(codec.decode_capture(cipher, row) for row in capture_rows if row[0] is not None)
     if len({capture.record for capture in own if capture.person == person}) != count:
-        raise Mismatch(f"the captures of {name!r} are not those that were written")
+        raise Corruption(f"the captures of {name!r} are not those that were written")
     return Person(person, name, last_capture, tuple(own))
 
 

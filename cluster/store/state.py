@@ -6,17 +6,17 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.cipher import PLAIN, Altered, Cipher
+from cluster.cipher import PLAIN, Cipher, DecryptionFailed
 from cluster.records import BUCKETS
 from cluster.store import codec, schema
-from cluster.store.measures import Measures
+from cluster.store.measures import GalleryMeasures
 
 _MEASURES = b"measures"
 _UPDATE = sql.update(schema.gallery)
 
 
 @dataclass(frozen=True)
-class State:
+class GalleryState:
     """The gallery as of one write."""
 
     format: int = schema.FORMAT
@@ -35,7 +35,7 @@ class State:
     revision: int = 0
     people: int = 0
     templates: int = 0
-    measures: Measures = field(default_factory=Measures)
+    measures: GalleryMeasures = field(default_factory=GalleryMeasures)
     #: While a migration is under way, how many templates have yet to be moved.
     unmigrated: int | None = None
 
@@ -47,35 +47,35 @@ class OtherFormat(Exception):
         self.found = found
 
 
-def read_state(connection: sql.Connection) -> State:
+def read_state(connection: sql.Connection) -> GalleryState:
     values, cipher = _values(connection), codec.cipher_of(connection)
     try:
-        values[-2] = Measures.from_json(cipher.decrypt_text(values[-2], _MEASURES))
-    except (Altered, ValueError):
-        raise codec.Mismatch("its key is not the one that it was opened with") from None
-    return State(*values)
+        values[-2] = GalleryMeasures.from_json(cipher.decrypt_text(values[-2], _MEASURES))
+    except (DecryptionFailed, ValueError):
+        raise codec.Corruption("its key is not the one that it was opened with") from None
+    return GalleryState(*values)
 
 
 def read_wrapped_key(connection: sql.Connection) -> bytes | None:
     """This alone can be read before the key is known."""
-    return State(*_values(connection)).wrapped_key
+    return GalleryState(*_values(connection)).wrapped_key
 
 
 def _values(connection: sql.Connection) -> list[Any]:
     """Every format has the column `format` first, whatever its others are."""
     rows = connection.exec_driver_sql("SELECT * FROM gallery").all()
     if len(rows) != 1 or not isinstance(rows[0][0], int) or rows[0][0] < 1:
-        raise codec.Mismatch("its own description is missing")
+        raise codec.Corruption("its own description is missing")
     if rows[0][0] != schema.FORMAT:
         raise OtherFormat(rows[0][0])
     return codec.decode_row(rows[0], "its own description")
 
 
-def save_state(connection: sql.Connection, state: State) -> None:
+def save_state(connection: sql.Connection, state: GalleryState) -> None:
     connection.execute(_UPDATE, _row(connection, state))
 
 
-def start(connection: sql.Connection, state: State, cipher: Cipher = PLAIN) -> None:
+def start(connection: sql.Connection, state: GalleryState, cipher: Cipher = PLAIN) -> None:
     """Create the tables that are not there yet, and give an empty gallery its first rows."""
     schema.metadata.create_all(connection)
     connection.execution_options(cipher=cipher)
@@ -85,7 +85,7 @@ def start(connection: sql.Connection, state: State, cipher: Cipher = PLAIN) -> N
     connection.execute(sql.insert(schema.tallies), empty)
 
 
-def _row(connection: sql.Connection, state: State) -> codec.Row:
+def _row(connection: sql.Connection, state: GalleryState) -> codec.Row:
     # The measurements' sums would show those of a gallery's first few people.
     measures = codec.cipher_of(connection).encrypt_text(state.measures.to_json(), _MEASURES)
     values = {**vars(state), "measures": measures}

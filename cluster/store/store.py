@@ -12,10 +12,10 @@ import sqlalchemy as sql
 from cluster.cipher import PLAIN, for_new_gallery
 from cluster.records import Damage, Receipt
 from cluster.store import audit, codec, copying, history, migration, schema
-from cluster.store.audit import Page
+from cluster.store.audit import EntriesPage
 from cluster.store.database import Database
 from cluster.store.reader import Pair, Reader
-from cluster.store.state import State, read_state, start
+from cluster.store.state import GalleryState, read_state, start
 from cluster.store.survey import OnStep, Survey
 from cluster.store.tokens import Tokens
 from cluster.store.writer import Writer
@@ -34,7 +34,7 @@ class Store(Reader):
         try:
             if create and not database.exists():
                 cipher = for_new_gallery()
-                database.create(lambda connection: start(connection, State(), cipher))
+                database.create(lambda connection: start(connection, GalleryState(), cipher))
             database.open()
             migration.migrate(database)
         except BaseException:
@@ -117,7 +117,7 @@ class Store(Reader):
         for page in audit.read(self._database, since.timestamp() if since else 0, None):
             yield from page.entries
 
-    def audit_page(self, start: float, subject: str | None) -> Page:
+    def audit_page(self, start: float, subject: str | None) -> EntriesPage:
         """The next entries from a time on, or those that name a subject. Only the last is empty."""
         pages = audit.read(self._database, start, subject)
         return next(page for page in pages if page.entries or page.next is None)
@@ -182,7 +182,7 @@ class Store(Reader):
                     for table in schema.metadata.tables.values():
                         connection.execute(sql.select(table).limit(1)).all()
                     faults = database.dialect.structural_faults(connection)
-            except codec.Mismatch as mismatch:
+            except codec.Corruption as mismatch:
                 faults = [str(mismatch)]
         self.purge()
         survey.damage += [Damage(f"the database's structure: {fault}") for fault in faults]

@@ -9,8 +9,8 @@ import sqlalchemy as sql
 
 from cluster.records import BUCKETS, Damage, StoredCapture, bucket_of
 from cluster.store import codec
-from cluster.store.case_survey import CaseSurvey, Intact
-from cluster.store.codec import Mismatch
+from cluster.store.case_survey import CaseSurvey, IntactRows
+from cluster.store.codec import Corruption
 from cluster.store.database import Database, stretches
 from cluster.store.schema import captures, people, strips, tallies
 from cluster.store.state import read_state
@@ -35,7 +35,7 @@ class Survey:
         self._unmet = np.zeros(self.state.newest + 1, np.int32)
         self._tallies = np.zeros((BUCKETS, 2), np.int64)
 
-    def walk(self, on_step: OnStep) -> Iterator[Intact]:
+    def walk(self, on_step: OnStep) -> Iterator[IntactRows]:
         for numbers in stretches(self.state.newest):
             rows = (self._people(numbers), *self._records(numbers))
             yield {key.table.name: own for key, own in zip(_KEYS, rows, strict=True)}
@@ -57,9 +57,9 @@ class Survey:
         for person, row in self._read(people.c.id, ids).items():
             try:
                 count = codec.decode_person(self._cipher, _present(row))[2]
-            except Mismatch as mismatch:
+            except Corruption as mismatch:
                 self.damaged_people.append(person)
-                name = None if isinstance(row, Mismatch) else repr(row.name)[1:-1]
+                name = None if isinstance(row, Corruption) else repr(row.name)[1:-1]
                 self.damage.append(Damage(str(mismatch), subject=name))
             else:
                 self._unmet[person] += count
@@ -81,8 +81,8 @@ class Survey:
                 strip = _present(pixels.get(record), "its strip").pixels
                 codec.decode_strip(self._cipher, record, person, row.strip_checksum, strip)
                 if person not in names:
-                    raise Mismatch("its subject's name is lost")
-            except Mismatch as mismatch:
+                    raise Corruption("its subject's name is lost")
+            except Corruption as mismatch:
                 number = capture.number if capture else None
                 self.damage.append(Damage(str(mismatch), record, names.get(person), number))
             else:
@@ -95,20 +95,20 @@ class Survey:
         """The names of those people whose rows are intact."""
         names = {}
         for row in self._read(people.c.id, list({n for n in ids if isinstance(n, int)})).values():
-            with suppress(Mismatch):
+            with suppress(Corruption):
                 person, name, *_ = codec.decode_person(self._cipher, _present(row))
                 names[person] = name
         return names
 
     def _out_of_range(self, key: sql.Column[int]) -> Sequence[int]:
         query = sql.select(key).where((key < 1) | (key > self.state.newest))
-        with suppress(Mismatch), self._database.attempt(self._connection):
+        with suppress(Corruption), self._database.attempt(self._connection):
             return self._connection.scalars(query).all()
         return []
 
     def _compare_counts(self) -> None:
         query = sql.select(tallies.c.records, tallies.c.total).order_by(tallies.c.bucket)
-        with suppress(Mismatch), self._database.attempt(self._connection):
+        with suppress(Corruption), self._database.attempt(self._connection):
             stored = list(map(list, self._connection.execute(query).all()))
             if stored == self._tallies.tolist() and self.state.templates == self.intact_records:
                 return
@@ -119,8 +119,8 @@ class Survey:
 
 
 def _present(row: Any, what: str = "its description") -> Any:
-    if isinstance(row, Mismatch):
-        raise Mismatch(f"it cannot be read: {row}")
+    if isinstance(row, Corruption):
+        raise Corruption(f"it cannot be read: {row}")
     if row is None:
-        raise Mismatch(f"{what} is missing")
+        raise Corruption(f"{what} is missing")
     return row

@@ -22,7 +22,7 @@ _HOLDERS = sql.select(tokens.c.name, tokens.c.rights)
 _HOLDER = _HOLDERS.where(tokens.c.digest == sql.bindparam("digest"))
 
 
-class Holder(NamedTuple):
+class TokenHolder(NamedTuple):
     name: str
     rights: list[str]
 
@@ -56,11 +56,13 @@ class Tokens:
             if not connection.execute(sql.delete(tokens).where(tokens.c.name == name)).rowcount:
                 raise InvalidRequest(f"no token is named {name!r}")
 
-    def holders(self) -> list[Holder]:
+    def holders(self) -> list[TokenHolder]:
         with self._database.reading() as connection:
-            return [Holder(*row) for row in connection.execute(_HOLDERS.order_by(tokens.c.name))]
+            return [
+                TokenHolder(*row) for row in connection.execute(_HOLDERS.order_by(tokens.c.name))
+            ]
 
-    def holder_of(self, digest: bytes) -> Holder | None:
+    def holder_of(self, digest: bytes) -> TokenHolder | None:
         with self._database.reading() as connection:
             row = connection.execute(_HOLDER, {"digest": digest}).first()
-        return Holder(*row) if row else None
+        return TokenHolder(*row) if row else None

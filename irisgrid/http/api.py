@@ -8,7 +8,7 @@ from fastapi import APIRouter, File, HTTPException, Query, Response, UploadFile
 from pydantic import Field
 
 from cluster.answers import Checkup, Status
-from cluster.enrolling import Policy
+from cluster.enrolling import EnrolPolicy
 from cluster.registry.answers import Forgotten
 from cluster.remote.queue.messages import decode_answer
 from cluster.requests import Describe, Identify
@@ -55,7 +55,7 @@ def enroll(call: Call, form: Annotated[EnrolForm, File()], key: Key = None) -> l
             raise UnreadableInput(f"{one.name}: {one.outcome}")
     usable(found)
     gallery = call.once(key, "enroll", form)
-    policy = Policy(form.force, all_or_none=True)
+    policy = EnrolPolicy(form.force, all_or_none=True)
     return gallery.enroll_extracted([(samples[0], one) for one in found], policy)
 
 

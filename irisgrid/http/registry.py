@@ -31,7 +31,8 @@ router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 Limit = Annotated[int, Query(gt=0, lt=browsing.MAX_PAGE)]
 #: A list of one, since only a container takes these settings.
 _PARCELS = TypeAdapter(
-    list[moving.Parcel], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    list[moving.ExportedSubjects],
+    config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"),
 )
 
 

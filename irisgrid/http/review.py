@@ -14,7 +14,7 @@ from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.inputs.extraction import decoding, suffixes, usable
 from irisgrid.inspection import EyeFacts, align, facts_of, inspect_picture
 from irisgrid.matching import compare_sets
-from irisgrid.side_by_side import Drawn, PairedEyes, draw, pair_eyes
+from irisgrid.side_by_side import DrawnCapture, PairedEyes, draw, pair_eyes
 from workers.errors import InvalidRequest
 from workers.eyes import Eye
 from workers.problems import ADVICE
@@ -133,7 +133,7 @@ def side_by_side(call: Call, form: Annotated[SideBySideForm, File()]) -> PairedE
 
 
 @router.get("/irises", **needs("review"))
-def irises(call: Call, subject: str) -> list[Drawn]:
+def irises(call: Call, subject: str) -> list[DrawnCapture]:
     """Pictures of a subject's latest captures. It shows enrolled irises."""
     latest = _enrolled(call, subject)[-MAX_IMAGES:]
     return call.in_turn(lambda: list(map(draw, latest)))

@@ -9,7 +9,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
-from cluster.enrolling import Policy
+from cluster.enrolling import EnrolPolicy
 from cluster.records import Record
 from cluster.requests import Delete, Enrol, Identify, Lookup
 from cluster.store.unchecked import Problem, UncheckedReference
@@ -44,7 +44,7 @@ _REASONS = (
     (IrisgridError, Reason.INTERNAL),
 )
 #: The protocol has no reply for an eye with the wrong label, and no one to correct it.
-_AS_GIVEN = Policy(force=True, only_new_subjects=True)
+_AS_GIVEN = EnrolPolicy(force=True, only_new_subjects=True)
 
 
 class Abis:

@@ -58,7 +58,7 @@ class Reference(BaseModel):
     referenceId: str | None = Field(default=None, min_length=1)
 
 
-class Subset(BaseModel):
+class ReferenceGallery(BaseModel):
     model_config = ConfigDict(extra="forbid")
     referenceIds: list[Reference | None] | None = Field(default=None, max_length=MAX_NAMED)
 
@@ -72,7 +72,7 @@ class AbisRequest(BaseModel):
     referenceId: str | None = None
     url: str | None = Field(None, validation_alias=AliasChoices("referenceURL", "referenceUrl"))
     flags: Flags | None = None
-    gallery: Subset | None = None
+    gallery: ReferenceGallery | None = None
 
     @property
     def action(self) -> str:

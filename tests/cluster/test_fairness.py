@@ -5,7 +5,7 @@ from cluster.remote.compute.batching import Batcher
 from tests.support import until
 
 
-class Held:
+class BlockedWork:
     """A caller's work, each piece of which waits to be let go."""
 
     def __init__(self, pool, caller, pieces):
@@ -21,7 +21,7 @@ class Held:
 
 def test_a_lone_caller_has_every_place_and_two_have_half_each():
     pool = fairness.FairPool(4)
-    greedy, second = Held(pool, "greedy", 9), Held(pool, "second", 9)
+    greedy, second = BlockedWork(pool, "greedy", 9), BlockedWork(pool, "second", 9)
     assert (greedy.counts(), second.counts()) == ((0, 4), (0, 2))
     greedy.gate.release(5)
     until(lambda: (greedy.counts(), second.counts()) == ((5, 2), (0, 2)), 5)
@@ -31,7 +31,7 @@ def test_a_lone_caller_has_every_place_and_two_have_half_each():
 
 def test_a_share_is_kept_for_a_recent_caller_and_then_given_back(monkeypatch):
     (pool := fairness.FairPool(4)).submit("now and then", int).result()
-    greedy = Held(pool, "greedy", 9)
+    greedy = BlockedWork(pool, "greedy", 9)
     assert greedy.counts() == (0, 2)
     monkeypatch.setattr(fairness, "RECENT", 0)
     greedy.gate.release(2)

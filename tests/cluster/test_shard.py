@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cluster.candidates import ShardStreams
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.follower import Follower
 from cluster.index import PageRequest, ProcessorIndex, Query, processor
@@ -18,7 +18,7 @@ from scheduler.merge import MergedStream
 from scheduler.protocols import START, PageWanted
 from tests.support import quick_template
 from tests.workers.test_scan import sketches_of, stated_scores
-from workers.ranking import CAP, UNMEASURED, Measured
+from workers.ranking import CAP, UNMEASURED, ProbeMeasurements
 from workers.sketch import STEPS, make_weights
 
 NAMES = ("a", "b", "c")
@@ -43,7 +43,7 @@ class Queue(MergedStream):
     def __init__(self, compute, asked, size, by_measurements):
         super().__init__(compute.shards.count)
         self.streams, self.page = (
-            ShardStreams(compute.shards, [asked], Control()),
+            ShardStreams(compute.shards, [asked], RequestControl()),
             (size, by_measurements),
         )
 
@@ -111,7 +111,7 @@ def test_merged_order_equals_a_brute_force_sort(seed, store, monkeypatch):
         write(store, Delete(gone))
         deleted.update(gone)
     root = random.normal(size=(3, 5)) * random.choice([0.3, 1, 3])
-    measured, excluded = Measured(measurements(), root @ root.T), set(names[::17])
+    measured, excluded = ProbeMeasurements(measurements(), root @ root.T), set(names[::17])
     asked = query(store, measured, excluded)
     enrol(store, {"too late": (0, measured.values)})
     Queue(compute, query(store), 1, False).take(1)
@@ -141,7 +141,7 @@ def test_pruning_scans_less_when_the_first_measurement_is_informative(store):
     enrol(store, {"mate": (0, [1975.0])})
     compute, scanned = LocalCompute(store, 2), {}
     for name, year, noise in (("good", 1976, 1), ("vague", 1976, 40), ("absent", np.nan, 1)):
-        measured = Measured(np.array([year], float), np.array([[noise**2]], float))
+        measured = ProbeMeasurements(np.array([year], float), np.array([[noise**2]], float))
         queue = Queue(compute, query(store, measured), 10, True)
         assert queue.take(1)[0].subject == store.ids_of(["mate"])["mate"]
         scanned[name] = queue.scanned
@@ -186,7 +186,7 @@ def test_a_long_scan_returns_between_its_parts_and_gives_the_same_candidates(sto
     enrol(store, {f"p{n}": (n % 40, []) for n in range(500)})
     shard = Shard(store)
     whole = page_of(shard, query(store), 20)
-    monkeypatch.setattr("cluster.index.stream.SCAN_AT_ONCE", 150 * 8)
+    monkeypatch.setattr("cluster.index.paging.SCAN_AT_ONCE", 150 * 8)
     request = PageRequest(query(store), START, 20, False)
     pages = [shard.pages([request])[0] for _ in range(3)]
     assert [(page.candidates, page.cursor) for page in pages[:2]] == [([], START)] * 2
@@ -196,7 +196,7 @@ def test_a_long_scan_returns_between_its_parts_and_gives_the_same_candidates(sto
 def test_probes_that_share_a_pass_get_the_pages_that_they_would_alone(store, monkeypatch):
     monkeypatch.setattr(processor, "LARGEST_RUN", 100)
     enrol(store, {f"p{n}": (n % 40, [n % 7]) for n in range(500)})
-    shard, measured = Shard(store), Measured(np.array([3.0]), np.eye(1))
+    shard, measured = Shard(store), ProbeMeasurements(np.array([3.0]), np.eye(1))
     requests = [
         PageRequest(
             replace(query(store, measured), views=views, refined=n % 2 == 0), START, 5 + n, n > 1

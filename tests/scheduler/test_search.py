@@ -5,7 +5,7 @@ from scheduler.options import SearchOptions
 from scheduler.protocols import END, Candidate, Page
 from scheduler.results import Match
 from scheduler.search import search
-from scheduler.shortlist import Pace, Rules
+from scheduler.shortlist import Pacing, ShortListRules
 from workers.errors import InvalidRequest
 
 
@@ -36,7 +36,7 @@ def run(t, subjects, mates, shards=1, shortlist=5, find_all=False, measured=True
             for probe, some in questions.items()
         }
 
-    rules = Rules(shortlist, find_all, measured, Pace(**pace))
+    rules = ShortListRules(shortlist, find_all, measured, Pacing(**pace))
     found = search([rules] * probes, ListStreams(t, subjects, shards), oracle)[0]
     assert found.oracle_calls == len(asked) == len(set(asked))
     return [int(match.subject) for match in found.matches], asked
@@ -80,7 +80,7 @@ def test_answers_depend_on_no_shards_pace_or_company_and_measurements_lose_none(
 
 def test_a_strangers_whole_list_goes_to_the_oracle_at_once():
     batches = []
-    rules = Rules(30, pace=Pace(growth=2, hopeful=-1))
+    rules = ShortListRules(30, pace=Pacing(growth=2, hopeful=-1))
     search([rules], ListStreams(IN_ORDER, range(40), 3), lambda asked: batches.append(asked) or {})
     assert [len(batch[0]) for batch in batches] == [30]
 

@@ -13,13 +13,15 @@ LOWERINGS = {
 }
 
 
-@pytest.mark.parametrize("name", [n for n in LOWERINGS if LOWERINGS[n][0] <= vectors.WIDTH])
+@pytest.mark.parametrize(
+    "name", [n for n in LOWERINGS if LOWERINGS[n][0] <= vectors.REGISTER_BYTES]
+)
 def test_kernels_equal_their_statements_on_each_lowering_that_this_cpu_runs(name):
     width, settings = LOWERINGS[name]
     script = (
         "import sys, pytest\n"
-        "from workers.kernels.vectors import WIDTH\n"
-        f"assert WIDTH == {width}\n"
+        "from workers.kernels.vectors import REGISTER_BYTES\n"
+        f"assert REGISTER_BYTES == {width}\n"
         "sys.exit(pytest.main(['-q', '-m', 'kernel', '-p', 'no:cacheprovider', 'tests/workers']))"
     )
     run = subprocess.run(

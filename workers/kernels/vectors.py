@@ -27,10 +27,10 @@ _AVX2 = "+avx2" in _FEATURES
 _NEON = "+neon" in _FEATURES
 
 #: Bytes in a register. A longer vector takes several.
-WIDTH = 64 if _AVX512 else 32 if _AVX2 else 16
+REGISTER_BYTES = 64 if _AVX512 else 32 if _AVX2 else 16
 #: Bytes that a lookup table takes. On some AVX2 processors, repeating 16 bytes across a register
 #: occupies the unit that does the lookups, so tables are kept repeated in memory.
-TABLE = 32 if WIDTH == 32 else 16
+TABLE = 32 if REGISTER_BYTES == 32 else 16
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
@@ -71,7 +71,7 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 def _by_register(builder: Any, lower: Callable[..., Any], *vectors: Any) -> Any:
     """Apply `lower` to each register's worth of the vectors, and join the results."""
-    count = vectors[0].type.count * vectors[0].type.element.width // (8 * WIDTH)
+    count = vectors[0].type.count * vectors[0].type.element.width // (8 * REGISTER_BYTES)
 
     def part(vector: Any, index: int) -> Any:
         lanes = vector.type.count // count
@@ -172,7 +172,7 @@ def alternate(_: Any, even: Any, odd: Any) -> Any:
 @_primitive
 def pack(_: Any, a: Any, b: Any) -> Any:
     """Halve 32-bit lanes below 2^16. Each 16 bytes get four lanes of `a`, then four of `b`."""
-    lanes = WIDTH // 4
+    lanes = REGISTER_BYTES // 4
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         x, y = (builder.bitcast(arg, ir.VectorType(_I32, lanes)) for arg in args)
@@ -296,7 +296,9 @@ def lookup(_: Any, tables: Any, offset: Any, indices: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, signature, args, ir.VectorType(_I8, TABLE))
-        table = _pick(builder, builder.load(address, align=1), [i % TABLE for i in range(WIDTH)])
+        table = _pick(
+            builder, builder.load(address, align=1), [i % TABLE for i in range(REGISTER_BYTES)]
+        )
 
         def register(part: Any) -> Any:
             if _AVX2:
@@ -305,7 +307,7 @@ def lookup(_: Any, tables: Any, offset: Any, indices: Any) -> Any:
             if _NEON:
                 return _call(builder, "llvm.aarch64.neon.tbl1.v16i8", part.type, table, part)
             found = part
-            for lane in map(_I32, range(WIDTH)):
+            for lane in map(_I32, range(REGISTER_BYTES)):
                 entry = builder.extract_element(table, builder.extract_element(part, lane))
                 found = builder.insert_element(found, entry, lane)
             return found
@@ -321,13 +323,18 @@ def absolute_differences(_: Any, a: Any, b: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def register(first: Any, second: Any) -> Any:
-            x, y = (builder.bitcast(part, ir.VectorType(_I8, WIDTH)) for part in (first, second))
+            x, y = (
+                builder.bitcast(part, ir.VectorType(_I8, REGISTER_BYTES))
+                for part in (first, second)
+            )
             if _AVX2:
                 name = "llvm.x86.avx512.psad.bw.512" if _AVX512 else "llvm.x86.avx2.psad.bw"
                 return _call(builder, name, first.type, x, y)
             larger = builder.icmp_unsigned(">", x, y)
             gaps = builder.select(larger, builder.sub(x, y), builder.sub(y, x))
-            sums = _sum_neighbours(builder, builder.zext(gaps, ir.VectorType(_I16, WIDTH)), 8)
+            sums = _sum_neighbours(
+                builder, builder.zext(gaps, ir.VectorType(_I16, REGISTER_BYTES)), 8
+            )
             return builder.zext(sums, first.type)
 
         return _by_register(builder, register, *args)

@@ -15,7 +15,7 @@ import numpy as np
 from workers.arrays import Bytes, Integers, Mask
 from workers.kernels.jit import inlined, kernel
 from workers.kernels.vectors import (
-    WIDTH,
+    REGISTER_BYTES,
     absolute_differences,
     aligned,
     load,
@@ -30,7 +30,7 @@ from workers.kernels.vectors import (
 from workers.strip import COLUMNS, FINE_ROWS, MASKED
 
 #: A panel for each 64-bit word of a vector register.
-PANELS = WIDTH // 8
+PANELS = REGISTER_BYTES // 8
 #: A register's 16-bit lanes hold each panel's sums for four neighbouring x displacements.
 _SUMS, _KEYS = 4 * PANELS, 2 * PANELS
 #: Which of the four each lane has, in the order that packing leaves.

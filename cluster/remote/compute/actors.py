@@ -14,7 +14,7 @@ import redis
 from cluster.host import Assignment, Host, LoadedShard
 from cluster.index import PageRequest
 from cluster.index.warming import load_kernels
-from cluster.judge import Question, judge
+from cluster.judge import OracleQuestion, judge
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect
 from cluster.store import Store
@@ -23,7 +23,7 @@ from workers.cores import core_count
 from workers.errors import IrisgridError, WrongKey
 
 #: Questions that are judged together, and fail together.
-OracleCall = Sequence[Question]
+OracleCall = Sequence[OracleQuestion]
 
 
 class PageCall(NamedTuple):
@@ -31,7 +31,7 @@ class PageCall(NamedTuple):
     request: PageRequest
 
 
-class Report(NamedTuple):
+class HostReport(NamedTuple):
     #: Of the latest map that the host has been told of.
     version: int
     shards: Sequence[LoadedShard]
@@ -59,13 +59,13 @@ class ShardActor:
             page for spans, some in alike for page in host.pages(spans, [c.request for c in some])
         ]
 
-    def report(self, assignment: Assignment) -> Report:
+    def report(self, assignment: Assignment) -> HostReport:
         """It waits for nothing, so a host that does not report has stalled."""
         if assignment.version > self._assignment.version:
             self._assignment = assignment
             self._news.set()
         loaded = self._host[0].loaded() if self._host else ()
-        return Report(self._assignment.version, loaded, self._failure)
+        return HostReport(self._assignment.version, loaded, self._failure)
 
     def _opened(self) -> Host:
         """Opened late, as an actor whose start fails is never started again."""
@@ -89,7 +89,7 @@ class ShardActor:
 
 
 @dataclass(frozen=True)
-class Route:
+class OracleAddresses:
     """Where an oracle task finds strips, and where its verdicts go."""
 
     location: str
@@ -97,7 +97,7 @@ class Route:
     channel: str
 
 
-def oracle_task(route: Route, ticket: str, calls: list[OracleCall]) -> None:
+def oracle_task(route: OracleAddresses, ticket: str, calls: list[OracleCall]) -> None:
     """Verdicts are published, not stored: they need a deadline and a retry, and no disk."""
     store = _store(route.location)
     message = messages.encode_verdicts((ticket, [_verdict(store, call) for call in calls]))

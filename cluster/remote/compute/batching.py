@@ -36,8 +36,8 @@ class Batcher(Generic[Call, Result]):
         future: Future[Result] = Future()
         with self._lock:
             self._waiting.setdefault(caller, deque()).append((call, future))
-        turn = self.pool.submit(caller, partial(self._send_waiting, caller))
-        turn.add_done_callback(lambda turn: turn.cancelled() and future.cancel())
+        sending = self.pool.submit(caller, partial(self._send_waiting, caller))
+        sending.add_done_callback(lambda sending: sending.cancelled() and future.cancel())
         return future
 
     def _send_waiting(self, caller: str) -> None:

@@ -16,10 +16,10 @@ from ray.exceptions import (
 
 from cluster.fairness import SPARE
 from cluster.host import Assignment, NotHeld
-from cluster.index.processor import KEPT_STREAMS
-from cluster.index.stream import SCAN_AT_ONCE, scan_cost
+from cluster.index.paging import SCAN_AT_ONCE, scan_cost
+from cluster.index.processor import KEPT_SCANS
 from cluster.ranges.shard_map import Node, ShardMap
-from cluster.remote.compute.actors import PageCall, Report, ShardActor
+from cluster.remote.compute.actors import HostReport, PageCall, ShardActor
 from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import as_failure_of, on_node
 from cluster.remote.queue import messages
@@ -55,8 +55,8 @@ class RemoteHost:
     def __init__(self, location: str, epoch: str, node: Node) -> None:
         self.node, self._location = node, location
         self._name = f"{epoch}/{messages.VERSION}/{node.id}"
-        self.ended: deque[str] = deque(maxlen=KEPT_STREAMS)
-        self.report: Report | None = None
+        self.ended: deque[str] = deque(maxlen=KEPT_SCANS)
+        self.report: HostReport | None = None
         #: That of its latest report, however long ago.
         self.failure: IrisgridError | None = None
         self.pager = Batcher(self._send, self._weigh, PLACES)

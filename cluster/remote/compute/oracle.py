@@ -11,13 +11,13 @@ from typing import Any
 import ray
 
 from cluster.cipher import Cipher
-from cluster.control import Control
-from cluster.judge import Question, in_parcels, joined
+from cluster.control import RequestControl
+from cluster.judge import OracleQuestion, in_parcels, join_verdicts
 from cluster.ranges.shard_map import Node
-from cluster.remote.compute.actors import OracleCall, Route, oracle_task
+from cluster.remote.compute.actors import OracleAddresses, OracleCall, oracle_task
 from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import Placement, as_failure_of
-from cluster.remote.compute.routing import Mapped
+from cluster.remote.compute.routing import ShardDirectory
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect, subscribed
 from cluster.remote.queue.messages import Verdict
@@ -41,9 +41,14 @@ log = logging.getLogger("irisgrid")
 
 class RayOracle:
     def __init__(
-        self, location: str, redis_url: str, where: Placement, shards: Mapped, cipher: Cipher
+        self,
+        location: str,
+        redis_url: str,
+        where: Placement,
+        shards: ShardDirectory,
+        cipher: Cipher,
     ) -> None:
-        self._route = Route(location, redis_url, f"irisgrid:verdicts:{uuid.uuid4().hex}")
+        self._route = OracleAddresses(location, redis_url, f"irisgrid:verdicts:{uuid.uuid4().hex}")
         self._where, self._shards, self._cipher = where, shards, cipher
         self._task: Any = ray.remote(num_cpus=1)(oracle_task)
         self._arrivals: dict[str, Future[list[Verdict]]] = {}
@@ -53,7 +58,7 @@ class RayOracle:
         self._open = ExitStack()
         self._open.enter_context(subscribed(connect(redis_url), self._route.channel, self._arrive))
 
-    def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]:
+    def judge(self, questions: Sequence[OracleQuestion], control: RequestControl) -> list[Verdicts]:
         dearest = max(question.criteria.cost_of(1) for question in questions)
         parcels = list(in_parcels(questions, max(1, TASK_COST // (dearest + FETCH_COST))))
         calls = [self._batcher.submit(control.caller, [*parcel.values()]) for parcel in parcels]
@@ -62,7 +67,7 @@ class RayOracle:
             if isinstance(verdict, bytes):
                 raise messages.decode_error(verdict)
             answers.append(list(map(dict, verdict)))
-        return joined(len(questions), parcels, answers)
+        return join_verdicts(len(questions), parcels, answers)
 
     def close(self) -> None:
         self.pool.close()

@@ -9,16 +9,16 @@ import redis
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.answers import ClusterStatus
 from cluster.cipher import Cipher
-from cluster.control import Control
-from cluster.judge import Question
+from cluster.control import RequestControl
+from cluster.judge import OracleQuestion
 from cluster.remote.compute.hosts import RemoteHost, stop_hosts
 from cluster.remote.compute.oracle import RayOracle
 from cluster.remote.compute.placement import Placement
 from cluster.remote.compute.routing import SearchShards
-from cluster.remote.compute.shards import Holders, RayShards
+from cluster.remote.compute.shards import RayShards, ShardNodes
 from cluster.remote.queue import lanes, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
-from cluster.store import State
+from cluster.store import GalleryState
 from scheduler.protocols import Verdicts
 
 
@@ -44,10 +44,10 @@ class RayCompute:
     def shard_count(self) -> int:
         return self._shards.map.parts
 
-    def judge(self, questions: Sequence[Question], control: Control) -> list[Verdicts]:
+    def judge(self, questions: Sequence[OracleQuestion], control: RequestControl) -> list[Verdicts]:
         return self._oracle.judge(questions, control)
 
-    def describe(self, state: State) -> ClusterStatus:
+    def describe(self, state: GalleryState) -> ClusterStatus:
         with as_cluster_errors():
             schedulers = len(roster.alive(self._redis))
             depth, dead = lanes.Lanes(self._redis).depth(), self._redis.xlen(lanes.DEAD_LETTERS)
@@ -71,7 +71,7 @@ class RayCompute:
                 stop_hosts(self._epoch)
         self._redis.close()
 
-    def _find_holders(self) -> Holders:
+    def _find_holders(self) -> ShardNodes:
         """It notes all the nodes' addresses and cores too."""
         nodes = self._where.living_nodes()
         self._addresses = tuple(sorted(node.address for node in nodes))
@@ -79,4 +79,4 @@ class RayCompute:
         # A task under way for each core, and one waiting, which an autoscaler can see.
         self._oracle.pool.places = self.cores + 1
         holders = self._where.holders_among(nodes)
-        return Holders(holders, self._where.stopping_among(holders))
+        return ShardNodes(holders, self._where.stopping_among(holders))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from typing import NamedTuple, Protocol
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.index import PageRequest
 from cluster.ranges.shard_map import Node, Shard, ShardMap, joined_up
 from cluster.records import BUCKETS
@@ -23,14 +23,14 @@ POLL = 0.1
 Route = dict[Node, tuple[range, ...]]
 
 
-class Division(NamedTuple):
+class StreamLayout(NamedTuple):
     """A search's streams: each one's buckets, and the node that it is expected from."""
 
     version: int
     streams: tuple[tuple[Node | None, tuple[range, ...]], ...]
 
 
-class Mapped(Protocol):
+class ShardDirectory(Protocol):
     """The latest that a scheduler knows."""
 
     map: ShardMap
@@ -39,34 +39,38 @@ class Mapped(Protocol):
     def refresh(self) -> None: ...
 
 
-def divisions(shard_map: ShardMap) -> list[Division]:
+def stream_layouts(shard_map: ShardMap) -> list[StreamLayout]:
     """One for each copy, so that searches can take turns at a shard's replicas."""
     copies = max(len(_ready(shard)) for shard in shard_map.shards)
-    return [_divide(shard_map, turn) for turn in range(copies or 1)]
+    return [_lay_out(shard_map, copy) for copy in range(copies or 1)]
 
 
 def _ready(shard: Shard) -> list[Node]:
     return [node for node, state in shard.replicas if state != "loading"]
 
 
-def _divide(shard_map: ShardMap, turn: int) -> Division:
+def _lay_out(shard_map: ShardMap, copy: int) -> StreamLayout:
     """The first buckets go to one replica and the last to another, so that all nodes scan."""
     spans: defaultdict[Node | None, list[range]] = defaultdict(list)
     for shard in shard_map.shards:
         nodes = _ready(shard)
-        place = shard.buckets.start * len(nodes) // BUCKETS + turn
+        place = shard.buckets.start * len(nodes) // BUCKETS + copy
         spans[nodes[place % len(nodes)] if nodes else None].append(shard.buckets)
-    return Division(shard_map.version, tuple((node, joined_up(own)) for node, own in spans.items()))
+    return StreamLayout(
+        shard_map.version, tuple((node, joined_up(own)) for node, own in spans.items())
+    )
 
 
 class SearchShards:
     """One search's streams. They keep their buckets, wherever those have moved meanwhile."""
 
-    def __init__(self, shards: Mapped, division: Division) -> None:
-        self._shards, self._division = shards, division
-        self.count = len(division.streams)
+    def __init__(self, shards: ShardDirectory, layout: StreamLayout) -> None:
+        self._shards, self._layout = shards, layout
+        self.count = len(layout.streams)
 
-    def pages(self, requests: Sequence[tuple[int, PageRequest]], control: Control) -> list[Page]:
+    def pages(
+        self, requests: Sequence[tuple[int, PageRequest]], control: RequestControl
+    ) -> list[Page]:
         """If a better route appears, that is tried too, and the first to answer counts."""
         attempts: list[_Attempt] = []
         deadline, streams = time.monotonic() + DEADLINE, {stream for stream, _ in requests}
@@ -108,9 +112,9 @@ class SearchShards:
             raise WrongKey(str(hosts[0].failure))
 
     def _route(self, stream: int) -> Route | None:
-        node, spans = self._division.streams[stream]
+        node, spans = self._layout.streams[stream]
         host = self._shards.hosts.get(node) if node else None
-        if host and not host.slow and self._division.version == self._shards.map.version:
+        if host and not host.slow and self._layout.version == self._shards.map.version:
             return {host.node: spans}
         return self._detour(spans)
 

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import redis
 
 from cluster.answers import ShardStatus
-from cluster.ranges.balancing import Situation, next_shards
+from cluster.ranges.balancing import ClusterSituation, next_shards
 from cluster.ranges.shard_map import Node, Replica, ShardMap, covers, overlap
 from cluster.remote.compute.hosts import RemoteHost
-from cluster.remote.compute.routing import SearchShards, divisions
+from cluster.remote.compute.routing import SearchShards, stream_layouts
 from cluster.remote.queue import roster
-from cluster.store import State
+from cluster.store import GalleryState
 
 log = logging.getLogger("irisgrid")
 
 
-class Holders(NamedTuple):
+class ShardNodes(NamedTuple):
     """The nodes that are up and may hold shards, and those of them that have been told to stop."""
 
     nodes: Collection[Node]
@@ -33,12 +33,12 @@ class RayShards:
         self.hosts: dict[Node, RemoteHost] = {}
         self._adopting = threading.Lock()
         self.map = ShardMap()
-        self._divisions = itertools.cycle(divisions(self.map))
+        self._layouts = itertools.cycle(stream_layouts(self.map))
 
     def for_search(self) -> SearchShards:
-        return SearchShards(self, next(self._divisions))
+        return SearchShards(self, next(self._layouts))
 
-    def look_after(self, find_nodes: Callable[[], Holders], default_parts: int) -> None:
+    def look_after(self, find_nodes: Callable[[], ShardNodes], default_parts: int) -> None:
         """Any scheduler may change the map. If two do at once, one change is dropped."""
         stored = roster.read_map(self._redis)
         # Asked after the map was read, so that none of its nodes is missed for being new.
@@ -55,7 +55,7 @@ class RayShards:
                 loaded[node] = [shard.buckets for shard in report.shards]
         parts, copies = roster.wanted(self._redis, default_parts)
         keyless = {node for node, host in self.hosts.items() if host.lacks_key}
-        situation = Situation(parts, copies, set(nodes) - keyless, stopping, loaded)
+        situation = ClusterSituation(parts, copies, set(nodes) - keyless, stopping, loaded)
         shards = next_shards(stored, situation)
         if (parts, shards) != (stored.parts, stored.shards):
             stored = roster.change_map(self._redis, stored, parts, shards)
@@ -90,7 +90,7 @@ class RayShards:
             for shard in self.map.shards
         )
 
-    def describe(self, state: State) -> tuple[ShardStatus, ...]:
+    def describe(self, state: GalleryState) -> tuple[ShardStatus, ...]:
         return tuple(
             self._status(shard.buckets, replica, state)
             for shard in self.map.shards
@@ -106,14 +106,14 @@ class RayShards:
             if shard_map.version > self.map.version:
                 for host in self.hosts.values():
                     host.follow(shard_map)
-                self._divisions = itertools.cycle(divisions(shard_map))
+                self._layouts = itertools.cycle(stream_layouts(shard_map))
                 self.map = shard_map
 
     def _has(self, node: Node, buckets: range) -> bool:
         report = self.hosts[node].report if node in self.hosts else None
         return report is not None and covers((shard.buckets for shard in report.shards), buckets)
 
-    def _status(self, buckets: range, replica: Replica | None, state: State) -> ShardStatus:
+    def _status(self, buckets: range, replica: Replica | None, state: GalleryState) -> ShardStatus:
         """While a shard is being cut from a larger one, its size is an estimate."""
         host = self.hosts.get(replica.node) if replica else None
         report = host.report if host else None

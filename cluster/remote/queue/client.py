@@ -10,7 +10,7 @@ from typing import Any
 import redis
 
 from cluster.cipher import unwrap
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.remote.queue import messages, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.remote.queue.lanes import WRAPPED_KEY, Lanes
@@ -37,7 +37,7 @@ class QueueClient:
             wrapped: Any = self.redis.get(WRAPPED_KEY)
         self.lanes = Lanes(self.redis, unwrap(wrapped, "this cluster's gallery"))
 
-    def run(self, request: Request[Answer], control: Control | None = None) -> Answer:
+    def run(self, request: Request[Answer], control: RequestControl | None = None) -> Answer:
         ticket = uuid.uuid4().hex
         try:
             answer = self._await(request, ticket)

@@ -44,10 +44,12 @@ def as_cluster_errors() -> Iterator[None]:
 
 
 @contextmanager
-def subscribed(client: redis.Redis, channel: str, hear: Callable[[bytes], None]) -> Iterator[None]:
+def subscribed(
+    client: redis.Redis, channel: str, on_message: Callable[[bytes], None]
+) -> Iterator[None]:
     """Pass on the channel's messages, from a thread. Some may be missed while Redis is away."""
     subscription: Any = client.pubsub(ignore_subscribe_messages=True)
-    subscription.subscribe(**{channel: lambda message: hear(message["data"])})
+    subscription.subscribe(**{channel: lambda message: on_message(message["data"])})
     # After an error, the next read connects and subscribes again.
     listener = subscription.run_in_thread(
         sleep_time=0.2, daemon=True, exception_handler=lambda *_: time.sleep(0.2)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import redis
 
-from cluster.control import Control
+from cluster.control import RequestControl
 from cluster.remote.metrics import Metrics
 from cluster.remote.queue import lanes, messages
 from cluster.remote.queue.connection import subscribed
@@ -53,7 +53,7 @@ class HandedBack(Exception):
 class Task:
     delivery: Delivery
     deadline: float
-    control: Control = field(default_factory=Control)
+    control: RequestControl = field(default_factory=RequestControl)
     request: Request[object] | None = None
 
 

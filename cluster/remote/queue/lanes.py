@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import redis
 
-from cluster.cipher import PLAIN, Altered, Cipher
+from cluster.cipher import PLAIN, Cipher, DecryptionFailed
 from cluster.remote.queue import scripts
 from cluster.remote.queue.connection import FULL
 from workers.errors import Busy, InvalidRequest
@@ -152,7 +152,7 @@ class Lanes:
             return message
         try:
             return self._cipher.decrypt("message", message[len(_ENCRYPTED) :], ticket.encode())
-        except Altered:
+        except DecryptionFailed:
             raise InvalidRequest(
                 "the message has been altered, or is for another gallery"
             ) from None

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from cluster.ranges.balancing import MOVES_AT_ONCE, Situation, next_shards
+from cluster.ranges.balancing import MOVES_AT_ONCE, ClusterSituation, next_shards
 from cluster.ranges.shard_map import Node, ShardMap, covers
 from cluster.records import BUCKETS
 
@@ -19,7 +19,7 @@ class Cluster:
         self.moved = 0
 
     def step(self):
-        now = Situation(self.parts, self.copies, self.nodes, self.stopping, self.loaded)
+        now = ClusterSituation(self.parts, self.copies, self.nodes, self.stopping, self.loaded)
         shards = next_shards(self.map, now)
         changed, self.map = shards != self.map.shards, ShardMap(1, self.parts, shards)
         assert [bucket for shard in shards for bucket in shard.buckets] == list(range(BUCKETS))

@@ -1,4 +1,4 @@
-"""One probe's stream of candidates from one index, with range pruning on m_1."""
+"""One probe's pages of candidates from one index, with range pruning on m_1."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from cluster.index.protocol import PageRequest, Query
-from cluster.index.run import Run
+from cluster.index.sorted_run import SortedRun
 from scheduler.protocols import END, Candidate, Page
 from workers.arrays import Integers
-from workers.ranking import BEST_SCORE, CAP, UNMEASURED, Key, Measured, lowest
+from workers.ranking import BEST_SCORE, CAP, UNMEASURED, Key, ProbeMeasurements, lowest
 from workers.scan import BLOCK, scan
 
 #: The window round the probe's m_1 widens until all outside it have at least this t_i, in turn.
@@ -27,10 +27,10 @@ def scan_cost(query: Query) -> int:
     return len(query.views) * (1 if query.refined else UNREFINED_COST)
 
 
-class Stream:
+class ScanProgress:
     """Remembers the hits of the scan so far. They change no candidate, and save a rescan."""
 
-    def __init__(self, runs: Sequence[Run], query: Query) -> None:
+    def __init__(self, runs: Sequence[SortedRun], query: Query) -> None:
         self.runs, self.query, self.scanned = runs, query, 0
         self._hits = [_NO_HITS] * len(runs)
         self._unscanned = [run.blocks_up_to(query.newest) for run in runs]
@@ -53,23 +53,23 @@ class Stream:
 class PageDraft:
     """The best candidates of the runs that it has visited."""
 
-    def __init__(self, stream: Stream, request: PageRequest) -> None:
-        self._stream, self._request = stream, request
-        self._measured = stream.query.measured if request.by_measurements else UNMEASURED
+    def __init__(self, progress: ScanProgress, request: PageRequest) -> None:
+        self._progress, self._request = progress, request
+        self._measured = progress.query.measured if request.by_measurements else UNMEASURED
         bound, self._low, self._high = _window(self._measured, request.after[0])
         self._before: Key = END if bound == math.inf else (bound, BEST_SCORE - 1, 0)
         self._found: list[tuple[float, int, int, int, int]] = []
-        self._allowed = stream.scanned + SCAN_AT_ONCE // scan_cost(stream.query)
+        self._allowed = progress.scanned + SCAN_AT_ONCE // scan_cost(progress.query)
         self._cut_short = False
 
     def visit(self, number: int) -> None:
-        stream, request = self._stream, self._request
-        if number >= len(stream.runs):
+        progress, request = self._progress, self._request
+        if number >= len(progress.runs):
             return
-        if stream.scanned > self._allowed:
+        if progress.scanned > self._allowed:
             self._cut_short = True
             return
-        run, hits = stream.runs[number], stream.hits(number, self._low, self._high)
+        run, hits = progress.runs[number], progress.hits(number, self._low, self._high)
         if not hits.size:
             return
         self._found += lowest(
@@ -79,8 +79,8 @@ class PageDraft:
             run.measurements,
             self._measured.values,
             self._measured.covariance,
-            stream.query.newest,
-            stream.query.excluded,
+            progress.query.newest,
+            progress.query.excluded,
             request.after,
             self._before,
             request.size,
@@ -91,11 +91,11 @@ class PageDraft:
 
     def page(self) -> Page:
         if self._cut_short:
-            return Page([], self._request.after, self._stream.scanned)
-        return Page(list(map(Candidate._make, self._found)), self._before, self._stream.scanned)
+            return Page([], self._request.after, self._progress.scanned)
+        return Page(list(map(Candidate._make, self._found)), self._before, self._progress.scanned)
 
 
-def _window(measured: Measured, reached: float) -> tuple[float, float, float]:
+def _window(measured: ProbeMeasurements, reached: float) -> tuple[float, float, float]:
     """The next bound on t_i above `reached`, and the interval of m_1 outside which it holds."""
     if reached >= CAP or not len(measured.values) or math.isnan(measured.values[0]):
         return math.inf, -math.inf, math.inf

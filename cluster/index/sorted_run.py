@@ -13,7 +13,7 @@ from workers.scan import BLOCK, Sketches
 
 
 @dataclass(eq=False)
-class Run:
+class SortedRun:
     """Records without m_1 come last. A deleted record keeps its place, with the number 0."""
 
     records: Integers
@@ -30,7 +30,7 @@ class Run:
     newest: int
 
     @classmethod
-    def of(cls, parts: Sequence[Entries]) -> "Run":
+    def of(cls, parts: Sequence[Entries]) -> "SortedRun":
         columns = max(part.measurements.shape[1] for part in parts)
         widened = [part._replace(measurements=_widen(part.measurements, columns)) for part in parts]
         rows = Entries(*map(np.concatenate, zip(*widened, strict=True))) if parts[1:] else parts[0]
