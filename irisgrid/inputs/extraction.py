@@ -16,7 +16,7 @@ import cv2
 import loky
 import PIL.Image
 
-from irisgrid.inputs.samples import Image, Sample
+from irisgrid.inputs.samples import Sample
 from workers.cores import core_count
 from workers.errors import InvalidRequest, IrisgridError, RejectedImage, UnreadableInput
 from workers.extraction import analyse
@@ -44,19 +44,6 @@ class Extracted:
     name: str
     eye: Eye | None
     outcome: Template | IrisgridError
-
-
-def extract(image: Image, eye: Eye | None = None) -> Template:
-    """Make the template of a path, a file's bytes, an array or a Pillow image.
-
-    An image with no usable iris raises RejectedImage. `eye` chooses from a record that holds both.
-    """
-    found = [one for one in extract_sample(Sample(image)) if not eye or one.eye in (eye, None)]
-    if len(found) != 1:
-        remedy = "say which eye" if any(one.eye for one in found) else "save each as a file"
-        wanted = f"of the {eye} eye" if eye else f"and a template is of one: {remedy}"
-        raise UnreadableInput(f"the record holds {len(found)} images {wanted}")
-    return usable(found)[0]
 
 
 def usable(found: Sequence[Extracted]) -> list[Template]:
