@@ -65,7 +65,12 @@ class RemoteHost:
         self._told = 0
         #: When each call that is under way was sent.
         self._sent: dict[object, float] = {}
+        self._first_seen = time.monotonic()
         self._attach()
+
+    @property
+    def new(self) -> bool:
+        return time.monotonic() - self._first_seen < STARTING
 
     @property
     def slow(self) -> bool:

@@ -100,10 +100,15 @@ class RayOracle:
             del self._arrivals[ticket]
 
     def _safe_node(self, retrying: bool) -> Node | None:
-        """Ray goes on using a lost node for some seconds, so after any sign of one, we choose."""
+        """Ray goes on using a lost node for some seconds, so after any sign of one, we choose.
+
+        A node that has just joined is avoided too, as its workers take seconds to start.
+        """
         hosts = self._shards.hosts
         quick = [node for node, host in hosts.items() if not (host.slow or host.lacks_key)]
-        return random.choice(quick) if quick and (retrying or len(quick) < len(hosts)) else None
+        if not quick or (not retrying and len(quick) == len(hosts)):
+            return None
+        return random.choice([node for node in quick if not hosts[node].new] or quick)
 
     def _arrive(self, message: bytes) -> None:
         plain = self._cipher.decrypt("message", message, self._route.channel.encode())
