@@ -66,6 +66,8 @@ class RemoteHost:
         #: When each call that is under way was sent.
         self._sent: dict[object, float] = {}
         self._first_seen = time.monotonic()
+        #: When it last sent pages, or was asked for a report that it then gave.
+        self.last_heard = self._first_seen
         self._attach()
 
     @property
@@ -91,6 +93,7 @@ class RemoteHost:
             try:
                 self.report = report = self._asked.result()
                 self._told, self._patience = report.version, STALLED
+                self.last_heard = max(self.last_heard, self._asked_at)
                 self._note(report.failure)
             except (ActorDiedError, ActorUnschedulableError):
                 self._attach()
@@ -146,12 +149,12 @@ class RemoteHost:
         try:
             with as_failure_of(f"the shards on {self.node.address}"):
                 try:
-                    return list(
-                        ray.get(self._actor.pages.remote(news, calls, ended), timeout=DEADLINE)
-                    )
+                    pages = ray.get(self._actor.pages.remote(news, calls, ended), timeout=DEADLINE)
                 except (NotHeld, WrongKey, RayActorError, ActorUnschedulableError):
                     self._told = 0
                     raise Unavailable from None
+            self.last_heard = time.monotonic()
+            return list(pages)
         finally:
             del self._sent[ticket]
 

@@ -1,7 +1,6 @@
 """The oracle as Ray tasks, whose verdicts come back through Redis."""
 
 import logging
-import random
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
@@ -13,11 +12,11 @@ import ray
 from cluster.cipher import Cipher
 from cluster.control import RequestControl
 from cluster.judge import OracleQuestion, in_parcels, join_verdicts
-from cluster.ranges.shard_map import Node
 from cluster.remote.compute.actors import OracleAddresses, OracleCall, oracle_task
 from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import Placement, as_failure_of
 from cluster.remote.compute.routing import ShardDirectory
+from cluster.remote.compute.safe_node import safe_node
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect, subscribed
 from cluster.remote.queue.messages import Verdict
@@ -79,7 +78,7 @@ class RayOracle:
         deadline = DEADLINE + PER_COMPARISON * sum(map(_cost, calls))
         try:
             for attempt in range(ATTEMPTS):
-                strategy = self._where.of_task(self._safe_node(retrying=attempt > 0))
+                strategy = self._where.of_task(safe_node(self._shards.hosts, retrying=attempt > 0))
                 sender = self._task.options(scheduling_strategy=strategy)
                 task = sender.remote(self._route, ticket, calls).future()
                 wait([arrival, task], deadline * 2**attempt, FIRST_COMPLETED)
@@ -98,17 +97,6 @@ class RayOracle:
             raise ClusterError("no oracle task answered in time")
         finally:
             del self._arrivals[ticket]
-
-    def _safe_node(self, retrying: bool) -> Node | None:
-        """Ray goes on using a lost node for some seconds, so after any sign of one, we choose.
-
-        A node that has just joined is avoided too, as its workers take seconds to start.
-        """
-        hosts = self._shards.hosts
-        quick = [node for node, host in hosts.items() if not (host.slow or host.lacks_key)]
-        if not quick or (not retrying and len(quick) == len(hosts)):
-            return None
-        return random.choice([node for node in quick if not hosts[node].new] or quick)
 
     def _arrive(self, message: bytes) -> None:
         plain = self._cipher.decrypt("message", message, self._route.channel.encode())
