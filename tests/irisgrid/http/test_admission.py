@@ -1,5 +1,6 @@
 """One token cannot take the service from the others."""
 
+import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -27,8 +28,12 @@ def test_uploads_that_trickle_shut_no_one_else_out_and_are_ended(service):
     token = service.issue("trickler", "--rights", "search")
     own = service.client(token)
     with ExitStack() as stack:
-        uploads = [stack.enter_context(begin_upload(service, token, 10**6)) for _ in range(64)]
-        until(lambda: own.post("/v1/identify", files=[upload(1, 1)]).status_code == 503, 10)
+        uploads = [stack.enter_context(begin_upload(service, token, 10**6)) for _ in range(65)]
+        # Once one is refused, the others have all the token's places.
+        (refused,), _, _ = select.select(uploads, [], [], 10)
+        assert refused.recv(12) == b"HTTP/1.1 503"
+        uploads.remove(refused)
+        assert own.post("/v1/identify", files=[upload(1, 1)]).status_code == 503
         assert service.admin.post("/v1/identify", files=[upload(1, 1)]).json()["status"] == "match"
         assert own.get("/metrics").status_code == 200
         uploads[0].settimeout(2)
