@@ -214,8 +214,7 @@ class Lookup(Request[WriteStatus]):
         check_subjects((self.subject, self.write))
 
     def carry_out(self, engine: Engine, control: RequestControl) -> WriteStatus:
-        with engine.store.snapshot() as moment:
-            enrolled, answer = moment.ids_of([self.subject]), moment.answer_to(self.write)
+        enrolled, answer = engine.store.ids_of([self.subject]), engine.store.answer_to(self.write)
         return WriteStatus(bool(enrolled), None if answer is None else tuple(answer))
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import msgpack
 
 from workers.errors import UnreadableInput
+from workers.reading.files import open_input
 
 MAGIC = b"irisgrid template\n"
 #: Raise it when the fields change, or what a strip means.
@@ -29,7 +30,7 @@ def write_fields(path: Path, fields: dict[str, Any]) -> None:
 
 def read_fields(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
+        with open_input(path) as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise UnreadableInput(f"cannot read {path}: {error.strerror}") from None

@@ -65,6 +65,7 @@ class Database:
         with self.failures(), self.dialect.while_writing():  # noqa: SIM117
             with self._transaction(self.dialect.WRITE) as connection:
                 yield connection
+                self.dialect.commit(connection)
 
     @contextmanager
     def writing_lightly(self) -> Iterator[sql.Connection]:
@@ -72,11 +73,13 @@ class Database:
         with self.failures(), self.dialect.while_writing():  # noqa: SIM117
             with self._transaction(self.dialect.NOTE) as connection:
                 yield connection
+                self.dialect.commit(connection)
 
     @contextmanager
     def snapshot(self) -> Iterator[sql.Connection]:
-        with self._transaction(self.dialect.SNAPSHOT, "ROLLBACK") as connection:
+        with self._transaction(self.dialect.SNAPSHOT) as connection:
             yield connection
+            connection.exec_driver_sql("ROLLBACK")
 
     def purge(self) -> None:
         """Drop copies of deleted rows: now, or else as soon as a long read lets us."""
@@ -156,13 +159,12 @@ class Database:
             raise
 
     @contextmanager
-    def _transaction(self, begin: tuple[str, ...], end: str = "COMMIT") -> Iterator[sql.Connection]:
+    def _transaction(self, begin: tuple[str, ...]) -> Iterator[sql.Connection]:
         """After an error, the connection rolls back as it returns to its pool."""
         with self.reading() as connection:
             for statement in begin:
                 connection.exec_driver_sql(statement)
             yield connection
-            connection.exec_driver_sql(end)
 
     def _cancel_purge(self) -> None:
         if self._next_purge:

@@ -38,6 +38,9 @@ class Dialect(Protocol):
     def while_migrating(self) -> AbstractContextManager[Any]:
         """Held for a long series of writes, so that other processes wait and do not time out."""
 
+    def commit(self, connection: sql.Connection) -> None:
+        """Raise unless the transaction is as durable as it asked to be."""
+
     def joined(self, column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
         """A column's values in all rows, end to end."""
 

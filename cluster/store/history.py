@@ -30,7 +30,19 @@ def earlier_answer(connection: sql.Connection, receipt: Receipt) -> Any:
     row = connection.execute(_EARLIER, {"request": receipt.request}).first()
     if row and row.fingerprint not in (None, _fingerprint(connection, receipt)):
         raise InvalidRequest(f"the request id {receipt.request!r} was used for a different write")
+    if row:
+        renew(connection, receipt.request)
     return row and row.answer
+
+
+def renew(connection: sql.Connection, request: str) -> None:
+    """Have this transaction's commit wait as that write's did, before it is acknowledged again.
+
+    The write may be on PostgreSQL's primary alone, and only a commit that has written something
+    waits for a synchronous standby.
+    """
+    own = sql.update(history).where(history.c.request == request)
+    connection.execute(own.values(time=history.c.time))
 
 
 def conclude(

@@ -78,6 +78,22 @@ class PostgreSQL:
         """Writers get the lock in the order in which they asked, so none is starved."""
         return nullcontext()
 
+    def commit(self, connection: sql.Connection) -> None:
+        """If its wait for a standby is cancelled, a commit succeeds, and only warns of that."""
+        driver: Any = connection.connection.driver_connection
+        severities: list[str | None] = []
+
+        def note(notice: psycopg.errors.Diagnostic) -> None:
+            severities.append(notice.severity_nonlocalized)
+
+        driver.add_notice_handler(note)
+        try:
+            connection.exec_driver_sql("COMMIT")
+        finally:
+            driver.remove_notice_handler(note)
+        if "WARNING" in severities:
+            raise GalleryError(f"the gallery at {self.name} failed: no standby has the write yet")
+
     def joined(self, column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
         return sql.func.string_agg(column, sql.literal(b""), type_=sql.LargeBinary)
 

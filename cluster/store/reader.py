@@ -185,13 +185,6 @@ class Reader:
         assert self._connection, "they are read in a snapshot or a write"
         return UncheckedReferences(self._connection)
 
-    def answer_to(self, request: str) -> Any:
-        """None unless the write with this id has been carried out."""
-        with self._reading() as connection:
-            return connection.scalar(
-                sql.select(history.c.answer).where(history.c.request == request)
-            )
-
     def compared(self, after: int, upto: int, threshold: float) -> list[Pair] | None:
         """The pairs that `dedupe` found in this stretch, if it has tried at this threshold."""
         query = sql.select(compared).where(compared.c.after == after, compared.c.upto == upto)

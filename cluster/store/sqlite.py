@@ -1,13 +1,15 @@
 """A gallery in a directory: one SQLite file, with a write-ahead log while it is open."""
 
 import fcntl
+import math
 import os
 import sqlite3
 import subprocess
 import threading
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,12 @@ import sqlalchemy as sql
 
 from cluster.store.dialect import LOCK_TIMEOUT, Fill, make_engine
 from workers.errors import GalleryError
+from workers.reading.files import GALLERY_FILE
 
-FILE_NAME = "gallery.sqlite"
 #: Emptying the log waits for readers, and holds up writers meanwhile, so it soon gives up.
 PURGE_PATIENCE_MS = 60
+#: Seconds between tries at the lock while another process has it.
+LOCK_PAUSE = 0.001
 
 _DRAFTS = "[0-9a-f]" * 32 + ".new*"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
@@ -33,14 +37,15 @@ class SQLite:
     def __init__(self, directory: Path) -> None:
         self.location, self.name = str(directory.absolute()), str(directory)
         self._directory = directory.absolute()
-        self._path = self._directory / FILE_NAME
+        self._path = self._directory / GALLERY_FILE
         self.engine = make_engine("sqlite", self._open, pool_size=0)
         # SQLite's own way to wait for a writer is to sleep and try again.
-        self._writing = threading.Lock()
+        self._turn = threading.RLock()
+        self._migrating = False
         self._inode: int | None = None
 
     def exists(self) -> bool:
-        with suppress(OSError), self._alone(fcntl.LOCK_NB):
+        with suppress(OSError), self._alone(patience=0):
             self._remove_drafts()
         return self._path.exists()
 
@@ -62,13 +67,27 @@ class SQLite:
 
     @contextmanager
     def while_writing(self) -> Iterator[None]:
-        with self._writing:
+        """Commits and checkpoints take turns, across processes too.
+
+        Before 3.51.3, SQLite can lose writes if a checkpoint begins just as another connection's
+        commit resets the log (sqlite.org/wal.html#walresetbug).
+        """
+        with self._turn, nullcontext() if self._migrating else self._alone(LOCK_TIMEOUT):
             if self._inode not in (None, self._path.stat().st_ino):
                 raise GalleryError(f"the gallery at {self.name} has been replaced: open it again")
             yield
 
-    def while_migrating(self) -> AbstractContextManager[Any]:
-        return self._alone()
+    @contextmanager
+    def while_migrating(self) -> Iterator[None]:
+        with self._turn, self._alone():
+            self._migrating = True
+            try:
+                yield
+            finally:
+                self._migrating = False
+
+    def commit(self, connection: sql.Connection) -> None:
+        connection.exec_driver_sql("COMMIT")
 
     def joined(self, column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
         return sql.cast(sql.func.group_concat(column, ""), sql.LargeBinary)
@@ -77,7 +96,7 @@ class SQLite:
         if self._is_read_only():
             return True
         with self.while_writing(), self.engine.connect() as connection:
-            # This first pass does most of the work, and holds up no other process.
+            # This first pass does most of the work, and waits for no reader.
             connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
             connection.exec_driver_sql(f"PRAGMA busy_timeout = {PURGE_PATIENCE_MS}").all()
             try:
@@ -109,11 +128,11 @@ class SQLite:
         return not (os.access(self._directory, os.W_OK) and os.access(self._path, os.W_OK))
 
     @contextmanager
-    def _alone(self, flags: int = 0) -> Iterator[int]:
-        """Lock the directory. Whoever holds this lock knows that no draft in it is in use."""
+    def _alone(self, patience: float = math.inf) -> Iterator[int]:
+        """Lock the directory. Whoever holds this lock knows that no one else is writing in it."""
         directory = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            fcntl.flock(directory, fcntl.LOCK_EX | flags)
+            _lock(directory, patience)
             yield directory
         finally:
             os.close(directory)
@@ -121,6 +140,17 @@ class SQLite:
     def _remove_drafts(self) -> None:
         for draft in self._directory.glob(_DRAFTS):
             draft.unlink(missing_ok=True)
+
+
+def _lock(descriptor: int, patience: float) -> None:
+    """`flock` itself would wait for ever for a process that has been stopped."""
+    deadline = time.monotonic() + patience
+    while True:
+        with suppress(BlockingIOError):
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if time.monotonic() >= deadline:
+            raise TimeoutError("another process has kept it locked")
+        time.sleep(LOCK_PAUSE)
 
 
 class _Joiner:

@@ -96,6 +96,13 @@ class Store(Reader):
             self.purge()
         return tuple(answer)
 
+    def answer_to(self, request: str) -> Any:
+        """None unless the write with this id has been carried out, and is durable."""
+        query = sql.select(schema.history.c.answer).where(schema.history.c.request == request)
+        with self._database.writing() as connection:
+            history.renew(connection, request)
+            return connection.scalar(query)
+
     def rekey(self, receipt: Receipt) -> None:
         """Keep the gallery's own key under the first of the owner's keys from now on."""
 

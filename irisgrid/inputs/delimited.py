@@ -8,6 +8,7 @@ from pathlib import Path
 
 from irisgrid.inputs.tables import Line, Table, find_header
 from workers.errors import UnreadableInput
+from workers.reading.files import read_text
 
 DELIMITERS = ",;\t|"
 _FILE_NAME = re.compile(r".*\w\.[A-Za-z]\w{1,4}")
@@ -22,7 +23,7 @@ def read_delimited(path: Path, column: str = "path") -> Table:
     """The delimiter is the one under which a header with this column is found."""
     not_utf8 = UnreadableInput(f"{path} is not UTF-8 text: save it as CSV UTF-8")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_text(path)
     except UnicodeDecodeError:
         raise not_utf8 from None
     for delimiter in DELIMITERS:

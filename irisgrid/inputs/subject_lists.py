@@ -4,6 +4,7 @@ from pathlib import Path
 
 from irisgrid.inputs.delimited import NoHeader, read_delimited
 from workers.errors import UnreadableInput
+from workers.reading.files import read_text
 
 
 def read_subjects(path: Path) -> list[str]:
@@ -19,7 +20,7 @@ def read_subjects(path: Path) -> list[str]:
                 )
             names += line.cells[at : at + 1]
     except NoHeader:
-        names = path.read_text(encoding="utf-8-sig").split("\n")
+        names = read_text(path).split("\n")
     if not (subjects := list(dict.fromkeys(filter(None, map(str.strip, names))))):
         raise UnreadableInput(f"{path} names no subjects")
     return subjects

@@ -15,6 +15,7 @@ from openpyxl.worksheet.cell_range import CellRange
 
 from irisgrid.inputs.tables import Line, Table, find_header
 from workers.errors import UnreadableInput
+from workers.reading.files import open_input
 
 #: Limits on a workbook once it is unpacked. A row of five cells is about 15 XML elements.
 MAX_BYTES = 64 * 2**20
@@ -46,7 +47,11 @@ def read_workbook(path: Path) -> Table:
 def _unpack(path: Path) -> io.BytesIO:
     """The same archive without compression. The sizes that an archive declares may be false."""
     unpacked, size, elements = io.BytesIO(), 0, 0
-    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(unpacked, "w") as copy:
+    with (
+        open_input(path) as packed,
+        zipfile.ZipFile(packed) as archive,
+        zipfile.ZipFile(unpacked, "w") as copy,
+    ):
         for member in archive.infolist():
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("it is packed in a way that workbooks are not")

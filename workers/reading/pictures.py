@@ -13,6 +13,7 @@ from workers.errors import NoIris, UnreadableInput
 from workers.eyes import Eye
 from workers.reading import iso, nist
 from workers.reading.cbeff import is_xml, parse_cbeff
+from workers.reading.files import is_gallery_file, open_input
 from workers.reading.images import decode, to_grey
 from workers.reading.limits import MAX_BYTES, MAX_IMAGES, MAX_PIXELS, limit
 from workers.reading.pillow_images import pixels_of
@@ -54,9 +55,9 @@ def read_pictures(source: ImageSource) -> list[Picture]:
 
 def is_record(path: Path) -> bool:
     """Records have no one extension, so the first bytes decide."""
-    if not path.is_file() or not os.access(path, os.R_OK):
+    if not path.is_file() or not os.access(path, os.R_OK) or is_gallery_file(path):
         return False
-    with path.open("rb") as file:
+    with open_input(path) as file:
         head = file.read(_HEAD_BYTES)
     if is_xml(head):
         return _mentions(head, b"BIR") or _mentions(head, nist.XML_ROOT)
@@ -88,7 +89,7 @@ def _read(path: Path) -> bytes:
     try:
         status = path.stat()
         limit(status.st_size, MAX_BYTES, "bytes")
-        with path.open("rb") as file:
+        with open_input(path) as file:
             # A pipe has no size to check.
             return file.read(-1 if stat.S_ISREG(status.st_mode) else MAX_BYTES + 1)
     except (OSError, ValueError) as error:
