@@ -8,9 +8,9 @@ import numpy as np
 import irisgrid
 from benchmarks.captures import MANIFESTS_HELP, MILLION, halves
 from benchmarks.tables import percent, print_table
-from irisgrid.evaluation.pairs import score_pairs
-from irisgrid.evaluation.rates import Searches, verification
-from irisgrid.evaluation.summary import summarize
+from irisgrid.research.evaluation.pairs import score_pairs
+from irisgrid.research.evaluation.rates import Searches, verification
+from irisgrid.research.evaluation.summary import summarize
 from scheduler.fusion import fuse
 
 

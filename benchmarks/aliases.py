@@ -17,8 +17,8 @@ import irisgrid
 from benchmarks.captures import MANIFESTS_HELP
 from benchmarks.distractors import Splicer, load_sets
 from benchmarks.tables import percent, print_table
-from workers.orientation import ORIENTATIONS
 from workers.reading.pictures import read_pictures
+from workers.template.orientation import ORIENTATIONS
 
 #: The picture's axes that are reversed.
 FLIPS = dict(zip(ORIENTATIONS, [(), (0, 1), (1,), (0,)], strict=True))

@@ -11,13 +11,13 @@ from scipy.optimize import brentq
 import irisgrid
 from benchmarks.captures import MANIFESTS_HELP
 from benchmarks.tables import print_table
-from irisgrid.evaluation.pairs import score_pairs
+from irisgrid.research.evaluation.pairs import score_pairs
 from scheduler.fusion import fuse
 from workers.cores import map_in_order
-from workers.extraction import analyse
 from workers.oracles.calibration import DEFAULT, Calibration
 from workers.oracles.compare import compare_strips
 from workers.reading.pictures import read_pictures
+from workers.template.extraction import analyse
 
 LEVELS = (30, 40, 50)
 #: A fit keeps this many decibels clear of the worst group, for cameras that it has not seen.

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 import irisgrid
-from irisgrid.evaluation.pairs import UNUSABLE, Pairs
+from irisgrid.research.evaluation.pairs import UNUSABLE, Pairs
 from workers.cores import map_in_order
 from workers.errors import RejectedImage
-from workers.extraction import analyse
 from workers.oracles.compare import compare_strips
 from workers.reading.pictures import read_pictures
+from workers.template.extraction import analyse
 
 #: The default threshold for a million templates.
 MILLION = 100

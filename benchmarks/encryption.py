@@ -12,8 +12,8 @@ import irisgrid
 from benchmarks.searches import forget_strips
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable
-from cluster.cipher import KEY_FILE
 from cluster.store import Store
+from cluster.store.cipher import KEY_FILE
 from workers.synthetic import Capture, render_eye
 
 FIGURES = ("Loading from the disk", "Loading from the system's cache", "A stranger's search")

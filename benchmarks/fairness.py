@@ -19,8 +19,8 @@ from benchmarks.distractors import load_sets
 from benchmarks.tables import print_table
 from benchmarks.timing import once, readable
 from cluster.defaults import DEFAULT_COST_LIMIT
-from cluster.judge import DEARER
 from cluster.requests import MAX_NAMED
+from cluster.search.confirm import DEARER
 from irisgrid.http.admission import MAX_REQUESTS_A_TOKEN
 from tests.support import IRISGRID, free_port, served, until
 from workers.reading.limits import MAX_IMAGES

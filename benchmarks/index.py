@@ -10,14 +10,14 @@ import psutil
 from benchmarks.distractors import Splicer, load_sets
 from benchmarks.tables import print_table
 from benchmarks.timing import readable
-from cluster.index import PageRequest, ProcessorIndex, Query
-from cluster.index.processor import LARGEST_RUN
-from cluster.records import Entries
+from cluster.model.records import Entries
+from cluster.shards.index import PageRequest, ProcessorIndex, Query
+from cluster.shards.index.processor import LARGEST_RUN
 from scheduler.options import SearchOptions
 from scheduler.protocols import START
 from scheduler.views import views_of, weights_of
-from workers.ranking import UNMEASURED
-from workers.sketch import make_sketch
+from workers.ranking.order import UNMEASURED
+from workers.ranking.sketch import make_sketch
 
 #: Distinct sketches, which are repeated. Each repeat has memory of its own.
 DISTINCT = 2**17

@@ -11,8 +11,8 @@ import irisgrid
 from benchmarks import peers
 from benchmarks.index import index_of, request_for, whole_pages
 from benchmarks.timing import median_time, race
-from cluster.judge import MatchCriteria, OracleQuestion, judge
-from cluster.records import BUCKETS
+from cluster.model.records import BUCKETS
+from cluster.search.confirm import MatchCriteria, OracleQuestion, judge
 from cluster.store import Store
 from scheduler.options import SearchOptions
 from scheduler.protocols import Candidate
@@ -28,7 +28,7 @@ from workers.kernels.vectors import (
     store,
 )
 from workers.oracles.compare import compare_strips
-from workers.sketch import COARSE, FINE, PASSED
+from workers.ranking.sketch import COARSE, FINE, PASSED
 from workers.synthetic import Capture, render_eye
 
 CANDIDATES = 100

@@ -10,11 +10,11 @@ from scipy import optimize, stats
 
 import irisgrid
 from benchmarks.tables import percent, print_table
-from irisgrid.evaluation.pairs import extract_each
+from irisgrid.research.evaluation.pairs import extract_each
 from workers.cores import map_in_order
 from workers.oracles import paper
 from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES, PaperOracle
-from workers.strip import FINE_ROWS
+from workers.template.strip import FINE_ROWS
 
 IMAGES = 4
 #: Their Table 1, by (Bl, Nh), in the order of CLASSIFIERS.

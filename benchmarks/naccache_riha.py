@@ -10,13 +10,13 @@ import click
 import numpy as np
 
 from benchmarks.tables import percent, print_table
-from cluster.index import PageRequest, ProcessorIndex, Query
-from cluster.records import Entries
+from cluster.model.records import Entries
+from cluster.shards.index import PageRequest, ProcessorIndex, Query
 from scheduler.covariance import Moments, NoiseModel
 from scheduler.protocols import START
 from tests.support import quick_template
-from workers.ranking import UNMEASURED
-from workers.sketch import make_sketch, make_weights
+from workers.ranking.order import UNMEASURED
+from workers.ranking.sketch import make_sketch, make_weights
 
 ORDERS = {"Equation 1": "variances", "Equation 2": "population", "Within-person": "within"}
 

@@ -13,8 +13,8 @@ import faiss
 import numpy as np
 
 from benchmarks.timing import median_time
-from workers.sketch import FINE
-from workers.strip import COLUMNS, FINE_ROWS
+from workers.ranking.sketch import FINE
+from workers.template.strip import COLUMNS, FINE_ROWS
 
 NEIGHBOURS, SHIFTS = 10, FINE.shifts
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.captures import MANIFESTS_HELP, MILLION, Captures, halves
 from benchmarks.tables import percent, print_table
-from irisgrid.evaluation.rates import Searches
+from irisgrid.research.evaluation.rates import Searches
 
 DISCARDED = (0, 0.02, 0.05, 0.1, 0.2)
 

@@ -19,7 +19,7 @@ import numpy as np
 import irisgrid
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable
-from cluster.case_records import CaseParty, StoredCase
+from cluster.model.case import CaseParty, StoredCase
 from cluster.store import Store, audit, casebook, codec, schema
 from cluster.store.database import Database, insert_rows
 from cluster.store.tokens import RIGHTS

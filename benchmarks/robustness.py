@@ -12,8 +12,8 @@ from benchmarks.captures import MANIFESTS_HELP
 from benchmarks.tables import print_table
 from tests.support import turned
 from workers.cores import map_in_order
-from workers.extraction import analyse
 from workers.reading.pictures import read_pictures
+from workers.template.extraction import analyse
 
 IMAGES = 50
 #: Each picture of something else is tried whole, and in this many random parts.

@@ -20,8 +20,8 @@ from benchmarks.timing import median_time, on_cores, once, race, readable, times
 from tests.support import IRISGRID, served
 from workers.cores import map_in_order
 from workers.oracles.compare import compare_strips
-from workers.scan import VIEW_BITS, Sketches, scan
-from workers.sketch import STEPS, make_sketch, make_weights
+from workers.ranking.scan import VIEW_BITS, Sketches, scan
+from workers.ranking.sketch import STEPS, make_sketch, make_weights
 from workers.synthetic import Capture, render_eye
 
 FPIR = 1e-2

@@ -16,11 +16,11 @@ from benchmarks.captures import MANIFESTS_HELP, MILLION
 from benchmarks.distractors import load_sets
 from benchmarks.tables import percent, print_table
 from scheduler.options import SearchOptions
-from workers import sketch
 from workers.oracles.compare import compare_strips
 from workers.oracles.features import halve
 from workers.oracles.smooth_field import DEGREES_PER_COLUMN
-from workers.sketch import CIRCLE, COARSE, FINE, Stage, energy, signs_of, weigh
+from workers.ranking import sketch
+from workers.ranking.sketch import CIRCLE, COARSE, FINE, Stage, energy, signs_of, weigh
 
 #: Of each set: the images that are used, and the mated pairs of lowest score among them.
 IMAGES, WEAKEST = 600, 1200

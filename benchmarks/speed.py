@@ -12,7 +12,7 @@ from benchmarks import kernels, large_gallery, peers, searches
 from benchmarks.distractors import load_sets
 from benchmarks.tables import percent, print_table
 from benchmarks.timing import on_cores, once, race, readable
-from workers.orientation import ORIENTATIONS
+from workers.template.orientation import ORIENTATIONS
 
 
 @click.command(help=__doc__ + " Without a MANIFEST, rendered eyes stand in for real ones.")

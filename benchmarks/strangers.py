@@ -12,7 +12,7 @@ from workers.cores import map_in_order
 from workers.oracles.calibration import DEFAULT, net_evidence
 from workers.oracles.features import features
 from workers.oracles.smooth_field import estimate_fields
-from workers.strip import COLUMNS
+from workers.template.strip import COLUMNS
 
 LEVELS = np.array([40, 50, 60, 70, 80])
 #: A fifth of the circle is more than the oracle searches, so a turned strip is a new stranger. A

@@ -9,7 +9,7 @@ import click
 
 import irisgrid
 from benchmarks.tables import percent, print_table
-from irisgrid.evaluation.pairs import extract_each
+from irisgrid.research.evaluation.pairs import extract_each
 
 
 def refusals(samples, strangers):

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from cluster.answers import ClusterStatus
-from cluster.candidates import Shards
 from cluster.control import RequestControl
 from cluster.fairness import FairPool
-from cluster.judge import OracleQuestion
+from cluster.model.answers import ClusterStatus
+from cluster.search.candidates import Shards
+from cluster.search.confirm import OracleQuestion
 from cluster.store import GalleryState, Store
 from scheduler.protocols import Verdicts
 from workers.cores import core_count

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.host import Assignment, Host
-from cluster.index import PageRequest
-from cluster.judge import OracleQuestion, in_parcels, join_verdicts, judge
-from cluster.ranges.shard_map import equal_parts
-from cluster.records import BUCKETS
+from cluster.model.records import BUCKETS
+from cluster.search.confirm import OracleQuestion, in_parcels, join_verdicts, judge
+from cluster.shards.host import Assignment, Host
+from cluster.shards.index import PageRequest
+from cluster.shards.ranges.shard_map import equal_parts
 from cluster.store import GalleryState, Store
 from scheduler.protocols import Page, Verdicts
 from workers.cores import core_count, side_by_side

@@ -17,20 +17,21 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from cluster import enrolling, searching
-from cluster.answers import Checkup, Duplicate, EnrolledImage, Status, WriteStatus
 from cluster.control import RequestControl
-from cluster.duplicates import STRETCH, Stretch, find_duplicates
 from cluster.engine import Engine
-from cluster.names import check_name
-from cluster.records import MAX_MEASUREMENT, MAX_MEASURES, Receipt, Record
+from cluster.model.answers import Checkup, Duplicate, EnrolledImage, Status, WriteStatus
+from cluster.model.names import check_name
+from cluster.model.records import MAX_MEASUREMENT, MAX_MEASURES, Receipt, Record
+from cluster.registry import enrolling
 from cluster.registry.erasing import erase
+from cluster.search import plan as searching
+from cluster.search.duplicates import STRETCH, Stretch, find_duplicates
 from cluster.store import Writer
 from scheduler.options import SearchOptions
 from scheduler.results import Found
 from workers.errors import InvalidRequest
 from workers.reading.limits import MAX_IMAGES
-from workers.template import Template
+from workers.template.template import Template
 
 MAX_RECORDS = 256
 MAX_NAMED = 10_000

@@ -1,10 +1,10 @@
 # The public names. Type checkers read this file, and so does __init__.py.
 
-from cluster.answers import Checkup as Checkup
-from cluster.answers import Duplicate as Duplicate
-from cluster.answers import Status as Status
-from cluster.errors import AlreadySettled as AlreadySettled
-from cluster.errors import UnknownCase as UnknownCase
+from cluster.model.answers import Checkup as Checkup
+from cluster.model.answers import Duplicate as Duplicate
+from cluster.model.answers import Status as Status
+from cluster.model.errors import AlreadySettled as AlreadySettled
+from cluster.model.errors import UnknownCase as UnknownCase
 from cluster.registry.answers import Authentication as Authentication
 from cluster.registry.answers import Case as Case
 from cluster.registry.answers import Copied as Copied
@@ -12,23 +12,23 @@ from cluster.registry.answers import Forgotten as Forgotten
 from cluster.registry.answers import ListedSubject as ListedSubject
 from cluster.registry.answers import Registration as Registration
 from cluster.registry.answers import SubjectRecord as SubjectRecord
-from irisgrid.evaluation.result import Evaluation as Evaluation
-from irisgrid.evaluation.result import evaluate as evaluate
-from irisgrid.gallery import Gallery as Gallery
-from irisgrid.gallery import open as open
+from irisgrid.gallery.gallery import Gallery as Gallery
+from irisgrid.gallery.gallery import open as open
+from irisgrid.gallery.results import Enrolment as Enrolment
+from irisgrid.gallery.results import Identification as Identification
 from irisgrid.inputs.datasets import read_dataset as read_dataset
 from irisgrid.inputs.samples import Probe as Probe
 from irisgrid.inputs.samples import Sample as Sample
 from irisgrid.inputs.sources import read_probes as read_probes
 from irisgrid.inputs.sources import read_samples as read_samples
-from irisgrid.inspection import Inspection as Inspection
-from irisgrid.inspection import extract as extract
-from irisgrid.inspection import inspect as inspect
-from irisgrid.matching import Comparison as Comparison
-from irisgrid.matching import compare as compare
-from irisgrid.matching import score_matrix as score_matrix
-from irisgrid.results import Enrolment as Enrolment
-from irisgrid.results import Identification as Identification
+from irisgrid.research.evaluation.result import Evaluation as Evaluation
+from irisgrid.research.evaluation.result import evaluate as evaluate
+from irisgrid.research.inspection import Inspection as Inspection
+from irisgrid.research.inspection import extract as extract
+from irisgrid.research.inspection import inspect as inspect
+from irisgrid.research.matching import Comparison as Comparison
+from irisgrid.research.matching import compare as compare
+from irisgrid.research.matching import score_matrix as score_matrix
 from scheduler.results import Match as Match
 from workers.errors import Busy as Busy
 from workers.errors import Cancelled as Cancelled
@@ -44,4 +44,4 @@ from workers.errors import UnreadableInput as UnreadableInput
 from workers.errors import WrongKey as WrongKey
 from workers.oracles.settings import PaperOracle as PaperOracle
 from workers.segmentation.contour import Contour as Contour
-from workers.template import Template as Template
+from workers.template.template import Template as Template

@@ -8,7 +8,7 @@ import numpy as np
 from scheduler.options import Covariance
 from workers.arrays import Array, Floats
 from workers.errors import InvalidRequest
-from workers.ranking import ProbeMeasurements
+from workers.ranking.order import ProbeMeasurements
 
 #: Equations 1 and 2 take the noise to be this share of the population's variance.
 ALPHA = 0.05

@@ -7,7 +7,7 @@ import numpy as np
 
 from workers.arrays import Bytes, Floats
 from workers.oracles.compare import compare_strips
-from workers.turning import reoriented
+from workers.template.turning import reoriented
 
 #: Probe images that score this much against each other count as one eye. Erring that way is safe.
 SAME_EYE = 25.0

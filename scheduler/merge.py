@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from scheduler.protocols import END, START, Candidate, Page
-from workers.ranking import Key
+from workers.ranking.order import Key
 
 
 class MergedStream:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from scheduler.results import Match
-from workers.ranking import Key
+from workers.ranking.order import Key
 
 #: The keys before and after every candidate's.
 START: Key = (-math.inf, 0, 0)

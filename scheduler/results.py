@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from workers.eyes import Eye
-from workers.orientation import Orientation
+from workers.template.orientation import Orientation
 
 
 @dataclass(frozen=True)

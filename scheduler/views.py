@@ -7,9 +7,9 @@ import numpy as np
 
 from scheduler.options import SearchOptions
 from workers.arrays import Array
-from workers.orientation import ORIENTATIONS, Orientation
-from workers.sketch import CIRCLE, make_weights, turn_weights
-from workers.template import Template
+from workers.ranking.sketch import CIRCLE, make_weights, turn_weights
+from workers.template.orientation import ORIENTATIONS, Orientation
+from workers.template.template import Template
 
 #: The scan reaches 21 degrees either way, so it takes this many turns to go round the circle.
 TURNS = 9

@@ -6,7 +6,7 @@ class IrisgridError(Exception):
 
 
 class RejectedImage(IrisgridError):
-    """The image holds no usable iris. `problems` are keys of `workers.problems.ADVICE`."""
+    """The image holds no usable iris. `problems` are keys of `workers.template.problems.ADVICE`."""
 
     def __init__(self, reason: str, problems: tuple[str, ...] = ()) -> None:
         super().__init__(reason)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cluster.answers import as_iso
-from cluster.case_records import Outcome, StoredCase
-from cluster.names import ERASED
+from cluster.model.answers import as_iso
+from cluster.model.case import Outcome, StoredCase
+from cluster.model.names import ERASED
 from scheduler.results import Match
 from workers.eyes import Eye
 

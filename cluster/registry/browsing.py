@@ -4,10 +4,10 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cluster.answers import EnrolledImage, as_iso
 from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.names import canonical, check_name
+from cluster.model.answers import EnrolledImage, as_iso
+from cluster.model.names import canonical, check_name
 from cluster.registry.answers import CaptureDetails, Case, ListedSubject, SubjectRecord
 from cluster.registry.casework import case_numbered, require_number
 from cluster.requests import Request

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from cluster.case_records import CaseParty, Outcome, StoredCase
-from cluster.errors import UnknownCase
-from cluster.records import DatedRecord
+from cluster.model.case import CaseParty, Outcome, StoredCase
+from cluster.model.errors import UnknownCase
+from cluster.model.records import DatedRecord
 from cluster.store import Reader, Writer
 from scheduler.results import Match
 from workers.errors import InvalidRequest

@@ -11,8 +11,9 @@ from typing import Any
 
 from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.names import ERASED, check_name
-from cluster.records import Person, Record, StoredCapture
+from cluster.model.eyes import LabelledStrip, SubjectsEyes, labelled_strips
+from cluster.model.names import ERASED, check_name
+from cluster.model.records import Person, Record, StoredCapture
 from cluster.registry.answers import Forgotten, SubjectRecord
 from cluster.registry.browsing import record_of
 from cluster.registry.erasing import erase, forget
@@ -20,10 +21,9 @@ from cluster.registry.eyes import labelled_strip
 from cluster.registry.people import person_named
 from cluster.requests import Request, check_subjects
 from cluster.store import NewCapture, Writer
-from cluster.two_eyes import LabelledStrip, SubjectsEyes, labelled_strips
 from workers.errors import InvalidRequest
 from workers.eyes import Eye
-from workers.template import Template
+from workers.template.template import Template
 
 #: Other writes wait while each name's cases and audit entries are rewritten.
 MAX_FORGOTTEN = 100

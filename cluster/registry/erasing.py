@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from cluster.case_records import FORGOTTEN, CaseParty
-from cluster.names import canonical
+from cluster.model.case import FORGOTTEN, CaseParty
+from cluster.model.names import canonical
 from cluster.registry.casework import close_case
 from cluster.store import Writer
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cluster.records import Person, Record
+from cluster.model.eyes import PLAINLY_ALIKE, LabelledStrip, SubjectsEyes, references
+from cluster.model.records import Person, Record
 from cluster.store import NewCapture, Reader
-from cluster.two_eyes import PLAINLY_ALIKE, LabelledStrip, SubjectsEyes, references
 from scheduler.options import SearchOptions
 from workers.oracles.compare import compare_strips
 from workers.reading.limits import MAX_IMAGES
-from workers.template import Template
-from workers.turning import reoriented
+from workers.template.template import Template
+from workers.template.turning import reoriented
 
 
 def labelled_strip(capture: NewCapture) -> LabelledStrip:

@@ -7,8 +7,8 @@ from typing import Any
 
 from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.names import canonical
-from cluster.records import DatedRecord, Person
+from cluster.model.names import canonical
+from cluster.model.records import DatedRecord, Person
 from cluster.registry.answers import Copied
 from cluster.registry.eyes import are_of
 from cluster.registry.people import add_to

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cluster.records import MAX_CAPTURES, DatedRecord, Person
+from cluster.model.records import MAX_CAPTURES, DatedRecord, Person
 from cluster.store import NewCapture, Reader, Writer
 from workers.errors import InvalidRequest, UnknownSubject
 

@@ -7,19 +7,19 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cluster.case_records import CaseParty, StoredCase
 from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.judge import MatchCriteria
-from cluster.names import canonical, check_name
-from cluster.records import DatedRecord, Person, Record
+from cluster.model.case import CaseParty, StoredCase
+from cluster.model.names import canonical, check_name
+from cluster.model.records import DatedRecord, Person, Record
 from cluster.registry import eyes
 from cluster.registry.answers import Authentication, Case, EyeScore, Registration
 from cluster.registry.casework import open_case, party_of
 from cluster.registry.people import person_named
 from cluster.registry.screening import ScanOutdated, Screening, until_current
 from cluster.requests import Request, check_enrolment, contents_of
-from cluster.searching import plan_search
+from cluster.search.confirm import MatchCriteria
+from cluster.search.plan import plan_search
 from cluster.store import NewCapture, Writer
 from scheduler.fusion import fuse
 from scheduler.options import SearchOptions
@@ -28,8 +28,8 @@ from workers.errors import InvalidRequest, UnknownSubject
 from workers.eyes import Eye
 from workers.oracles.compare import compare_strips
 from workers.reading.limits import MAX_IMAGES
-from workers.template import Template
-from workers.turning import reoriented
+from workers.template.template import Template
+from workers.template.turning import reoriented
 
 _ERASED = (
     "this person was erased, or was taken for someone who was. To register them all the same, give "

@@ -10,11 +10,11 @@ from typing import TypeVar
 
 from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.searching import plan_search, run_search, search_arrivals
+from cluster.search.plan import plan_search, run_search, search_arrivals
 from cluster.store import Reader, Writer
 from scheduler.options import SearchOptions
 from scheduler.results import Found, Match
-from workers.template import Template
+from workers.template.template import Template
 
 #: Until no more than this many records are left to compare, the write is not begun. A gallery that
 #: grows faster than they are compared is given up on after so many rounds.

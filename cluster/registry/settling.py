@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
-from cluster.answers import Duplicate, as_iso
-from cluster.case_records import CaseParty, StoredCase
 from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.errors import AlreadySettled
-from cluster.names import canonical, check_name
+from cluster.model.answers import Duplicate, as_iso
+from cluster.model.case import CaseParty, StoredCase
+from cluster.model.errors import AlreadySettled
+from cluster.model.names import canonical, check_name
 from cluster.registry.answers import Case
 from cluster.registry.casework import (
     case_numbered,

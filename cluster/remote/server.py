@@ -12,9 +12,7 @@ from pathlib import Path
 
 import redis
 
-from cluster import searching
 from cluster.addresses import POSTGRES_SCHEMES
-from cluster.cipher import KEY_FILE
 from cluster.control import RequestControl
 from cluster.defaults import DEFAULT_COST_LIMIT, DEFAULT_QUEUE_LIMIT
 from cluster.engine import Engine
@@ -26,12 +24,14 @@ from cluster.remote.queue.consumer import Consumer
 from cluster.remote.queue.embedded import running_redis, state_directory
 from cluster.remote.queue.lanes import Lanes
 from cluster.remote.queue.scrubbing import Scrubber
+from cluster.search import plan as searching
 from cluster.store import Store
+from cluster.store.cipher import KEY_FILE
 from scheduler.options import SearchOptions
 from workers.cores import map_in_order
 from workers.errors import GalleryError
-from workers.extraction import analyse
 from workers.synthetic import Capture, render_eye
+from workers.template.extraction import analyse
 
 log = logging.getLogger("irisgrid")
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.names import ERASED, canonical, digest_of_name
-from cluster.records import Receipt
+from cluster.model.names import ERASED, canonical, digest_of_name
+from cluster.model.records import Receipt
 from cluster.store.database import AT_ONCE, Database, insert_rows
 from cluster.store.schema import audit, audit_names
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.records import Damage
+from cluster.model.records import Damage
 from cluster.store import casebook
 from cluster.store.codec import Corruption
 from cluster.store.database import AT_ONCE, Database

@@ -7,15 +7,15 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.case_records import CaseParty, StoredCase
-from cluster.cipher import Cipher
-from cluster.names import digest_of_name
-from cluster.records import DatedRecord, Record
+from cluster.model.case import CaseParty, StoredCase
+from cluster.model.names import digest_of_name
+from cluster.model.records import DatedRecord, Record
 from cluster.store import codec
+from cluster.store.cipher import Cipher
 from cluster.store.codec import Corruption
 from cluster.store.database import KEYS, delete_rows, insert_rows, rows_for
 from cluster.store.schema import case_names, cases, erased_names, waiting_captures
-from workers.template import Template
+from workers.template.template import Template
 
 _NAMING = (
     sql.select(case_names.c.case_number, cases)

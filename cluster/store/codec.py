@@ -15,13 +15,13 @@ import msgpack
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.cipher import PLAIN, Cipher, DecryptionFailed, Purpose
-from cluster.records import Entries, Person, StoredCapture, bucket_of
+from cluster.model.records import Entries, Person, StoredCapture, bucket_of
 from cluster.store import schema
+from cluster.store.cipher import PLAIN, Cipher, DecryptionFailed, Purpose
 from workers.arrays import Array, Bytes
 from workers.errors import DamagedGallery
-from workers.sketch import SKETCH_BYTES
-from workers.template import as_strip
+from workers.ranking.sketch import SKETCH_BYTES
+from workers.template.template import as_strip
 
 #: A record's number, its person, and how many measurements it has.
 _ENTRY_HEAD = struct.Struct("<qqB")

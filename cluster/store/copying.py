@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import sqlalchemy as sql
 
-from cluster.cipher import Cipher
-from cluster.records import Damage
+from cluster.model.records import Damage
 from cluster.store import audit, format_1, history, schema
+from cluster.store.cipher import Cipher
 from cluster.store.codec import Corruption, cipher_of
 from cluster.store.database import AT_ONCE, Database, insert_rows
 from cluster.store.dialect import Fill

@@ -11,8 +11,8 @@ from typing import Any
 import sqlalchemy as sql
 
 from cluster.addresses import POSTGRES_SCHEMES
-from cluster.cipher import PLAIN, unwrap
 from cluster.store import schema
+from cluster.store.cipher import PLAIN, unwrap
 from cluster.store.codec import Corruption, Row
 from cluster.store.dialect import Dialect, Fill
 from cluster.store.sqlite import SQLite

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.records import Receipt
+from cluster.model.records import Receipt
 from cluster.store.codec import cipher_of
 from cluster.store.schema import history, tombstones
 from cluster.store.state import GalleryState, save_state

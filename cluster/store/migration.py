@@ -17,8 +17,8 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.names import canonical
-from cluster.records import DatedRecord, Receipt, Record
+from cluster.model.names import canonical
+from cluster.model.records import DatedRecord, Receipt, Record
 from cluster.store import audit, format_1, history, schema, tokens
 from cluster.store.casebook import Casebook
 from cluster.store.database import AT_ONCE, Database
@@ -26,7 +26,7 @@ from cluster.store.measures import GalleryMeasures
 from cluster.store.state import GalleryState, OtherFormat, read_state, save_state, start
 from cluster.store.writer import NewCapture, Writer
 from workers.errors import DamagedGallery, IrisgridError
-from workers.template import Template
+from workers.template.template import Template
 
 #: Seconds between reports of progress.
 REPORT_EVERY = 5

@@ -9,11 +9,19 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.cipher import Cipher
-from cluster.names import canonical
-from cluster.records import BUCKETS, DatedRecord, Entries, Person, Record, StoredCapture, Tally
+from cluster.model.names import canonical
+from cluster.model.records import (
+    BUCKETS,
+    DatedRecord,
+    Entries,
+    Person,
+    Record,
+    StoredCapture,
+    Tally,
+)
 from cluster.store import codec
 from cluster.store.casebook import Casebook
+from cluster.store.cipher import Cipher
 from cluster.store.codec import Corruption
 from cluster.store.database import KEYS, Database, rows_for
 from cluster.store.history import KEPT_WRITES
@@ -22,7 +30,7 @@ from cluster.store.state import GalleryState, read_state
 from cluster.store.unchecked import UncheckedReferences
 from workers.arrays import Bytes, Integers
 from workers.cores import map_in_order
-from workers.template import Template
+from workers.template.template import Template
 
 #: A load reads this many records a query, on this many threads, which hides the disk's delay.
 _ENTRIES_AT_ONCE, _READERS = 2**13, 2

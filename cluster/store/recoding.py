@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cluster.cipher import Cipher
 from cluster.store import casebook, codec, schema
+from cluster.store.cipher import Cipher
 from cluster.store.codec import Row
 
 

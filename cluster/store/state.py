@@ -6,9 +6,9 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.cipher import PLAIN, Cipher, DecryptionFailed
-from cluster.records import BUCKETS
+from cluster.model.records import BUCKETS
 from cluster.store import codec, schema
+from cluster.store.cipher import PLAIN, Cipher, DecryptionFailed
 from cluster.store.measures import GalleryMeasures
 
 _MEASURES = b"measures"

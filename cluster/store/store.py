@@ -9,10 +9,10 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.cipher import PLAIN, for_new_gallery
-from cluster.records import Damage, Receipt
+from cluster.model.records import Damage, Receipt
 from cluster.store import audit, codec, copying, history, migration, schema
 from cluster.store.audit import EntriesPage
+from cluster.store.cipher import PLAIN, for_new_gallery
 from cluster.store.database import Database
 from cluster.store.reader import Pair, Reader
 from cluster.store.state import GalleryState, read_state, start

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.records import BUCKETS, Damage, StoredCapture, bucket_of
+from cluster.model.records import BUCKETS, Damage, StoredCapture, bucket_of
 from cluster.store import codec
 from cluster.store.case_survey import CaseSurvey, IntactRows
 from cluster.store.codec import Corruption

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sql
 
-from cluster.names import check_name
+from cluster.model.names import check_name
 from cluster.store.database import Database
 from cluster.store.schema import tokens
 from cluster.store.state import read_state

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.records import DatedRecord, Person, Record, StoredCapture, bucket_of
+from cluster.model.records import DatedRecord, Person, Record, StoredCapture, bucket_of
 from cluster.store import audit, codec
 from cluster.store.database import Database, delete_rows, insert_rows, stretches
 from cluster.store.reader import Reader
@@ -24,10 +24,10 @@ from cluster.store.schema import (
     tombstones,
 )
 from cluster.store.state import read_state
-from workers.quality import reach
-from workers.sketch import make_sketch
-from workers.strip import SHAPE
-from workers.template import DIGEST_BYTES, Template
+from workers.ranking.sketch import make_sketch
+from workers.template.quality import reach
+from workers.template.strip import SHAPE
+from workers.template.template import DIGEST_BYTES, Template
 
 _COUNT = (
     sql.update(tallies)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from cluster.errors import AlreadySettled, UnknownCase
+from cluster.model.errors import AlreadySettled, UnknownCase
 from irisgrid.cli.admin import audit, check, copy, rekey, reshard, status, token
 from irisgrid.cli.cases import cases, resolve
 from irisgrid.cli.common.options import example

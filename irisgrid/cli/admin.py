@@ -23,7 +23,7 @@ from irisgrid.cli.common.options import (
 )
 
 if TYPE_CHECKING:
-    from cluster.records import Damage
+    from cluster.model.records import Damage
 
 
 @click.command(epilog=example("status gallery --json"))
@@ -139,7 +139,7 @@ def rekey(location: str) -> None:
 
     The file that IRISGRID_GALLERY_KEY_FILE names must hold the new key, and then the old.
     """
-    from cluster.records import Receipt
+    from cluster.model.records import Receipt
     from cluster.requests import this_user
     from cluster.store import Store
 

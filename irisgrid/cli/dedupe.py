@@ -9,7 +9,7 @@ import irisgrid
 from irisgrid.cli.common import output
 from irisgrid.cli.common.options import example, gallery_argument, json_option
 from scheduler.options import DEFAULT_FALSE_PAIRS
-from workers.orientation import in_words
+from workers.template.orientation import in_words
 
 
 @click.command(

@@ -17,7 +17,7 @@ from irisgrid.cli.common.options import (
     sources_argument,
 )
 from irisgrid.cli.enroll import measure_options, samples_to_enrol
-from workers.problems import ADVICE
+from workers.template.problems import ADVICE
 
 
 @click.command(
@@ -47,7 +47,7 @@ def register(
 
     All of a subject's images are one registration. An interrupted run can be repeated.
     """
-    from irisgrid.desk import by_person
+    from irisgrid.gallery.desk import by_person
 
     counts: Counter[str] = Counter()
     failed = False
@@ -95,7 +95,7 @@ def authenticate(
     as_json: bool,
 ) -> None:
     """Say whether the images show the subject who is claimed."""
-    from cluster.names import check_name
+    from cluster.model.names import check_name
 
     check_name(subject)
     with irisgrid.open(location) as gallery:

@@ -17,7 +17,7 @@ from irisgrid.cli.common.options import (
     json_option,
     sources_argument,
 )
-from workers.problems import ADVICE
+from workers.template.problems import ADVICE
 
 _noise_option = click.option(
     "--noise", metavar="NUMBERS", help="How far two records of a person differ in each."

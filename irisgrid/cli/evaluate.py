@@ -8,7 +8,7 @@ import click
 import irisgrid
 from irisgrid.cli.common import output
 from irisgrid.cli.common.options import example, json_option, oracle_options, pop_oracle
-from irisgrid.evaluation.defaults import DEFAULT_GALLERY_SIZE
+from irisgrid.research.evaluation.defaults import DEFAULT_GALLERY_SIZE
 from scheduler.options import DEFAULT_FPIR
 
 

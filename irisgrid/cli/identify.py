@@ -18,11 +18,11 @@ from irisgrid.cli.common.options import (
     rotation_option,
     sources_argument,
 )
-from irisgrid.results import Identification
+from irisgrid.gallery.results import Identification
 from scheduler.options import COVARIANCES
 from scheduler.results import Match
-from workers.orientation import in_words
-from workers.problems import ADVICE
+from workers.template.orientation import in_words
+from workers.template.problems import ADVICE
 
 
 @click.command(

@@ -19,13 +19,13 @@ from irisgrid.cli.common.options import (
     rotation_option,
     sources_argument,
 )
-from irisgrid.results import failure_of
+from irisgrid.gallery.results import failure_of
 from scheduler.options import DEFAULT_FMR, SearchOptions
 from workers.errors import IrisgridError, UnreadableInput
-from workers.problems import ADVICE
+from workers.template.problems import ADVICE
 
 if TYPE_CHECKING:
-    from irisgrid.inspection import Inspection
+    from irisgrid.research.inspection import Inspection
 
 
 @click.command(epilog=example("verify first.png second.png --plot motion.png"))
@@ -43,7 +43,7 @@ def verify(
 ) -> None:
     """Say whether two images show the same eye."""
     from irisgrid.inputs.extraction import extract_sample, usable
-    from irisgrid.matching import compare_sets, verdict
+    from irisgrid.research.matching import compare_sets, verdict
 
     oracle = pop_oracle(options)
     rule = SearchOptions(fpir=fmr, oracle=oracle, **options)
@@ -59,7 +59,7 @@ def verify(
         f"rotation {found.rotation_deg:+.1f} degrees"
     )
     if plot:
-        from irisgrid.plots import comparison_figure, save
+        from irisgrid.drawing.plots import comparison_figure, save
 
         first, second = templates[0][a].strip, templates[1][b].strip
         save(comparison_figure(first, second, oracle, rule.any_rotation, summary), plot)
@@ -81,7 +81,7 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
     With several images, --plot numbers its files in their order.
     """
     from irisgrid.inputs.extraction import suffixes
-    from irisgrid.inspection import inspect_picture
+    from irisgrid.research.inspection import inspect_picture
     from workers.reading.pictures import read_pictures
 
     samples = [sample for probe in irisgrid.read_probes(*sources) for sample in probe.samples]
@@ -99,7 +99,7 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
             inspected = inspect_picture(picture.pixels)
             failed |= inspected.reason is not None
             if plot:
-                from irisgrid.plots import inspection_figure, save
+                from irisgrid.drawing.plots import inspection_figure, save
 
                 ending = (f"-{number}" if len(samples) > 1 else "") + suffix.replace("#", "-")
                 save(inspection_figure(inspected), plot.with_stem(plot.stem + ending))
@@ -108,7 +108,7 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
 
 
 def _show(name: str, inspected: "Inspection", as_json: bool) -> None:
-    from irisgrid.inspection import facts_of
+    from irisgrid.research.inspection import facts_of
 
     eye, reason, problems = inspected.stages, inspected.reason, inspected.problems
     facts = asdict(facts_of(eye)) if eye else {}

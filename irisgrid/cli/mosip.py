@@ -12,7 +12,7 @@ from irisgrid.cli.common.options import example, gallery_argument, json_option
 from irisgrid.cli.common.service import exit_on_signals, log_as_json, log_option
 
 if TYPE_CHECKING:
-    from irisgrid.mosip.unchecked import Packet
+    from irisgrid.mosip.packets import Packet
 
 
 @click.command(
@@ -114,8 +114,8 @@ def unchecked(
 
     A decision holds for all of a packet's references.
     """
-    from cluster.unchecked import DecideUnchecked, ForgetUnchecked, not_listed
-    from irisgrid.mosip.unchecked import packets
+    from cluster.registry.packets import DecideUnchecked, ForgetUnchecked, not_listed
+    from irisgrid.mosip.packets import packets
 
     if sum(reference is not None for reference in (to_pass, refuse, forget)) > 1:
         raise click.UsageError("give only one of --pass, --refuse and --forget")

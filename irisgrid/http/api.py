@@ -7,18 +7,18 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, File, HTTPException, Query, Response, UploadFile
 from pydantic import Field
 
-from cluster.answers import Checkup, Status
-from cluster.enrolling import EnrolPolicy
+from cluster.model.answers import Checkup, Status
 from cluster.registry.answers import Forgotten
+from cluster.registry.enrolling import EnrolPolicy
 from cluster.remote.queue.messages import decode_answer
 from cluster.requests import Describe, Identify
+from irisgrid.gallery.results import Enrolment, Identification
+from irisgrid.gallery.searching import conclude, prepare
 from irisgrid.http.forms import Call, EnrolForm, Form, Key, SearchForm, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.http.problems import public_reason
 from irisgrid.inputs.extraction import usable
-from irisgrid.matching import Verification, compare_sets, verdict
-from irisgrid.results import Enrolment, Identification
-from irisgrid.searching import conclude, prepare
+from irisgrid.research.matching import Verification, compare_sets, verdict
 from scheduler.options import DEFAULT_FMR, SearchOptions
 from workers.errors import IrisgridError, UnknownSubject, UnreadableInput
 

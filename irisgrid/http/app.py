@@ -7,11 +7,11 @@ from pathlib import Path
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 
-from cluster.answers import Status
+from cluster.model.answers import Status
 from cluster.remote.queue.jobs import Jobs
 from cluster.remote.server import Server
 from cluster.requests import MAX_NAMED, Describe
-from irisgrid.gallery import Gallery
+from irisgrid.gallery.gallery import Gallery
 from irisgrid.http import api, problems, registry, review
 from irisgrid.http.admission import Admission
 from irisgrid.http.guard import GuardedRoute, needs

@@ -13,12 +13,12 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, Val
 from starlette import datastructures
 
 from cluster.engine import Engine
-from cluster.names import check_name
+from cluster.model.names import check_name
 from cluster.remote.queue.jobs import Jobs
-from irisgrid.gallery import Gallery
+from irisgrid.gallery.gallery import Gallery
+from irisgrid.gallery.searching import search_options
 from irisgrid.inputs.extraction import Extracted, Extractor
 from irisgrid.inputs.samples import Probe, Sample
-from irisgrid.searching import search_options
 from scheduler.options import SearchOptions
 from workers.errors import InvalidRequest
 from workers.eyes import Eye

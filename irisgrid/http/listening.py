@@ -17,7 +17,7 @@ from cluster.private import private
 from cluster.remote.queue.consumer import GRACE
 from cluster.remote.server import Server
 from cluster.store.tokens import RIGHTS
-from irisgrid.gallery import Gallery
+from irisgrid.gallery.gallery import Gallery
 from irisgrid.http import connections
 from irisgrid.http.admission import MAX_REQUESTS
 from irisgrid.http.app import make_app

@@ -11,8 +11,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from cluster.errors import AlreadySettled, UnknownCase
-from irisgrid.results import problems_in
+from cluster.model.errors import AlreadySettled, UnknownCase
+from irisgrid.gallery.results import problems_in
 from workers import errors
 
 MEDIA_TYPE = "application/problem+json"

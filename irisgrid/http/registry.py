@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, File, Query, Request, Response, UploadFile
 from pydantic import ConfigDict, Field, FiniteFloat, Json, TypeAdapter
 
-from cluster.names import canonical
+from cluster.model.names import canonical
 from cluster.registry import browsing, moving
 from cluster.registry.answers import (
     Authentication,
@@ -19,9 +19,9 @@ from cluster.registry.answers import (
     SubjectRecord,
 )
 from cluster.store.audit import AuditEntry
+from irisgrid.gallery.office import seconds_of
 from irisgrid.http.forms import Call, Form, Key, LabelledForm, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
-from irisgrid.office import seconds_of
 from workers.errors import InvalidRequest, UnknownSubject
 from workers.eyes import Eye
 

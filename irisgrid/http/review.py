@@ -6,21 +6,21 @@ from typing import Annotated
 from fastapi import APIRouter, File, HTTPException, UploadFile
 from pydantic import Field
 
-from cluster.answers import EnrolledImage
+from cluster.model.answers import EnrolledImage
 from cluster.registry.browsing import FetchApplicant
-from irisgrid import plots
+from irisgrid.drawing import plots
+from irisgrid.drawing.side_by_side import DrawnCapture, PairedEyes, draw, pair_eyes
 from irisgrid.http.forms import Call, Context, Form, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.inputs.extraction import decoding, suffixes, usable
-from irisgrid.inspection import EyeFacts, align, facts_of, inspect_picture
-from irisgrid.matching import compare_sets
-from irisgrid.side_by_side import DrawnCapture, PairedEyes, draw, pair_eyes
+from irisgrid.research.inspection import EyeFacts, align, facts_of, inspect_picture
+from irisgrid.research.matching import compare_sets
 from workers.errors import InvalidRequest
 from workers.eyes import Eye
-from workers.problems import ADVICE
 from workers.reading.limits import MAX_IMAGES
 from workers.reading.pictures import read_pictures
-from workers.template import Template
+from workers.template.problems import ADVICE
+from workers.template.template import Template
 
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from workers.eyes import Eye
 from workers.reading.pictures import ImageSource
-from workers.template import Template
+from workers.template.template import Template
 
 Image = ImageSource | Template
 

@@ -9,17 +9,17 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
-from cluster.enrolling import EnrolPolicy
-from cluster.records import Record
+from cluster.model.records import Record
+from cluster.registry.enrolling import EnrolPolicy
+from cluster.registry.packets import FindUnchecked, ForgetUnchecked, NoteUnchecked
 from cluster.requests import Delete, Enrol, Identify, Lookup
 from cluster.store.unchecked import Problem, UncheckedReference
-from cluster.unchecked import FindUnchecked, ForgetUnchecked, NoteUnchecked
-from irisgrid.gallery import Gallery
+from irisgrid.gallery.gallery import Gallery
 from irisgrid.inputs.extraction import usable
 from irisgrid.inputs.samples import Sample
 from irisgrid.mosip.decryption import decrypt
+from irisgrid.mosip.packets import digest_of_cbeff, digest_of_irises
 from irisgrid.mosip.protocol import AbisRequest, Failure, Flags, Reason
-from irisgrid.mosip.unchecked import digest_of_cbeff, digest_of_irises
 from scheduler.options import SearchOptions
 from scheduler.results import Found, Match
 from workers.errors import (
@@ -32,7 +32,7 @@ from workers.errors import (
 )
 from workers.eyes import Eye
 from workers.reading.cbeff import is_xml
-from workers.template import Template
+from workers.template.template import Template
 
 #: The first that fits. Whatever is wrong with the cluster is a failure, and never "no candidates".
 _REASONS = (

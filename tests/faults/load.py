@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 
 import redis
 
-from cluster.answers import Duplicate
-from cluster.records import Record
+from cluster.model.answers import Duplicate
+from cluster.model.records import Record
 from cluster.registry.browsing import Show
 from cluster.registry.registering import Register
 from cluster.registry.settling import OpenCases, Resolve

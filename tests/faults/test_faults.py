@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import pytest
 
-from cluster.follower import Follower
 from cluster.local import open_local
-from cluster.records import Record
+from cluster.model.records import Record
 from cluster.registry.browsing import ShowCase
 from cluster.registry.screening import Screening
 from cluster.registry.settling import Resolve
 from cluster.requests import Delete, Enrol, Fetch
+from cluster.shards.follower import Follower
 from cluster.store import Reader
 from tests.faults.checker import violations
 from tests.faults.load import Load, Unanswered

@@ -3,7 +3,7 @@ import pytest
 
 from scheduler.covariance import ALPHA, Moments, NoiseModel
 from workers.errors import InvalidRequest
-from workers.ranking import measured_part
+from workers.ranking.order import measured_part
 
 #: Naccache and Riha's 13 people: height, weight and number of minutiae.
 PEOPLE = np.transpose(

@@ -8,8 +8,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from workers.extraction import analyse
 from workers.synthetic import Capture, render_eye
+from workers.template.extraction import analyse
 
 
 class Eye:

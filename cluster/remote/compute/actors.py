@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import redis
 
-from cluster.host import Assignment, Host, LoadedShard
-from cluster.index import PageRequest
-from cluster.index.warming import load_kernels
-from cluster.judge import OracleQuestion, judge
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect
+from cluster.search.confirm import OracleQuestion, judge
+from cluster.shards.host import Assignment, Host, LoadedShard
+from cluster.shards.index import PageRequest
+from cluster.shards.index.warming import load_kernels
 from cluster.store import Store
 from scheduler.protocols import Page
 from workers.cores import core_count

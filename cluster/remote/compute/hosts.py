@@ -15,14 +15,14 @@ from ray.exceptions import (
 )
 
 from cluster.fairness import SPARE
-from cluster.host import Assignment, NotHeld
-from cluster.index.paging import SCAN_AT_ONCE, scan_cost
-from cluster.index.processor import KEPT_SCANS
-from cluster.ranges.shard_map import Node, ShardMap
 from cluster.remote.compute.actors import HostReport, PageCall, ShardActor
 from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import as_failure_of, on_node
 from cluster.remote.queue import messages
+from cluster.shards.host import Assignment, NotHeld
+from cluster.shards.index.paging import SCAN_AT_ONCE, scan_cost
+from cluster.shards.index.processor import KEPT_SCANS
+from cluster.shards.ranges.shard_map import Node, ShardMap
 from scheduler.protocols import Page
 from workers.errors import IrisgridError, WrongKey
 

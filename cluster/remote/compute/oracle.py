@@ -9,9 +9,7 @@ from typing import Any
 
 import ray
 
-from cluster.cipher import Cipher
 from cluster.control import RequestControl
-from cluster.judge import OracleQuestion, in_parcels, join_verdicts
 from cluster.remote.compute.actors import OracleAddresses, OracleCall, oracle_task
 from cluster.remote.compute.batching import Batcher
 from cluster.remote.compute.placement import Placement, as_failure_of
@@ -20,6 +18,8 @@ from cluster.remote.compute.safe_node import safe_node
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect, subscribed
 from cluster.remote.queue.messages import Verdict
+from cluster.search.confirm import OracleQuestion, in_parcels, join_verdicts
+from cluster.store.cipher import Cipher
 from scheduler.protocols import Verdicts
 from workers.errors import ClusterError, WrongKey
 

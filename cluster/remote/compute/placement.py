@@ -9,7 +9,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from cluster.ranges.shard_map import Node
+from cluster.shards.ranges.shard_map import Node
 from workers.errors import ClusterError, GalleryError
 
 #: If any node has this resource, only such nodes hold shards, and the others can come and go.

@@ -7,10 +7,8 @@ from functools import partial
 import redis
 
 from cluster.addresses import POSTGRES_SCHEMES
-from cluster.answers import ClusterStatus
-from cluster.cipher import Cipher
 from cluster.control import RequestControl
-from cluster.judge import OracleQuestion
+from cluster.model.answers import ClusterStatus
 from cluster.remote.compute.hosts import RemoteHost, stop_hosts
 from cluster.remote.compute.oracle import RayOracle
 from cluster.remote.compute.placement import Placement
@@ -18,7 +16,9 @@ from cluster.remote.compute.routing import SearchShards
 from cluster.remote.compute.shards import RayShards, ShardNodes
 from cluster.remote.queue import lanes, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
+from cluster.search.confirm import OracleQuestion
 from cluster.store import GalleryState
+from cluster.store.cipher import Cipher
 from scheduler.protocols import Verdicts
 
 

@@ -7,11 +7,11 @@ from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from typing import NamedTuple, Protocol
 
 from cluster.control import RequestControl
-from cluster.index import PageRequest
-from cluster.ranges.shard_map import Node, Shard, ShardMap, joined_up
-from cluster.records import BUCKETS
+from cluster.model.records import BUCKETS
 from cluster.remote.compute.actors import PageCall
 from cluster.remote.compute.hosts import DEADLINE, RemoteHost, Unavailable
+from cluster.shards.index import PageRequest
+from cluster.shards.ranges.shard_map import Node, Shard, ShardMap, joined_up
 from scheduler.merge import merge_pages
 from scheduler.protocols import Page
 from workers.errors import ClusterError, WrongKey

@@ -4,7 +4,7 @@ import random
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from cluster.ranges.shard_map import Node
+from cluster.shards.ranges.shard_map import Node
 
 if TYPE_CHECKING:
     from cluster.remote.compute.hosts import RemoteHost

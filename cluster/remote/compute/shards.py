@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import redis
 
-from cluster.answers import ShardStatus
-from cluster.ranges.balancing import ClusterSituation, next_shards
-from cluster.ranges.shard_map import Node, Replica, ShardMap, covers, overlap
+from cluster.model.answers import ShardStatus
 from cluster.remote.compute.hosts import RemoteHost
 from cluster.remote.compute.routing import SearchShards, stream_layouts
 from cluster.remote.queue import roster
+from cluster.shards.ranges.balancing import ClusterSituation, next_shards
+from cluster.shards.ranges.shard_map import Node, Replica, ShardMap, covers, overlap
 from cluster.store import GalleryState
 
 log = logging.getLogger("irisgrid")

@@ -9,12 +9,12 @@ from typing import Any
 
 import redis
 
-from cluster.cipher import unwrap
 from cluster.control import RequestControl
 from cluster.remote.queue import messages, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.remote.queue.lanes import WRAPPED_KEY, Lanes
 from cluster.requests import Answer, Request
+from cluster.store.cipher import unwrap
 from workers.errors import Cancelled, ClusterError, TimedOut
 
 #: How long a request waits for Redis or a scheduler to come back, in seconds.

@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 
 import redis
 
-from cluster.cipher import PLAIN, Cipher, DecryptionFailed
 from cluster.remote.queue import scripts
 from cluster.remote.queue.connection import FULL
+from cluster.store.cipher import PLAIN, Cipher, DecryptionFailed
 from workers.errors import Busy, InvalidRequest
 
 WRITES = "writes"

@@ -10,9 +10,8 @@ from typing import Any, cast
 import msgpack
 from pydantic import TypeAdapter, ValidationError
 
-from cluster import errors as registry_errors
-from cluster import unchecked  # noqa: F401 (a request is known once its class is imported)
-from cluster.registry import browsing, correcting, moving, registering, settling  # noqa: F401
+from cluster.model import errors as registry_errors
+from cluster.registry import browsing, correcting, moving, packets, registering, settling  # noqa: F401
 from cluster.requests import Answer, Request
 from scheduler.results import Match
 from workers import errors

@@ -5,10 +5,10 @@ from typing import Any
 
 import redis
 
-from cluster.ranges.shard_map import Shard, ShardMap
-from cluster.records import BUCKETS
+from cluster.model.records import BUCKETS
 from cluster.remote.queue import scripts
 from cluster.remote.queue.lanes import when_full_too
+from cluster.shards.ranges.shard_map import Shard, ShardMap
 from workers.errors import InvalidRequest
 
 SCHEDULERS = "irisgrid:roster"

@@ -8,8 +8,8 @@ import pytest
 import irisgrid
 from cluster.registry import screening
 from tests.support import audit_of, eyes_of, quick_template, register, subjects
-from workers.orientation import ORIENTATIONS
-from workers.turning import reoriented
+from workers.template.orientation import ORIENTATIONS
+from workers.template.turning import reoriented
 
 
 def names(gallery):

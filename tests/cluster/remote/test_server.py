@@ -16,7 +16,7 @@ import pytest
 import redis
 
 import irisgrid
-from cluster.records import Record
+from cluster.model.records import Record
 from cluster.remote.compute.embedded import check_address
 from cluster.remote.queue import lanes, messages
 from cluster.remote.queue.connection import connect

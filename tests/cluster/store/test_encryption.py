@@ -11,14 +11,14 @@ import pytest
 from click.testing import CliRunner
 
 import irisgrid
-from cluster.cipher import KEY_FILE
 from cluster.requests import Fetch
 from cluster.store import Store, codec, schema
+from cluster.store.cipher import KEY_FILE
 from irisgrid.cli import main
 from tests import support
 from tests.cluster.store.test_migration import unpack
 from tests.support import run_sql, served, subjects, until
-from workers.sketch import make_sketch
+from workers.ranking.sketch import make_sketch
 
 HEIGHT = 171.03125
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import irisgrid
-from cluster.names import canonical
+from cluster.model.names import canonical
 from cluster.store import Store
 from cluster.store.tokens import RIGHTS, digest_of
 from tests.support import ROOT, audit_of, run_sql, subjects

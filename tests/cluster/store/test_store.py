@@ -9,11 +9,11 @@ import pytest
 
 import irisgrid
 from cluster.local import open_local
-from cluster.records import Record
+from cluster.model.records import Record
 from cluster.requests import Delete, Describe, Enrol
 from cluster.store import Store, history
 from tests.support import audit_of, quick_template, run_sql, subjects
-from workers.sketch import make_sketch
+from workers.ranking.sketch import make_sketch
 
 
 def test_a_store_from_a_newer_version_is_refused_and_left_alone(gallery, location):

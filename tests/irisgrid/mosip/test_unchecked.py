@@ -17,7 +17,7 @@ from irisgrid.mosip.abis import Abis
 from tests.irisgrid.mosip.stand_in import candidates, identify, message, outcome
 from tests.records import cbeff
 from tests.support import audit_of, eye, quick_template, template
-from workers.quality import reach
+from workers.template.quality import reach
 
 BLANK = cbeff([("left", np.zeros((240, 320), np.uint8))])
 FINGERS_ONLY = cbeff([("left", None), ("right", None)])

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import irisgrid
-from cluster.records import Record
+from cluster.model.records import Record
 from cluster.registry.answers import Registration
 from cluster.registry.registering import Register
 from cluster.remote.metrics import Metrics

@@ -2,11 +2,11 @@ import msgpack
 import pytest
 
 from cluster.addresses import without_password
-from cluster.answers import Checkup, Duplicate, Status
-from cluster.duplicates import Stretch
-from cluster.records import Damage, Record
+from cluster.model.answers import Checkup, Duplicate, Status
+from cluster.model.records import Damage, Record
 from cluster.remote.queue import messages
 from cluster.requests import Check, Dedupe, Delete, Describe, DropMeasure, Enrol, Identify
+from cluster.search.duplicates import Stretch
 from scheduler.options import SearchOptions
 from scheduler.results import Found, Match
 from tests.support import quick_template

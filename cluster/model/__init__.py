@@ -1,0 +1,1 @@
+"""What a registry holds and answers, apart from how it is stored."""

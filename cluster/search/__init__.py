@@ -1,0 +1,1 @@
+"""One search of a gallery, and the search of a whole gallery for duplicates."""

@@ -1,0 +1,98 @@
+"""Where a search's candidates come from: the shards, or a list of records."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from cluster.control import RequestControl
+from cluster.search.confirm import MatchCriteria
+from cluster.shards.index import PageRequest, Query
+from cluster.store import GalleryState
+from scheduler.options import Covariance
+from scheduler.protocols import END, Candidate, Page, PageWanted
+from scheduler.views import turns_of, weights_of
+from workers.ranking.order import UNMEASURED, ProbeMeasurements
+
+
+class Shards(Protocol):
+    """The gallery as `count` streams, one from each node. A search keeps those it began with."""
+
+    @property
+    def count(self) -> int: ...
+
+    def pages(
+        self, requests: Sequence[tuple[int, PageRequest]], control: RequestControl
+    ) -> list[Page]:
+        """Each request comes with the number of its stream."""
+
+    def forget(self, query: str) -> None: ...
+
+    def drop_deleted(self) -> None:
+        """Have the shards catch up, without waiting for a search to make them."""
+
+
+def make_query(
+    state: GalleryState,
+    criteria: MatchCriteria,
+    measurements: Mapping[str, float],
+    excluded: Iterable[int],
+    refined: bool,
+) -> Query:
+    return Query(
+        uuid.uuid4().hex,
+        state.stamp,
+        criteria.newest,
+        weights_of(criteria.templates, criteria.views, turns_of(criteria.options)),
+        refined,
+        _measured(state, measurements, criteria.options.covariance),
+        np.array(sorted(excluded), np.int64),
+    )
+
+
+def _measured(
+    state: GalleryState, measurements: Mapping[str, float], kind: Covariance
+) -> ProbeMeasurements:
+    if not measurements or not np.isfinite(values := state.measures.vector(measurements)).any():
+        return UNMEASURED
+    return state.measures.model.measured(np.where(np.isfinite(values), values, np.nan), kind)
+
+
+@dataclass(frozen=True)
+class ShardStreams:
+    shards: Shards
+    #: One for each probe.
+    queries: Sequence[Query]
+    control: RequestControl
+
+    @property
+    def count(self) -> int:
+        return self.shards.count
+
+    def pages(self, wanted: Sequence[PageWanted]) -> list[Page]:
+        requests = [
+            (shard, PageRequest(self.queries[probe], after, size, by_measurements))
+            for probe, shard, after, size, by_measurements in wanted
+        ]
+        return self.shards.pages(requests, self.control)
+
+    def close(self) -> None:
+        for query in self.queries:
+            self.shards.forget(query.id)
+
+
+@dataclass(frozen=True)
+class ListedRecords:
+    """For one probe, one stream of one page, in the order of enrolment."""
+
+    #: Each record's number, and its person.
+    records: Mapping[int, int]
+    count = 1
+
+    def pages(self, wanted: Sequence[PageWanted]) -> list[Page]:
+        return [Page([Candidate(0, 0, *pair) for pair in sorted(self.records.items())], END, 0)]
+
+    def close(self) -> None:
+        pass

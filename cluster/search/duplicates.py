@@ -1,0 +1,153 @@
+"""Finding the subjects who are one person, by searching for each among those enrolled before."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from cluster.control import RequestControl
+from cluster.engine import Engine
+from cluster.model.answers import Duplicate
+from cluster.model.records import BUCKETS, Person, StoredCapture, Tally
+from cluster.search.candidates import make_query
+from cluster.search.confirm import MatchCriteria, OracleQuestion
+from cluster.search.plan import PlannedProbe, search_shards
+from cluster.store import GalleryState, Store
+from cluster.store.reader import Pair
+from scheduler.options import REFINED_FROM, SMALL_GALLERY_FLOOR, SearchOptions, share_of
+from scheduler.protocols import Candidate
+from scheduler.results import Match
+from scheduler.shortlist import Pacing, ShortListRules
+from workers.reading.limits import MAX_IMAGES
+from workers.template.orientation import ORIENTATIONS
+from workers.template.template import Template
+
+#: `dedupe` works through the records this many at a time, and searches for them together.
+STRETCH = 256
+#: A subject's new captures are searched for with this many of their best earlier ones, so that two
+#: eyes are combined even if they were enrolled apart.
+EARLIER_CAPTURES = 4
+#: A short list has at least this length. In a small gallery, whose threshold lets in fainter mates,
+#: the lists have this many candidates in all.
+LEAST_LENGTH, SMALL_GALLERY_CALLS = 2, 10_000
+#: Pairs this far under the threshold are kept too, as deletions lower the next run's.
+MARGIN = 10
+
+_EVERYONE = SearchOptions(all=True)
+
+
+class Stretch(NamedTuple):
+    """The records numbered above `after` and up to `upto`, and the score that makes a pair."""
+
+    after: int
+    upto: int
+    threshold: float
+
+
+def find_duplicates(
+    engine: Engine, stretch: Stretch, control: RequestControl
+) -> tuple[Duplicate, ...]:
+    """The stretch's pairs are kept in the store, so that no later run searches for them again."""
+    store = engine.store
+    if not stretch.after:
+        _require_every_record(store)
+    if (pairs := store.compared(*stretch)) is None:
+        state = store.state()
+        wider = Stretch(stretch.after, min(stretch.upto, state.newest), stretch.threshold - MARGIN)
+        store.save_compared(*wider, pairs := _search(engine, state, wider, control))
+    return tuple(_score_afresh(engine, pairs, stretch.threshold, control)) if pairs else ()
+
+
+def _require_every_record(store: Store) -> None:
+    """Once a run, since a record that is lost from its stretch would never be searched for."""
+    count = total = 0
+    with store.snapshot() as moment:
+        for entries in moment.entries(range(BUCKETS), 0, moment.state().newest, 2**16):
+            count, total = count + len(entries.records), total + int(entries.records.sum())
+        moment.require_tally(range(BUCKETS), Tally(count, total))
+
+
+def _search(
+    engine: Engine, state: GalleryState, stretch: Stretch, control: RequestControl
+) -> list[Pair]:
+    store, after, upto = engine.store, stretch.after, stretch.upto
+    parts = store.entries(range(BUCKETS), after, upto, STRETCH)
+    owners = store.owners_of([r for part in parts for r in part.records.tolist()], state.newest)
+    groups = [
+        (person.id, captures)
+        for person in {person.id: person for person in owners.values()}.values()
+        for captures in _probe_captures(person, stretch)
+    ]
+    templates = _templates(store, [captures for _, captures in groups], state)
+    floor = min(
+        max(SMALL_GALLERY_CALLS // max(state.templates, 1), LEAST_LENGTH), SMALL_GALLERY_FLOOR
+    )
+    probes, people = [], []
+    for (person, captures), own in zip(groups, templates, strict=True):
+        if own:
+            latest = max(capture.record for capture in captures)
+            length = max(
+                floor, share_of(min(latest, state.templates) * len(own) * len(ORIENTATIONS))
+            )
+            criteria = MatchCriteria.of(own, latest, stretch.threshold, _EVERYONE, length < latest)
+            query = make_query(
+                state, criteria, {}, [person], state.templates >= REFINED_FROM * length
+            )
+            probes.append(
+                PlannedProbe(criteria, ShortListRules(length, True, pace=Pacing(length)), query)
+            )
+            people.append(person)
+    found = search_shards(engine, probes, control)
+    ids = store.ids_of({match.subject for one in found for match in one.matches})
+    return [
+        (person, ids[match.subject])
+        for person, one in zip(people, found, strict=True)
+        for match in one.matches
+        if match.subject in ids
+    ]
+
+
+def _probe_captures(person: Person, stretch: Stretch) -> Iterator[list[StoredCapture]]:
+    new = [c for c in person.captures if stretch.after < c.record <= stretch.upto]
+    earlier = _best((c for c in person.captures if c.record <= stretch.after), EARLIER_CAPTURES)
+    room = MAX_IMAGES - len(earlier)
+    return (new[start : start + room] + earlier for start in range(0, len(new), room))
+
+
+def _score_afresh(
+    engine: Engine, pairs: Sequence[Pair], threshold: float, control: RequestControl
+) -> Iterator[Duplicate]:
+    """By the captures that the two have now, since some may have come or gone."""
+    with engine.store.snapshot() as moment:
+        state, people = moment.state(), moment.people_with_ids({n for pair in pairs for n in pair})
+    both = [
+        (people[a], people[b]) for a, b in set(map(tuple, pairs)) if a in people and b in people
+    ]
+    for person, other in both:
+        found: list[Match | None] = []
+        for start in range(0, len(person.captures), MAX_IMAGES):
+            (own,) = _templates(engine.store, [person.captures[start : start + MAX_IMAGES]], state)
+            candidates = [Candidate(0, 0, capture.record, other.id) for capture in other.captures]
+            if own:
+                criteria = MatchCriteria.of(own, state.newest, threshold, _EVERYONE)
+                found += engine.compute.judge([OracleQuestion(criteria, candidates)], control)[
+                    0
+                ].values()
+        if match := max(filter(None, found), key=lambda match: match.score, default=None):
+            first, second = sorted((person.name, other.name))
+            yield Duplicate((first, second), match.score, match.orientation)
+
+
+def _best(captures: Iterable[StoredCapture], count: int) -> list[StoredCapture]:
+    return sorted(captures, key=lambda capture: -capture.quality)[:count]
+
+
+def _templates(
+    store: Store, groups: Sequence[Sequence[StoredCapture]], state: GalleryState
+) -> list[tuple[Template, ...]]:
+    """Each group's, without those that have been erased meanwhile."""
+    strips = store.strips({c.record for captures in groups for c in captures}, state.newest)
+    return [
+        tuple(
+            Template(strips[c.record].tobytes(), c.digest) for c in captures if c.record in strips
+        )
+        for captures in groups
+    ]

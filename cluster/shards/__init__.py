@@ -1,0 +1,1 @@
+"""The sketches in memory, which follow the store."""

@@ -1,0 +1,60 @@
+"""What becomes of each input. As JSON, these are the lines that `--json` prints."""
+
+import html
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from irisgrid.drawing.markup import html_table
+from scheduler.results import Match
+from workers.errors import IrisgridError, RejectedImage
+from workers.template.orientation import in_words
+
+Failure = Literal["rejected", "error"]
+
+
+def failure_of(error: IrisgridError) -> Failure:
+    return "rejected" if isinstance(error, RejectedImage) else "error"
+
+
+def problems_in(outcomes: Iterable[object]) -> tuple[str, ...]:
+    """The problems that any of these templates and rejections name, each once."""
+    return tuple(dict.fromkeys(name for one in outcomes for name in getattr(one, "problems", ())))
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    source: str
+    subject: str | None
+    status: Literal["enrolled", "already_enrolled"] | Failure
+    reason: str | None = None
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Identification:
+    probe: str
+    status: Literal["match", "no_match"] | Failure
+    #: Why the probe, or one of its several images, could not be used.
+    reason: str | None = None
+    candidates: tuple[Match, ...] = ()
+    oracle_calls: int = 0
+    scanned: int = 0
+    #: What is wrong with any of the probe's images, whether or not they could be used.
+    problems: tuple[str, ...] = ()
+    #: The score that a match needed. None if no search was made.
+    threshold: float | None = None
+
+    def _repr_html_(self) -> str:
+        facts = (self.probe, self.status.replace("_", " "), self.reason)
+        needed = "" if self.threshold is None else f" (threshold {self.threshold:.1f})"
+        heading = f"<p>{html.escape(': '.join(filter(None, facts)))}{needed}</p>"
+        rows = [
+            (
+                *(match.subject, match.eye or "", f"{match.score:.1f}"),
+                *(f"{match.rotation_deg:+.1f}", in_words(match.orientation)),
+            )
+            for match in self.candidates
+        ]
+        header = ("Subject", "Eye", "Score", "Rotation", "Way round")
+        return heading + (html_table(header, rows) if rows else "")

@@ -1,0 +1,1 @@
+"""What needs no gallery: inspecting, comparing and evaluating."""

@@ -1,0 +1,109 @@
+"""`irisgrid.evaluate`, and what it returns.
+
+The modules that draw are imported only when they are needed, as matplotlib is slow to load.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from irisgrid.drawing.markup import html_table
+from irisgrid.inputs.datasets import read_dataset
+from irisgrid.inputs.samples import Sample
+from irisgrid.inputs.sources import Source
+from irisgrid.progress import Progress, silently
+from irisgrid.research.evaluation.defaults import DEFAULT_GALLERY_SIZE
+from irisgrid.research.evaluation.pairs import Pairs, score_pairs
+from irisgrid.research.evaluation.rates import verification
+from irisgrid.research.evaluation.summary import Settings, Summary, summarize
+from scheduler.options import DEFAULT_FPIR
+from workers.arrays import Floats
+from workers.errors import InvalidRequest
+from workers.oracles.settings import PaperOracle
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Evaluation(Summary):
+    """The figures, with the scores that they come from."""
+
+    pairs: Pairs = field(repr=False, compare=False)
+
+    @property
+    def samples(self) -> Sequence[Sample]:
+        """One for each row of `scores`."""
+        return self.pairs.samples
+
+    @property
+    def scores(self) -> Floats:
+        """Of each image with each other. It is -1 on the diagonal, and for a rejected image."""
+        return self.pairs.scores
+
+    def figures(self) -> dict[str, Any]:
+        """What `irisgrid evaluate --json` prints."""
+        return asdict(Summary(**{one.name: getattr(self, one.name) for one in fields(Summary)}))
+
+    def miss_rate(self, gallery_size: int, fpir: float | None = None) -> float | None:
+        """`gallery_miss_rate` for another gallery, without comparing anything again."""
+        fpir = self.settings.fpir if fpir is None else fpir
+        settings = replace(self.settings, gallery_size=gallery_size, fpir=fpir)
+        return settings.miss_rate(verification(self.pairs))
+
+    def det(self) -> tuple[Floats, Floats]:
+        """The detection error trade-off: rising false match rates, and the miss rate at each."""
+        return verification(self.pairs).curve()
+
+    def plot_det(self, axes: "Axes", label: str | None = None) -> None:
+        from irisgrid.research.evaluation.curves import draw_det
+
+        draw_det(verification(self.pairs), axes, label)
+
+    def write_report(self, directory: str | os.PathLike[str]) -> Path:
+        """Write the page and the scores, and return the page's path."""
+        from irisgrid.research.evaluation.report import write_report
+
+        Path(directory).mkdir(mode=0o700, parents=True, exist_ok=True)
+        return write_report(Path(directory), self.pairs, self)
+
+    def _repr_html_(self) -> str:
+        from irisgrid.drawing.plots import data_url
+        from irisgrid.research.evaluation.curves import new_figure
+
+        figure = new_figure()
+        self.plot_det(figure.subplots())
+        picture = f'<img alt="The detection error trade-off" src="{data_url(figure, dpi=110)}">'
+        return picture + html_table(("Measure", "Result"), self.rows())
+
+
+def evaluate(
+    source: Source | Iterable[Sample],
+    *,
+    oracle: PaperOracle | None = None,
+    gallery_size: int = DEFAULT_GALLERY_SIZE,
+    fpir: float = DEFAULT_FPIR,
+    threshold: float | None = None,
+    progress: Progress = silently,
+) -> Evaluation:
+    """Measure error rates on a folder, a manifest, or samples of images or templates.
+
+    `gallery_size` and `fpir` describe the gallery for which the miss rate is given. `threshold` is
+    for the real searches. `progress` wraps each long loop: see `Progress`.
+    """
+    settings = Settings(oracle, gallery_size, fpir, threshold)
+    if isinstance(source, str | os.PathLike):
+        source = read_dataset(source)
+    pairs = score_pairs([*map(_labelled, source, count())], progress, oracle)
+    return Evaluation(**vars(summarize(pairs, progress, settings)), pairs=pairs)
+
+
+def _labelled(sample: Sample, index: int) -> Sample:
+    """Results refer to a sample by its name, and galleries take only text for a subject."""
+    if not isinstance(sample, Sample) or (sample.subject in (None, "") and not sample.problem):
+        raise InvalidRequest(f"item {index} must be an irisgrid.Sample(image, subject, eye)")
+    subject = None if sample.subject is None else str(sample.subject)
+    return replace(sample, subject=subject, name=sample.name or f"sample {index}")

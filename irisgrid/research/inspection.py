@@ -1,0 +1,158 @@
+"""What can be shown of one eye, and of how two strips line up."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from irisgrid.inputs.samples import Image
+from workers.arrays import Bytes, Floats, GrayImage, Integers, Mask
+from workers.errors import InvalidRequest, RejectedImage, UnreadableInput
+from workers.eyes import Eye
+from workers.oracles.features import features
+from workers.oracles.smooth_field import FIELD_SECTORS, estimate_fields
+from workers.reading.pictures import ImageSource, read_pictures
+from workers.segmentation.contour import Contour
+from workers.segmentation.given import NOTHING_GIVEN, Boundary, Given, MaskSource, read_given
+from workers.template.extraction import Extraction, analyse
+from workers.template.problems import Finding
+from workers.template.quality import Quality
+from workers.template.strip import COLUMNS
+from workers.template.template import Template
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    """As much as can be said of an image, even if it is rejected."""
+
+    #: In grey, as it was analysed.
+    image: GrayImage = field(repr=False)
+    #: None if no iris was found.
+    stages: Extraction | None = field(repr=False)
+    #: None if the image is rejected, and `reason` then says why.
+    template: Template | None = field(repr=False)
+    reason: str | None
+    problems: tuple[str, ...]
+
+    @property
+    def pupil(self) -> Contour | None:
+        return self.stages.pupil if self.stages else None
+
+    @property
+    def limbus(self) -> Contour | None:
+        return self.stages.limbus if self.stages else None
+
+    @property
+    def quality(self) -> Quality | None:
+        return self.stages.quality if self.stages else None
+
+    @cached_property
+    def mask(self) -> Mask:
+        """True at each pixel of the image that shows iris."""
+        return self.stages.mask if self.stages else np.zeros(self.image.shape, bool)
+
+    def _repr_png_(self) -> bytes:
+        # matplotlib is slow to import, and most runs draw nothing.
+        from irisgrid.drawing import plots
+
+        return plots.png(plots.inspection_figure(self))
+
+
+def inspect(
+    image: ImageSource,
+    eye: Eye | None = None,
+    *,
+    pupil: Boundary | None = None,
+    limbus: Boundary | None = None,
+    mask: MaskSource | None = None,
+) -> Inspection:
+    """Find the iris in an image and judge it. A poor image gives a `reason`, and raises nothing.
+
+    `eye` chooses from a record that holds both. Any of `pupil`, `limbus` and `mask` take the place
+    of irisgrid's own. A boundary is (x, y, radius), (x, y, half axis, half axis, degrees), points
+    round it, or an inspection's. A mask is true at each pixel that shows iris.
+    """
+    if isinstance(image, Template):
+        raise InvalidRequest("a template holds no image to segment: give the image")
+    pixels = _one_picture(image, eye)
+    return inspect_picture(pixels, read_given(pixels.shape, pupil, limbus, mask))
+
+
+def extract(
+    image: Image,
+    eye: Eye | None = None,
+    *,
+    pupil: Boundary | None = None,
+    limbus: Boundary | None = None,
+    mask: MaskSource | None = None,
+) -> Template:
+    """Make an image's template, or raise RejectedImage. The arguments are those of `inspect`."""
+    if isinstance(image, Template) and pupil is limbus is mask is None:
+        return image
+    found = inspect(cast(ImageSource, image), eye, pupil=pupil, limbus=limbus, mask=mask)
+    if not found.template:
+        raise RejectedImage(str(found.reason), found.problems)
+    return found.template
+
+
+def _one_picture(image: ImageSource, eye: Eye | None) -> GrayImage:
+    found = [one for one in read_pictures(image) if not eye or one.eye in (eye, None)]
+    if len(found) != 1:
+        remedy = "say which eye" if any(one.eye for one in found) else "save each as a file"
+        wanted = f"of the {eye} eye" if eye else f"and a template is of one: {remedy}"
+        raise UnreadableInput(f"the record holds {len(found)} images {wanted}")
+    return found[0].pixels
+
+
+def inspect_picture(image: GrayImage, given: Given = NOTHING_GIVEN) -> Inspection:
+    stages = None
+    try:
+        stages = analyse(image, given)
+        template = stages.template
+    except RejectedImage as error:
+        return Inspection(image, stages, None, error.reason, error.problems)
+    return Inspection(image, stages, template, None, template.problems)
+
+
+@dataclass(frozen=True)
+class Circle:
+    x: float
+    y: float
+    radius: float
+
+
+@dataclass(frozen=True)
+class EyeFacts:
+    """What the command and the HTTP service say of an iris that was found."""
+
+    width: int
+    height: int
+    pupil: Circle
+    limbus: Circle
+    quality: Quality
+    out_of_range: tuple[Finding, ...]
+
+
+def facts_of(eye: Extraction) -> EyeFacts:
+    height, width = eye.image.shape
+    pupil, limbus = (Circle(c.x, c.y, c.radius) for c in (eye.pupil, eye.limbus))
+    return EyeFacts(width, height, pupil, limbus, eye.quality, eye.findings)
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The second strip turned back by the mean rotation, and each sector's motion about that."""
+
+    second: Bytes
+    x: Floats
+    dx: Integers
+    dy: Integers
+
+
+def align(first: Bytes, second: Bytes, any_rotation: bool = False) -> Alignment:
+    found = estimate_fields(features([second])[0], features([first]), any_rotation, symmetric=False)
+    turn = round(-found.rotation_deg[0] * COLUMNS / 360)
+    dx = (2 * found.columns[0] - turn + COLUMNS // 2) % COLUMNS - COLUMNS // 2
+    centres = (np.arange(FIELD_SECTORS) + 0.5) * COLUMNS / FIELD_SECTORS
+    return Alignment(np.roll(second, -turn, axis=1), centres, dx, 2 * found.rows[0])

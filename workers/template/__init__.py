@@ -1,0 +1,1 @@
+"""From a picture of an eye to its template: the strip, and how good it is."""
