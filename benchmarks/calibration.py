@@ -15,6 +15,7 @@ from irisgrid.research.evaluation.pairs import score_pairs
 from scheduler.fusion import fuse
 from workers.cores import map_in_order
 from workers.oracles.calibration import DEFAULT, Calibration
+from workers.oracles.choices import SmoothFieldOracle
 from workers.oracles.compare import compare_strips
 from workers.reading.pictures import read_pictures
 from workers.template.extraction import analyse
@@ -29,9 +30,16 @@ WORST_SHARE = 0.25
 DEGRADED_IMAGES = 900
 
 
+class Uncalibrated(SmoothFieldOracle):
+    """Gives net evidence in place of scores."""
+
+    def score(self, evidence, any_rotation):
+        return evidence
+
+
 def groups_of(manifest):
     """Net evidence for a set's pairs, for its worst images alone, and for degraded copies."""
-    pairs = score_pairs(irisgrid.read_samples(manifest), scale=np.asarray)
+    pairs = score_pairs(irisgrid.read_samples(manifest), oracle=Uncalibrated())
     pairs = pairs.subset(pairs.usable)
     facts = list(map_in_order(_facts, pairs.samples))
     groups = {"all": pairs}
@@ -42,7 +50,7 @@ def groups_of(manifest):
     some = list(zip(pairs.samples, facts, strict=True))[::stride]
     for name, degrade in (("covered further", _cover), ("blurred further", _blur)):
         samples = [replace(s, image=degrade(s, limbus)) for s, (_, limbus) in some]
-        groups[name] = score_pairs(samples, scale=np.asarray)
+        groups[name] = score_pairs(samples, oracle=Uncalibrated())
     return groups
 
 

@@ -20,9 +20,9 @@ from benchmarks.tables import print_table
 from benchmarks.timing import once, readable
 from cluster.defaults import DEFAULT_COST_LIMIT
 from cluster.requests import MAX_NAMED
-from cluster.search.confirm import DEARER
 from irisgrid.http.admission import MAX_REQUESTS_A_TOKEN
 from tests.support import IRISGRID, free_port, served, until
+from workers.oracles.choices import DEARER
 from workers.reading.limits import MAX_IMAGES
 from workers.synthetic import Capture, render_eye
 

@@ -84,7 +84,7 @@ def oracles(location, probes, theirs):
     rows = [race("The paper's oracle", ours, "`cv2.matchTemplate` per block", opencv, 100)]
     matcher = ("open-iris's matcher", theirs["matcher"])
     for what, circle, target in (("", False, 50), (", any rotation", True, None)):
-        taken = median_time(lambda s, c=circle: compare_strips([s], others, None, c), strips)
+        taken = median_time(lambda s, c=circle: compare_strips([s], others, any_rotation=c), strips)
         rows.append(
             race(f"Default oracle, from strips{what}", taken / CANDIDATES, *matcher, target)
         )

@@ -13,7 +13,8 @@ from benchmarks.tables import percent, print_table
 from irisgrid.research.evaluation.pairs import extract_each
 from workers.cores import map_in_order
 from workers.oracles import paper
-from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES, PaperOracle
+from workers.oracles.choices import PaperOracle
+from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES
 from workers.template.strip import FINE_ROWS
 
 IMAGES = 4

@@ -42,6 +42,6 @@ from workers.errors import TimedOut as TimedOut
 from workers.errors import UnknownSubject as UnknownSubject
 from workers.errors import UnreadableInput as UnreadableInput
 from workers.errors import WrongKey as WrongKey
-from workers.oracles.settings import PaperOracle as PaperOracle
+from workers.oracles.choices import PaperOracle as PaperOracle
 from workers.segmentation.contour import Contour as Contour
 from workers.template.template import Template as Template

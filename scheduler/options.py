@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from workers.errors import InvalidRequest
-from workers.oracles.settings import PaperOracle, check_rotation
+from workers.oracles.choices import SMOOTH_FIELD, SentAsSettings
+from workers.oracles.protocol import Oracle, check_rotation
 
 Covariance = Literal["auto", "variances", "population", "within"]
 COVARIANCES: tuple[Covariance, ...] = get_args(Covariance)
@@ -37,8 +38,7 @@ class SearchOptions:
     among: tuple[str, ...] | None = None
     any_rotation: bool = False
     covariance: Covariance = "auto"
-    #: The paper's oracle in place of the smooth field.
-    oracle: PaperOracle | None = None
+    oracle: Annotated[Oracle, SentAsSettings()] = SMOOTH_FIELD
     #: A score or classifier value in place of the threshold that `fpir` sets.
     threshold: float | None = None
     #: Try the probe only as it comes, and never upside down or mirrored.
@@ -54,8 +54,8 @@ class SearchOptions:
             raise InvalidRequest(f"the covariance must be one of {', '.join(COVARIANCES)}")
         if self.threshold is not None and not math.isfinite(self.threshold):
             raise InvalidRequest("the threshold must be a finite number")
-        if self.oracle and self.threshold is None:
-            raise InvalidRequest("the paper's oracle is not calibrated: give it a threshold")
+        if not self.oracle.calibrated and self.threshold is None:
+            raise InvalidRequest(f"{self.oracle.name} is not calibrated: give it a threshold")
         check_rotation(self.oracle, self.any_rotation)
 
     def threshold_for(self, comparisons: int, with_one_subject: int = 0) -> float:
@@ -81,7 +81,7 @@ class SearchOptions:
 
     def merit(self, score: float) -> float:
         """A score with the sign that makes higher better."""
-        return self.oracle.sign * score if self.oracle else score
+        return self.oracle.sign * score
 
 
 def _score_for(comparisons: int, false_match_rate: float) -> float:

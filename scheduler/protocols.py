@@ -57,6 +57,6 @@ class CandidateStreams(Protocol):
     def pages(self, wanted: Sequence[PageWanted]) -> list[Page]: ...
 
 
-class Oracle(Protocol):
+class AskOracle(Protocol):
     def __call__(self, questions: Mapping[int, Sequence[Candidate]], /) -> Mapping[int, Verdicts]:
         """Both are by the probe's place. A candidate without a verdict is not the probe's."""

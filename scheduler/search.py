@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from scheduler.protocols import CandidateStreams, Oracle, Page
+from scheduler.protocols import AskOracle, CandidateStreams, Page
 from scheduler.results import Found
 from scheduler.shortlist import ShortList, ShortListRules
 
 
 def search(
-    probes: Sequence[ShortListRules], streams: CandidateStreams, oracle: Oracle
+    probes: Sequence[ShortListRules], streams: CandidateStreams, ask_oracle: AskOracle
 ) -> list[Found]:
     """Search for some probes together, which share each call to the shards and the oracle."""
     lists = [ShortList(probe, rules, streams.count) for probe, rules in enumerate(probes)]
@@ -19,7 +19,7 @@ def search(
         # 2. Take those of lowest t_i that have not been tried.
         questions = {one.probe: some for one in going if (some := one.next_candidates())}
         # 3. Ask the oracle, and stop at a match or at the end of the short list.
-        verdicts = oracle(questions) if questions else {}
+        verdicts = ask_oracle(questions) if questions else {}
         for one in going:
             one.settle(verdicts.get(one.probe, {}))
     return [one.found for one in lists]

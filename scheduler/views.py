@@ -48,7 +48,7 @@ def weights_of(templates: Sequence[Template], views: Sequence[View], turns: int)
 
 def _orientations(template: Template, options: SearchOptions) -> tuple[Orientation, ...]:
     """A check for duplicates must allow for either picture being wrong, and perhaps on purpose."""
-    if options.upright or options.oracle:
+    if options.upright or not options.oracle.turns:
         return ("upright",)
     if options.any_rotation:
         return ("upright", "mirrored") if options.all else ("upright",)

@@ -21,9 +21,6 @@ from workers.template.quality import reach
 from workers.template.template import Template
 from workers.template.turning import reoriented
 
-#: A comparison round the full circle, or by the paper's oracle, costs about this many upright ones.
-DEARER = 4
-
 
 @dataclass(frozen=True)
 class MatchCriteria:
@@ -50,8 +47,7 @@ class MatchCriteria:
         guided: bool = False,
     ) -> "MatchCriteria":
         strips = [template.strip for template in templates]
-        # The paper's values are no rates, so its eyes cannot be combined.
-        eyes = (0,) * len(strips) if options.oracle else group_eyes(strips)
+        eyes = group_eyes(strips) if options.oracle.combines_eyes else (0,) * len(strips)
         # The lists of names are left behind, as criteria travel with every oracle call.
         options = replace(options, exclude=(), among=None)
         return cls(
@@ -77,7 +73,7 @@ class MatchCriteria:
 
     def too_poor(self) -> str | None:
         """Why the probe's own eyes cannot be expected to reach the threshold, if that is so."""
-        if self.options.oracle:
+        if not self.options.oracle.calibrated:
             return None
         own = np.diag([reach(template.strip) for template in self.templates])
         best = fuse(own[[view.image for view in self.views]], self.eyes_of_views)
@@ -90,9 +86,8 @@ class MatchCriteria:
 
     def cost_of(self, candidates: int) -> int:
         """At most, in upright comparisons."""
-        dearer = self.options.any_rotation or self.options.oracle
         compared = len(self.templates) if self.guided else len(self.views)
-        return candidates * compared * (DEARER if dearer else 1)
+        return candidates * compared * self.options.oracle.cost(self.options.any_rotation)
 
 
 class OracleQuestion(NamedTuple):

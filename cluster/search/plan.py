@@ -156,7 +156,7 @@ def _plan(
     state, views = engine.store.state(), len(views_of(templates, options))
     size, scans = state.templates, views * turns_of(options)
     length, threshold = options.shortlist_for(size, scans), options.threshold_for(size * views)
-    guided = length < size and not options.oracle
+    guided = length < size and options.oracle.combines_eyes
     criteria = MatchCriteria.of(templates, state.newest, threshold, options, guided)
     _require_affordable(engine.cost_limit, criteria, min(length, size), size)
     excluded = engine.store.ids_of(options.exclude).values()

@@ -54,7 +54,7 @@ def verify(
     found, a, b = compare_sets(templates[0], templates[1], rule.any_rotation, oracle)
     result = verdict(found, rule)
     summary = (
-        f"{result.status.replace('_', ' ')}: {oracle.classifier if oracle else 'score'} "
+        f"{result.status.replace('_', ' ')}: {oracle.value_name} "
         f"{found.score:.1f} (threshold {result.threshold:g}), "
         f"rotation {found.rotation_deg:+.1f} degrees"
     )

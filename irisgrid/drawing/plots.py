@@ -16,7 +16,8 @@ from workers.errors import InvalidRequest
 from workers.oracles import paper
 from workers.oracles.block_matching import BlockMatcher
 from workers.oracles.features import FEATURE_ROWS, features
-from workers.oracles.settings import PaperOracle
+from workers.oracles.protocol import Oracle
+from workers.oracles.settings import PaperSettings
 from workers.segmentation.contour import Crop
 from workers.template.extraction import Extraction
 from workers.template.rubber_sheet import sampling_grid
@@ -93,17 +94,17 @@ def stages_figure(eye: Extraction) -> Figure:
 
 
 def comparison_figure(
-    first: Bytes, second: Bytes, oracle: PaperOracle | None, any_rotation: bool, title: str
+    first: Bytes, second: Bytes, oracle: Oracle, any_rotation: bool, title: str
 ) -> Figure:
     layout = [["first"] * 2, ["second"] * 2, ["blocks"] * 2, ["x", "y"]]
     figure, axes = _mosaic(layout, (10, 7.5), [1, 1, 1, 2])
     figure.suptitle(title)
     _show(axes["first"], first, "First strip")
     _show(axes["second"], second, "Second strip")
-    if not oracle:
+    if not oracle.settings:
         second = _draw_field(axes["first"], align(first, second, any_rotation))
         _show(axes["second"], second, "Second strip, turned back by the mean rotation")
-    setting = oracle or PaperOracle()
+    setting = oracle.settings or PaperSettings()
     dx, dy = BlockMatcher(second, setting.block, setting.search).vectors(first)
     rows, columns = (np.indices(dx.shape) + 1) * (setting.block // 2)
     _show(axes["blocks"], np.full((FINE_ROWS, COLUMNS), np.nan), "Block motion vectors")

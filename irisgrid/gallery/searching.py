@@ -9,6 +9,7 @@ from irisgrid.inputs.extraction import Extractor, usable
 from irisgrid.inputs.samples import Probe, as_numbers
 from scheduler.options import SearchOptions
 from scheduler.results import Found
+from workers.oracles.choices import or_default
 from workers.template.template import Template
 
 
@@ -26,7 +27,8 @@ def search_options(options: Mapping[str, Any]) -> SearchOptions:
     """One subject's name will do for a list of them."""
     lists = {name: options.get(name) for name in ("exclude", "among")}
     given = {k: (v,) if isinstance(v, str) else tuple(v) for k, v in lists.items() if v is not None}
-    return SearchOptions(**{**options, "exclude": (), **given})
+    oracle = or_default(options.get("oracle"))
+    return SearchOptions(**{**options, "exclude": (), **given, "oracle": oracle})
 
 
 def prepare(probe: Probe, extractor: Extractor) -> UsableImages:

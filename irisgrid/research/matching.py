@@ -17,8 +17,9 @@ from scheduler.options import SearchOptions
 from workers.arrays import Bytes, Floats
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError
+from workers.oracles.choices import SMOOTH_FIELD, or_default
 from workers.oracles.compare import compare_strips
-from workers.oracles.settings import PaperOracle, check_rotation
+from workers.oracles.protocol import Oracle, check_rotation
 from workers.template.template import Template
 
 #: The most scores in one matrix. They take 4 GB.
@@ -31,7 +32,7 @@ class Compared:
 
     first: Bytes
     second: Bytes
-    oracle: PaperOracle | None
+    oracle: Oracle
     any_rotation: bool
 
 
@@ -53,8 +54,9 @@ class Comparison:
 
         if not (pair := vars(self)["_compared"]):
             return None
-        name = pair.oracle.classifier if pair.oracle else "score"
-        title = f"{name} {self.score:.1f}, rotation {self.rotation_deg:+.1f} degrees"
+        title = (
+            f"{pair.oracle.value_name} {self.score:.1f}, rotation {self.rotation_deg:+.1f} degrees"
+        )
         return plots.png(
             plots.comparison_figure(pair.first, pair.second, pair.oracle, pair.any_rotation, title)
         )
@@ -69,18 +71,18 @@ class Verification:
 
 
 def compare(
-    a: Image, b: Image, *, any_rotation: bool = False, oracle: PaperOracle | None = None
+    a: Image, b: Image, *, any_rotation: bool = False, oracle: Oracle | None = None
 ) -> Comparison:
     """Compare two images, records or templates, by the smooth field or the paper's oracle."""
     first, second = (usable(extract_sample(Sample(image))) for image in (a, b))
-    return compare_sets(first, second, any_rotation, oracle)[0]
+    return compare_sets(first, second, any_rotation, or_default(oracle))[0]
 
 
 def compare_sets(
     first: Sequence[Template],
     second: Sequence[Template],
     any_rotation: bool = False,
-    oracle: PaperOracle | None = None,
+    oracle: Oracle = SMOOTH_FIELD,
 ) -> tuple[Comparison, int, int]:
     """One comparison of two people, and the places of their best pair of templates."""
     probes, strips = _strips(second), _strips(first)
@@ -90,16 +92,14 @@ def compare_sets(
     return Comparison(score, float(found.rotations_deg[b, a]), compared), a, b
 
 
-def _as_a_whole(
-    scores: Floats, eyes: Sequence[int], oracle: PaperOracle | None
-) -> tuple[float, int, int]:
+def _as_a_whole(scores: Floats, eyes: Sequence[int], oracle: Oracle) -> tuple[float, int, int]:
     """One score from a row for each probe image, then the row and column of the best pair.
 
     The score is a rate for the comparison as a whole, so it is charged for the pairs tried.
     """
-    merits = scores * (oracle.sign if oracle else 1)
+    merits = scores * oracle.sign
     row, column = map(int, np.unravel_index(merits.argmax(), merits.shape))
-    if oracle:
+    if not oracle.calibrated:
         return float(scores[row, column]), row, column
     return max(0.0, fuse(scores, eyes) - 10 * math.log10(scores.size)), row, column
 
@@ -109,9 +109,10 @@ def score_matrix(
     b: Iterable[Image] | None = None,
     *,
     any_rotation: bool = False,
-    oracle: PaperOracle | None = None,
+    oracle: Oracle | None = None,
 ) -> Floats:
     """The array whose [i, j] is `compare(a[i], b[j]).score`. Without `b`, `a` meets itself."""
+    oracle = or_default(oracle)
     check_rotation(oracle, any_rotation)
     rows = _listed(a, "a")
     columns = rows if b is None else _listed(b, "b")
@@ -121,8 +122,7 @@ def score_matrix(
     strips, probes = (_strips(t for own in each for t in own) for each in (firsts, seconds))
     _require_room(len(strips), len(probes))
     scores = np.empty((len(strips), len(probes)))
-    # The paper's oracle gives another value when the two strips change places.
-    mirrored = b is None and not oracle
+    mirrored = b is None and oracle.symmetric
     for tile in score_tiles(probes, None if mirrored else strips, oracle, any_rotation):
         scores[tile.strips, tile.probes] = tile.scores.T
         if mirrored:
@@ -169,7 +169,7 @@ def _one_for_each_record(
     scores: Floats,
     firsts: Sequence[Sequence[Template]],
     seconds: Sequence[Sequence[Template]],
-    oracle: PaperOracle | None,
+    oracle: Oracle,
 ) -> Floats:
     """From a score for each pair of templates, where a record may hold several."""
     rows, columns = (

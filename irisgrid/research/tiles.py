@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from irisgrid.progress import Progress, silently
 from workers.arrays import Bytes, Floats
 from workers.cores import map_in_order
-from workers.oracles.compare import Scale, compare_prepared, prepare
-from workers.oracles.settings import PaperOracle
+from workers.oracles.choices import SMOOTH_FIELD
+from workers.oracles.protocol import Oracle
 
 #: A tile is small enough to end soon after Ctrl-C, and wide enough to spend its time in kernels.
 TILE_PROBES, TILE_STRIPS = 8, 512
@@ -24,17 +24,16 @@ class Tile:
 def score_tiles(
     probes: Sequence[Bytes],
     strips: Sequence[Bytes] | None,
-    oracle: PaperOracle | None = None,
+    oracle: Oracle = SMOOTH_FIELD,
     any_rotation: bool = False,
-    scale: Scale | None = None,
     progress: Progress = silently,
 ) -> Iterator[Tile]:
     """Without `strips`, the probes meet each other, and the tiles cover the lower triangle.
 
     That includes the diagonal, and the few pairs above it that square the tiles off.
     """
-    rows = prepare(probes, oracle)
-    columns = rows if strips is None else prepare(strips, oracle)
+    rows = oracle.prepare(probes)
+    columns = rows if strips is None else oracle.prepare(strips)
     places = [
         (down, across)
         for down in _parts(len(rows), TILE_PROBES)
@@ -43,7 +42,7 @@ def score_tiles(
 
     def score(place: tuple[slice, slice]) -> Tile:
         down, across = place
-        found = compare_prepared(rows[down], columns[across], oracle, any_rotation, scale)
+        found = oracle.compare(rows[down], columns[across], any_rotation)
         return Tile(down, across, found.scores)
 
     yield from progress(map_in_order(score, places), len(places), "Comparing")

@@ -8,24 +8,24 @@ from workers.arrays import Bytes, Floats, Integers, Mask
 from workers.kernels.jit import kernel
 from workers.oracles.block_matching import BlockMatcher, textured_blocks
 from workers.oracles.classifiers import STATISTICS
-from workers.oracles.settings import Classifier, PaperOracle
+from workers.oracles.settings import Classifier, PaperSettings
 from workers.template.strip import COLUMNS
 
 #: With fewer textured blocks than this share, the vectors prove nothing.
 LEAST_VOTES = 0.1
 
 
-def histograms(probe: Bytes, strips: Sequence[Bytes], oracle: PaperOracle) -> Floats:
+def histograms(probe: Bytes, strips: Sequence[Bytes], settings: PaperSettings) -> Floats:
     """For each strip, the shares of x and of y vectors at each displacement from -Nh to Nh.
 
     A featureless block ties at every displacement, and all such blocks would agree on the first,
     a perfect match with everyone. So a block votes only where both strips have texture.
     """
-    matcher = BlockMatcher(probe, oracle.block, oracle.search)
-    mine = textured_blocks(probe, oracle.block, oracle.skip_masked)
-    shares = np.zeros((len(strips), 2, 2 * oracle.search + 1))
+    matcher = BlockMatcher(probe, settings.block, settings.search)
+    mine = textured_blocks(probe, settings.block, settings.skip_masked)
+    shares = np.zeros((len(strips), 2, 2 * settings.search + 1))
     for strip, out in zip(strips, shares, strict=True):
-        theirs = textured_blocks(strip, oracle.block, oracle.skip_masked)
+        theirs = textured_blocks(strip, settings.block, settings.skip_masked)
         _tally(matcher.displacements(strip), mine, theirs, out)
     return shares
 

@@ -1,4 +1,4 @@
-"""Which oracle to use, and how. Light enough for a command's `--help` to import."""
+"""The settings of the paper's oracle. Light enough for a command's `--help` to import."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -12,9 +12,7 @@ PAPER_SIZES = (4, 8, 12, 16)
 
 
 @dataclass(frozen=True)
-class PaperOracle:
-    """Monro and Rakshit's matcher. The defaults are their best setting."""
-
+class PaperSettings:
     #: Bl, the side of a block in pixels.
     block: int = 12
     #: Nh, how far a block may move.
@@ -29,12 +27,6 @@ class PaperOracle:
         if self.classifier not in CLASSIFIERS:
             raise InvalidRequest(f"the classifier must be one of {', '.join(CLASSIFIERS)}")
 
-    @property
-    def sign(self) -> int:
-        """1 if mates have high values, -1 if low ones."""
-        return 1 if self.classifier.startswith("kurtosis") else -1
-
-
-def check_rotation(oracle: PaperOracle | None, any_rotation: bool) -> None:
-    if oracle and any_rotation:
-        raise InvalidRequest("the paper's oracle cannot search the full circle")
+    def in_words(self) -> str:
+        masks = ", masked blocks left out" * self.skip_masked
+        return f"{self.classifier}, block {self.block}, search {self.search}{masks}"

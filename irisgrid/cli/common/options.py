@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 import click
 
-from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES, PaperOracle
+from workers.oracles.choices import SMOOTH_FIELD, PaperOracle
+from workers.oracles.protocol import Oracle
+from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -56,7 +58,7 @@ def oracle_options(command: Command) -> Command:
     return command
 
 
-def pop_oracle(options: dict[str, Any]) -> PaperOracle | None:
+def pop_oracle(options: dict[str, Any]) -> Oracle:
     settings = {
         name: options.pop(name) for name in ("block", "search", "classifier", "skip_masked")
     }
@@ -65,4 +67,4 @@ def pop_oracle(options: dict[str, Any]) -> PaperOracle | None:
         return PaperOracle(**given)
     if given:
         raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --oracle paper")
-    return None
+    return SMOOTH_FIELD

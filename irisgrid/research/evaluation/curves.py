@@ -42,7 +42,7 @@ def draw_ranks(ranks: Floats, axes: Axes) -> str:
 
 def draw_spread(pairs: Pairs, axes: Axes) -> str:
     unrelated, mated = pairs.scores[pairs.unrelated], pairs.scores[pairs.mated]
-    if pairs.oracle:
+    if not pairs.oracle.calibrated:
         # Kurtosis has a long tail, which would leave all else in one bar.
         top = max(np.quantile(mated, 0.9), unrelated.max(), 1)
         bins, mated = np.linspace(UNUSABLE, top, 60), mated.clip(max=top)
@@ -50,7 +50,7 @@ def draw_spread(pairs: Pairs, axes: Axes) -> str:
         bins = np.arange(-10, max(mated.max(), unrelated.max()) + 11, 10)
     for label, values in (("unrelated", unrelated), ("mated", mated)):
         axes.stairs(*np.histogram(values, bins), label=label, fill=True, alpha=0.6)
-    name = pairs.oracle.classifier if pairs.oracle else "Score"
+    name = pairs.oracle.value_name.capitalize()
     axes.set(title="How scores are spread", xlabel=name, ylabel="Pairs", yscale="log")
     axes.legend()
     return "The further apart the two are, the better. A pair with a rejected image is below zero."

@@ -14,8 +14,8 @@ from irisgrid.research.tiles import score_tiles
 from workers.arrays import Floats, Integers, Mask
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError
-from workers.oracles.compare import Scale
-from workers.oracles.settings import PaperOracle
+from workers.oracles.choices import SMOOTH_FIELD
+from workers.oracles.protocol import Oracle
 from workers.template.template import Template
 
 #: Time and memory grow with the number of pairs: this many images make 112 million.
@@ -31,14 +31,14 @@ class Pairs:
     samples: Sequence[Sample]
     templates: Sequence[Template | IrisgridError]
     scores: Floats
-    #: If it is set, the scores are its classifier's values, with the later image as the probe.
-    oracle: PaperOracle | None = None
+    #: The scores are its values, with the later image as the probe.
+    oracle: Oracle = SMOOTH_FIELD
 
     def merits(self, at: Any) -> Floats:
         """The scores at an index, signed so that higher is better. An unusable pair's is least."""
         scores = self.scores[at]
         unusable = scores == UNUSABLE
-        merits = scores * (self.oracle.sign if self.oracle else 1)
+        merits = scores * self.oracle.sign
         merits[unusable] = -np.inf
         return np.asarray(merits)
 
@@ -92,8 +92,7 @@ def extract_each(
 def score_pairs(
     samples: Sequence[Sample],
     progress: Progress = silently,
-    oracle: PaperOracle | None = None,
-    scale: Scale | None = None,
+    oracle: Oracle = SMOOTH_FIELD,
 ) -> Pairs:
     if len(samples) > MAX_IMAGES:
         raise InvalidRequest(f"{len(samples):,} images are too many; the limit is {MAX_IMAGES:,}")
@@ -101,7 +100,7 @@ def score_pairs(
     usable = np.flatnonzero([isinstance(template, Template) for template in templates])
     strips = [templates[n].strip for n in usable]
     scores = np.full((len(samples), len(samples)), UNUSABLE, np.float32)
-    for tile in score_tiles(strips, None, oracle, scale=scale, progress=progress):
+    for tile in score_tiles(strips, None, oracle, progress=progress):
         rows, columns = np.ix_(usable[tile.probes], usable[tile.strips])
         below = np.nonzero(rows > columns)
         later, earlier = rows[below[0], 0], columns[0, below[1]]

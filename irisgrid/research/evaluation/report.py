@@ -65,7 +65,7 @@ def write_report(directory: Path, pairs: Pairs, summary: Summary) -> Path:
         "Suspected label errors": html_table(("Suspicion", "Images", "Score"), suspects, "files"),
         "Rejected images": html_table(("Image", "Reason"), [*summary.rejected.items()], "files"),
     }
-    if pairs.oracle:
+    if not pairs.oracle.calibrated:
         del sections["Suspected label errors"]
     with create_text(directory / "index.html") as page:
         page.write('<!doctype html><html lang="en"><meta charset="utf-8">')
@@ -107,7 +107,7 @@ def _curves(pairs: Pairs) -> Iterable[str]:
     tradeoff, ranks = verification(pairs), Searches.of(pairs).ranks
     drawings = [partial(curves.draw_det, tradeoff), partial(curves.draw_ranks, ranks)]
     drawings.append(partial(curves.draw_spread, pairs))
-    if not pairs.oracle:
+    if pairs.oracle.calibrated:
         drawings.append(partial(curves.draw_calibration, tradeoff))
     for draw in drawings:
         figure = curves.new_figure()
@@ -134,5 +134,5 @@ def _worst_pairs(pairs: Pairs) -> Iterable[str]:
                     at = [*map(pairs.samples[n].name.endswith, suffixes(pictures))].index(True)
                     draw_segmentation(axes, analyse(pictures[at].pixels))
             names = " and ".join(pairs.samples[n].name for n in pair)
-            score = f"{pairs.scores[*pair]:.{2 if pairs.oracle else 0}f}"
+            score = f"{pairs.scores[*pair]:.{0 if pairs.oracle.calibrated else 2}f}"
             yield _figure(figure, "Two eyes, segmented", f"Score {score}: {names}")

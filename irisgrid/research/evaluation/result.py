@@ -22,7 +22,8 @@ from irisgrid.research.evaluation.summary import Settings, Summary, summarize
 from scheduler.options import DEFAULT_FPIR
 from workers.arrays import Floats
 from workers.errors import InvalidRequest
-from workers.oracles.settings import PaperOracle
+from workers.oracles.choices import as_plain_data, or_default
+from workers.oracles.protocol import Oracle
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +47,9 @@ class Evaluation(Summary):
 
     def figures(self) -> dict[str, Any]:
         """What `irisgrid evaluate --json` prints."""
-        return asdict(Summary(**{one.name: getattr(self, one.name) for one in fields(Summary)}))
+        figures = asdict(Summary(**{one.name: getattr(self, one.name) for one in fields(Summary)}))
+        figures["settings"]["oracle"] = as_plain_data(self.settings.oracle)
+        return figures
 
     def miss_rate(self, gallery_size: int, fpir: float | None = None) -> float | None:
         """`gallery_miss_rate` for another gallery, without comparing anything again."""
@@ -83,7 +86,7 @@ class Evaluation(Summary):
 def evaluate(
     source: Source | Iterable[Sample],
     *,
-    oracle: PaperOracle | None = None,
+    oracle: Oracle | None = None,
     gallery_size: int = DEFAULT_GALLERY_SIZE,
     fpir: float = DEFAULT_FPIR,
     threshold: float | None = None,
@@ -94,10 +97,10 @@ def evaluate(
     `gallery_size` and `fpir` describe the gallery for which the miss rate is given. `threshold` is
     for the real searches. `progress` wraps each long loop: see `Progress`.
     """
-    settings = Settings(oracle, gallery_size, fpir, threshold)
+    settings = Settings(or_default(oracle), gallery_size, fpir, threshold)
     if isinstance(source, str | os.PathLike):
         source = read_dataset(source)
-    pairs = score_pairs([*map(_labelled, source, count())], progress, oracle)
+    pairs = score_pairs([*map(_labelled, source, count())], progress, settings.oracle)
     return Evaluation(**vars(summarize(pairs, progress, settings)), pairs=pairs)
 
 

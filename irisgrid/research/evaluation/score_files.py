@@ -29,7 +29,7 @@ def write_scores(directory: Path, pairs: Pairs) -> None:
         for n, sample in enumerate(pairs.samples):
             texts = map(as_text, (sample.name, sample.subject, sample.eye))
             rows.writerow((n, *texts, int(pairs.usable[n])))
-    digits = 4 if pairs.oracle else 2
+    digits = 2 if pairs.oracle.calibrated else 4
     with create_text(directory / "scores.csv") as file:
         file.write("probe,enrolled,mated,score\r\n")
         for a, (mated, scores) in enumerate(zip(pairs.mated, pairs.scores, strict=True)):

@@ -16,7 +16,8 @@ from irisgrid.research.evaluation.pairs import Pairs
 from irisgrid.research.evaluation.rates import Searches, Tradeoff, verification
 from scheduler.options import DEFAULT_FPIR, SearchOptions
 from workers.errors import InvalidRequest
-from workers.oracles.settings import PaperOracle
+from workers.oracles.choices import SMOOTH_FIELD
+from workers.oracles.protocol import Oracle
 from workers.template.template import Template
 
 FMRS = ("1e-2", "1e-3", "1e-4", "1e-5", "1e-6")
@@ -28,7 +29,7 @@ SCORES = (30, 40, 50, 60, 80, 100)
 class Settings:
     """What a user can ask of an evaluation."""
 
-    oracle: PaperOracle | None = None
+    oracle: Oracle = SMOOTH_FIELD
     #: The templates in the gallery for which the miss rate is wanted, and its share of strangers
     #: that may be matched.
     gallery_size: int = DEFAULT_GALLERY_SIZE
@@ -45,9 +46,9 @@ class Settings:
     @property
     def gallery_threshold(self) -> float | None:
         """The score that a search of that gallery needs. The paper's oracle has no such scale."""
-        return (
-            None if self.oracle else SearchOptions(fpir=self.fpir).threshold_for(self.gallery_size)
-        )
+        if not self.oracle.calibrated:
+            return None
+        return SearchOptions(fpir=self.fpir).threshold_for(self.gallery_size)
 
     def miss_rate(self, tradeoff: Tradeoff) -> float | None:
         """The share of mated pairs that fall short of what that gallery needs."""
@@ -115,10 +116,8 @@ class Summary:
         ]
         if calls is not None:
             rows.append(("Oracle calls per search", f"{calls:.2f}"))
-        if oracle := settings.oracle:
-            sizes = f"block {oracle.block}, search {oracle.search}"
-            masks = ", masked blocks left out" * oracle.skip_masked
-            return [("Oracle", f"the paper's: {oracle.classifier}, {sizes}{masks}"), *rows]
+        if paper := settings.oracle.settings:
+            return [("Oracle", f"the paper's: {paper.in_words()}"), *rows]
         return [*rows, ("Suspected label errors", f"{len(self.suspected_label_errors):,}")]
 
     @property
@@ -139,11 +138,11 @@ def summarize(
         raise InvalidRequest("evaluation needs usable images of two eyes, and two images of one")
     tradeoff, searches = verification(pairs), Searches.of(pairs)
     identified = misidentified = calls = None
-    if not settings.oracle or settings.threshold is not None:
+    if settings.oracle.calibrated or settings.threshold is not None:
         results = _search(pairs, searches, settings, progress)
         identified, misidentified = _right_and_wrong(pairs, searches, results)
         calls = sum(result.oracle_calls for result in results) / len(results)
-    scores = () if settings.oracle else SCORES
+    scores = SCORES if settings.oracle.calibrated else ()
     return Summary(
         images=len(pairs.samples),
         eyes=len(searches.enrolled),
@@ -162,7 +161,7 @@ def summarize(
         identified=identified,
         misidentified=misidentified,
         oracle_calls_per_search=calls,
-        suspected_label_errors=[] if settings.oracle else suspect_labels(pairs),
+        suspected_label_errors=suspect_labels(pairs) if settings.oracle.calibrated else [],
         settings=settings,
         gallery_threshold=settings.gallery_threshold,
         gallery_miss_rate=settings.miss_rate(tradeoff),

@@ -8,6 +8,7 @@ from PIL import Image
 import irisgrid
 from irisgrid.research import matching, tiles
 from tests.support import eye, masked_strip, quick_template, template
+from workers.oracles.choices import SmoothFieldOracle
 
 SETTINGS = [{}, {"any_rotation": True}, {"oracle": irisgrid.PaperOracle()}]
 
@@ -67,7 +68,7 @@ def test_an_interrupt_leaves_the_other_tiles_undone(monkeypatch):
         begun.append(arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(tiles, "compare_prepared", interrupted)
+    monkeypatch.setattr(SmoothFieldOracle, "compare", interrupted)
     with pytest.raises(KeyboardInterrupt):
         irisgrid.score_matrix([quick_template(0)] * 1000)
     assert len(begun) <= 4 * matching.core_count() + 1

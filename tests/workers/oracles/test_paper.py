@@ -8,8 +8,9 @@ import irisgrid
 from tests.support import masked_strip, template
 from workers.oracles import paper
 from workers.oracles.block_matching import BlockMatcher, textured_blocks
+from workers.oracles.choices import PaperOracle
 from workers.oracles.classifiers import deviation, entropy, kurtosis
-from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES, PaperOracle
+from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES
 
 
 def blocks_of(pixels, block):

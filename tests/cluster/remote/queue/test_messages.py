@@ -11,7 +11,7 @@ from scheduler.options import SearchOptions
 from scheduler.results import Found, Match
 from tests.support import quick_template
 from workers.errors import GalleryError, InvalidRequest, RejectedImage
-from workers.oracles.settings import PaperOracle
+from workers.oracles.choices import PaperOracle
 
 OPTIONS = SearchOptions(shortlist="all", exclude=("x",), oracle=PaperOracle(8), threshold=5.0)
 EXCHANGES = [
@@ -32,6 +32,22 @@ EXCHANGES = [
 def test_requests_and_answers_survive_the_trip(asked, answer):
     assert messages.decode_request(messages.encode_request(asked)) == asked
     assert messages.decode_answer(type(asked), messages.encode_answer(asked, answer)) == answer
+
+
+@pytest.mark.parametrize(
+    "options, sent",
+    [
+        (SearchOptions(), None),
+        (
+            SearchOptions(oracle=PaperOracle(), threshold=5.0),
+            {"block": 12, "search": 12, "classifier": "std-x", "skip_masked": False},
+        ),
+    ],
+)
+def test_an_oracle_travels_as_its_settings(options, sent):
+    data = messages.encode_request(Identify((quick_template(0),), {}, options))
+    assert msgpack.unpackb(data)["body"]["options"]["oracle"] == sent
+    assert messages.decode_request(data).options == options
 
 
 def test_an_error_arrives_as_its_own_kind():
