@@ -99,7 +99,8 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
             inspected = inspect_picture(picture.pixels)
             failed |= inspected.reason is not None
             if plot:
-                from irisgrid.drawing.plots import inspection_figure, save
+                from irisgrid.drawing.plots import save
+                from irisgrid.research.inspection import inspection_figure
 
                 ending = (f"-{number}" if len(samples) > 1 else "") + suffix.replace("#", "-")
                 save(inspection_figure(inspected), plot.with_stem(plot.stem + ending))

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cluster.private import private
-from irisgrid.research.inspection import Alignment, Inspection, align
-from workers.arrays import Array, Bytes
+from workers.arrays import Array, Bytes, GrayImage
 from workers.errors import InvalidRequest
 from workers.oracles import paper
+from workers.oracles.alignment import Alignment, align
 from workers.oracles.block_matching import BlockMatcher
 from workers.oracles.features import FEATURE_ROWS, features
 from workers.oracles.protocol import Oracle
@@ -67,15 +67,15 @@ def draw_segmentation(axes: Axes, eye: Extraction) -> None:
     axes.set(xlim=(limbus.x - reach, limbus.x + reach), ylim=(limbus.y + reach, limbus.y - reach))
 
 
-def inspection_figure(inspected: Inspection) -> Figure:
+def extraction_figure(image: GrayImage, stages: Extraction | None, reason: str | None) -> Figure:
     """Each stage that the image got through, under the reason if it is rejected."""
-    if inspected.stages:
-        figure = stages_figure(inspected.stages)
+    if stages:
+        figure = stages_figure(stages)
     else:
         figure = Figure((6, 5), layout="constrained")
-        _show(figure.subplots(), inspected.image, "")
-    if inspected.reason:
-        figure.suptitle(f"Rejected: {inspected.reason}", color="red", wrap=True)
+        _show(figure.subplots(), image, "")
+    if reason:
+        figure.suptitle(f"Rejected: {reason}", color="red", wrap=True)
     return figure
 
 

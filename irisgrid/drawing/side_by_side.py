@@ -11,11 +11,11 @@ import numpy as np
 
 from cluster.model.answers import EnrolledImage
 from cluster.model.eyes import GOOD
-from irisgrid.research.inspection import align
 from scheduler.fusion import SAME_EYE, fuse, group_eyes
 from scheduler.options import SearchOptions
 from workers.arrays import Array, Bytes, Floats
 from workers.eyes import Eye
+from workers.oracles.alignment import align
 from workers.oracles.compare import compare_strips
 from workers.reading.limits import MAX_IMAGES
 from workers.template.quality import reach

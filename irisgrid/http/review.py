@@ -13,10 +13,11 @@ from irisgrid.drawing.side_by_side import DrawnCapture, PairedEyes, draw, pair_e
 from irisgrid.http.forms import Call, Context, Form, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.inputs.extraction import decoding, suffixes, usable
-from irisgrid.research.inspection import EyeFacts, align, facts_of, inspect_picture
+from irisgrid.research.inspection import EyeFacts, facts_of, inspect_picture
 from irisgrid.research.matching import compare_sets
 from workers.errors import InvalidRequest
 from workers.eyes import Eye
+from workers.oracles.alignment import align
 from workers.reading.limits import MAX_IMAGES
 from workers.reading.pictures import read_pictures
 from workers.template.problems import ADVICE

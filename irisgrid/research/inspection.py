@@ -1,25 +1,25 @@
-"""What can be shown of one eye, and of how two strips line up."""
+"""What can be shown of one eye."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from irisgrid.inputs.samples import Image
-from workers.arrays import Bytes, Floats, GrayImage, Integers, Mask
+from workers.arrays import GrayImage, Mask
 from workers.errors import InvalidRequest, RejectedImage, UnreadableInput
 from workers.eyes import Eye
-from workers.oracles.features import features
-from workers.oracles.smooth_field import FIELD_SECTORS, estimate_fields
 from workers.reading.pictures import ImageSource, read_pictures
 from workers.segmentation.contour import Contour
 from workers.segmentation.given import NOTHING_GIVEN, Boundary, Given, MaskSource, read_given
 from workers.template.extraction import Extraction, analyse
 from workers.template.problems import Finding
 from workers.template.quality import Quality
-from workers.template.strip import COLUMNS
 from workers.template.template import Template
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +53,16 @@ class Inspection:
         return self.stages.mask if self.stages else np.zeros(self.image.shape, bool)
 
     def _repr_png_(self) -> bytes:
-        # matplotlib is slow to import, and most runs draw nothing.
-        from irisgrid.drawing import plots
+        from irisgrid.drawing.plots import png
 
-        return plots.png(plots.inspection_figure(self))
+        return png(inspection_figure(self))
+
+
+def inspection_figure(inspected: Inspection) -> "Figure":
+    # matplotlib is slow to import, and most runs draw nothing.
+    from irisgrid.drawing.plots import extraction_figure
+
+    return extraction_figure(inspected.image, inspected.stages, inspected.reason)
 
 
 def inspect(
@@ -138,21 +144,3 @@ def facts_of(eye: Extraction) -> EyeFacts:
     height, width = eye.image.shape
     pupil, limbus = (Circle(c.x, c.y, c.radius) for c in (eye.pupil, eye.limbus))
     return EyeFacts(width, height, pupil, limbus, eye.quality, eye.findings)
-
-
-@dataclass(frozen=True)
-class Alignment:
-    """The second strip turned back by the mean rotation, and each sector's motion about that."""
-
-    second: Bytes
-    x: Floats
-    dx: Integers
-    dy: Integers
-
-
-def align(first: Bytes, second: Bytes, any_rotation: bool = False) -> Alignment:
-    found = estimate_fields(features([second])[0], features([first]), any_rotation, symmetric=False)
-    turn = round(-found.rotation_deg[0] * COLUMNS / 360)
-    dx = (2 * found.columns[0] - turn + COLUMNS // 2) % COLUMNS - COLUMNS // 2
-    centres = (np.arange(FIELD_SECTORS) + 0.5) * COLUMNS / FIELD_SECTORS
-    return Alignment(np.roll(second, -turn, axis=1), centres, dx, 2 * found.rows[0])
