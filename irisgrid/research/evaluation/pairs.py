@@ -19,7 +19,7 @@ from workers.oracles.protocol import Oracle
 from workers.template.template import Template
 
 #: Time and memory grow with the number of pairs: this many images make 112 million.
-MAX_IMAGES = 15_000
+MAX_EVALUATED_IMAGES = 15_000
 #: The score of a pair with an unusable image, which fails at every threshold.
 UNUSABLE = -1.0
 
@@ -94,8 +94,10 @@ def score_pairs(
     progress: Progress = silently,
     oracle: Oracle = SMOOTH_FIELD,
 ) -> Pairs:
-    if len(samples) > MAX_IMAGES:
-        raise InvalidRequest(f"{len(samples):,} images are too many; the limit is {MAX_IMAGES:,}")
+    if len(samples) > MAX_EVALUATED_IMAGES:
+        raise InvalidRequest(
+            f"{len(samples):,} images are too many; the limit is {MAX_EVALUATED_IMAGES:,}"
+        )
     samples, templates = extract_each(samples, progress)
     usable = np.flatnonzero([isinstance(template, Template) for template in templates])
     strips = [templates[n].strip for n in usable]
