@@ -6,6 +6,7 @@ The modules that draw are imported only when they are needed, as matplotlib is s
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from irisgrid.inputs.sources import Source
 from irisgrid.progress import Progress, silently
 from irisgrid.research.evaluation.defaults import DEFAULT_GALLERY_SIZE
 from irisgrid.research.evaluation.pairs import Pairs, score_pairs
-from irisgrid.research.evaluation.rates import verification
+from irisgrid.research.evaluation.rates import Tradeoff, verification
 from irisgrid.research.evaluation.summary import Settings, Summary, summarize
 from scheduler.options import DEFAULT_FPIR
 from workers.arrays import Floats
@@ -45,6 +46,10 @@ class Evaluation(Summary):
         """Of each image with each other. It is -1 on the diagonal, and for a rejected image."""
         return self.pairs.scores
 
+    @cached_property
+    def _tradeoff(self) -> Tradeoff:
+        return verification(self.pairs)
+
     def figures(self) -> dict[str, Any]:
         """What `irisgrid evaluate --json` prints."""
         figures = asdict(Summary(**{one.name: getattr(self, one.name) for one in fields(Summary)}))
@@ -55,16 +60,16 @@ class Evaluation(Summary):
         """`gallery_miss_rate` for another gallery, without comparing anything again."""
         fpir = self.settings.fpir if fpir is None else fpir
         settings = replace(self.settings, gallery_size=gallery_size, fpir=fpir)
-        return settings.miss_rate(verification(self.pairs))
+        return settings.miss_rate(self._tradeoff)
 
     def det(self) -> tuple[Floats, Floats]:
         """The detection error trade-off: rising false match rates, and the miss rate at each."""
-        return verification(self.pairs).curve()
+        return self._tradeoff.curve()
 
     def plot_det(self, axes: "Axes", label: str | None = None) -> None:
         from irisgrid.research.evaluation.curves import draw_det
 
-        draw_det(verification(self.pairs), axes, label)
+        draw_det(self._tradeoff, axes, label)
 
     def write_report(self, directory: str | os.PathLike[str]) -> Path:
         """Write the page and the scores, and return the page's path."""
