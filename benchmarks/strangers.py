@@ -8,10 +8,7 @@ import numpy as np
 
 from benchmarks.captures import MANIFESTS_HELP, Captures
 from benchmarks.tables import print_table
-from workers.cores import map_in_order
-from workers.oracles.calibration import DEFAULT, net_evidence
-from workers.oracles.features import features
-from workers.oracles.smooth_field import estimate_fields
+from irisgrid.research.tiles import score_tiles
 from workers.template.strip import COLUMNS
 
 LEVELS = np.array([40, 50, 60, 70, 80])
@@ -49,14 +46,9 @@ class Tally:
 
 def score_altered(strips, alter):
     """The lower triangle of scores, between each strip and the altered ones before it."""
-    plain, altered = features(strips), features([alter(strip) for strip in strips])
     scores = np.zeros((len(strips), len(strips)), np.float32)
-
-    def row(n):
-        return DEFAULT.score(net_evidence(estimate_fields(plain[n], altered[:n])))
-
-    for n, some in enumerate(map_in_order(row, range(len(strips)))):
-        scores[n, :n] = some
+    for tile in score_tiles(strips, [alter(strip) for strip in strips], lower_triangle=True):
+        scores[tile.probes, tile.strips] = tile.scores
     return scores
 
 

@@ -27,17 +27,20 @@ def score_tiles(
     oracle: Oracle = SMOOTH_FIELD,
     any_rotation: bool = False,
     progress: Progress = silently,
+    lower_triangle: bool = False,
 ) -> Iterator[Tile]:
     """Without `strips`, the probes meet each other, and the tiles cover the lower triangle.
 
-    That includes the diagonal, and the few pairs above it that square the tiles off.
+    `lower_triangle` asks the same for as many `strips` as probes. The triangle includes
+    the diagonal, and the few pairs above it that square the tiles off.
     """
     rows = oracle.prepare(probes)
     columns = rows if strips is None else oracle.prepare(strips)
+    triangle = lower_triangle or strips is None
     places = [
         (down, across)
         for down in _parts(len(rows), TILE_PROBES)
-        for across in _parts(down.stop if strips is None else len(columns), TILE_STRIPS)
+        for across in _parts(down.stop if triangle else len(columns), TILE_STRIPS)
     ]
 
     def score(place: tuple[slice, slice]) -> Tile:
