@@ -9,7 +9,7 @@ from pathlib import Path
 from irisgrid.inputs.delimited import read_delimited
 from irisgrid.inputs.names import eyes_of_files
 from irisgrid.inputs.samples import Sample
-from irisgrid.inputs.tables import Line, Table, column_key
+from irisgrid.inputs.tables import ZERO_FROM_FORMULA, Line, Table, column_key
 from workers.errors import UnreadableInput
 from workers.eyes import EYES, Eye
 
@@ -89,12 +89,17 @@ def _row(
             doubt = line.doubts.get(table.header.index(grouped_by))
             _require_name(grouped_by, fields[grouped_by], doubt)
         probe = fields.get("probe", "")
+        if line.hidden:
+            raise ValueError(
+                "it is hidden, filtered out or in a collapsed group: show the row, or delete it"
+            )
         if any(cell.strip() for cell in line.cells[len(table.header) :]):
             raise ValueError("it has more cells than the header")
         if not name:
             raise ValueError("the path is blank")
         if grouped_by == "subject" and not subject:
             raise ValueError("it has no subject")
+        _require_no_formula_zero(table, line, measures)
         numbers = {
             m: _number(m, fields.get(column_key(m), ""), table.decimal_commas) for m in measures
         }
@@ -117,6 +122,13 @@ def _require_name(column: str, text: str, doubt: str | None) -> None:
         doubt = "text with a stray quote or line break: remove it"
     if doubt:
         raise ValueError(f"the {column} is {text!r}, {doubt}")
+
+
+def _require_no_formula_zero(table: Table, line: Line, measures: Sequence[str]) -> None:
+    doubts = {key: line.doubts.get(column) for column, key in enumerate(table.header)}
+    for measure in measures:
+        if doubts.get(column_key(measure)) == ZERO_FROM_FORMULA:
+            raise ValueError(f"{measure} is 0, {ZERO_FROM_FORMULA}")
 
 
 def _eye(text: str) -> Eye | None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 #: How far down the header may stand, below titles and empty rows.
 HEADER_ROWS = 20
+#: The one doubt that holds for a measurement as well as for a name.
+ZERO_FROM_FORMULA = "which a formula gives for a blank cell: fill that cell, or type the value here"
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Line:
     cells: list[str]
     #: By column, why a cell's text may not be what its author typed or sees.
     doubts: dict[int, str] = field(default_factory=dict)
+    #: Whether someone who opens the file does not see this row.
+    hidden: bool = False
 
 
 @dataclass(frozen=True)

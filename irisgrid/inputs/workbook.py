@@ -3,9 +3,11 @@
 import bisect
 import datetime
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ import openpyxl
 from defusedxml import ElementTree
 from openpyxl.worksheet.cell_range import CellRange
 
-from irisgrid.inputs.tables import Line, Table, find_header
+from irisgrid.inputs.tables import ZERO_FROM_FORMULA, Line, Table, find_header
 from workers.errors import UnreadableInput
 from workers.reading.files import open_input
 
@@ -26,6 +28,20 @@ MAX_STYLE_ELEMENTS = 200_000
 MAX_CELLS = 5_000_000
 #: Excel keeps 15 digits of a number, and replaces the rest with zeros.
 _FIRST_INEXACT = 10**15
+#: As a number, or as the text that a function such as TEXT makes of it.
+_ZERO = re.compile(r"\s*0+([.,]0+)?\s*")
+#: In points. A lower row shows nothing.
+_LEAST_HEIGHT = 1
+
+
+@dataclass
+class _Layout:
+    """What a sheet says of its rows and ranges, apart from the cells' values."""
+
+    hidden_rows: set[int] = field(default_factory=set)
+    merged: list[CellRange] = field(default_factory=list)
+    #: Each is filled by one formula, which only its first cell holds.
+    arrays: list[CellRange] = field(default_factory=list)
 
 
 def read_workbook(path: Path) -> Table:
@@ -89,21 +105,49 @@ def _read_sheet(archive: io.BytesIO, path: Path) -> Table:
     if len(tables) > 1:
         raise UnreadableInput(f"{path} has a list on each of the sheets {list(tables)}: keep one")
     [(title, (header, lines))] = tables.items()
-    filled = [line for line in lines if any(line.cells)]
-    _fill_down(filled, _merged_ranges(results[title]), path)
+    layout = _layout(results[title])
+    filled = [
+        replace(line, hidden=line.number in layout.hidden_rows) for line in lines if any(line.cells)
+    ]
+    _doubt_zeros(filled, layout.arrays, path)
+    _fill_down(filled, layout.merged, path)
     return Table(header, iter(filled))
 
 
-def _merged_ranges(sheet: Any) -> Iterator[CellRange]:
-    """openpyxl gives these only with a whole sheet in memory, and makes a cell for each place."""
+def _layout(sheet: Any) -> _Layout:
+    """openpyxl gives this only with a whole sheet in memory, and makes a cell for each place."""
+    layout, number = _Layout(), 0
     with sheet._get_source() as xml:
         for _, element in ElementTree.iterparse(xml):
-            if element.tag.endswith("}mergeCell"):
-                yield CellRange(element.get("ref"))
+            tag = element.tag.rpartition("}")[2]
+            if tag == "row":
+                number = int(float(element.get("r", number + 1)))
+                # A filter and a collapsed group set `hidden` too.
+                hidden = element.get("hidden") in ("1", "true")
+                if hidden or float(element.get("ht", _LEAST_HEIGHT)) < _LEAST_HEIGHT:
+                    layout.hidden_rows.add(number)
+            elif tag == "mergeCell":
+                layout.merged.append(CellRange(element.get("ref")))
+            elif tag == "f" and element.get("t") in ("array", "dataTable") and element.get("ref"):
+                layout.arrays.append(CellRange(element.get("ref")))
             element.clear()
+    return layout
 
 
-def _fill_down(lines: list[Line], merged: Iterator[CellRange], path: Path) -> None:
+def _doubt_zeros(lines: list[Line], arrays: list[CellRange], path: Path) -> None:
+    """Past its first cell, an array formula's results are saved as if they had been typed."""
+    numbers, cells = [line.number for line in lines], 0
+    for area in arrays:
+        top, end = bisect.bisect_left(numbers, area.min_row), bisect.bisect(numbers, area.max_row)
+        cells += (end - top) * area.size["columns"]
+        _limit(path, cells, MAX_CELLS, "cells")
+        for line in lines[top:end]:
+            for column in range(area.min_col - 1, min(area.max_col, len(line.cells))):
+                if _ZERO.fullmatch(line.cells[column]):
+                    line.doubts[column] = ZERO_FROM_FORMULA
+
+
+def _fill_down(lines: list[Line], merged: list[CellRange], path: Path) -> None:
     """Give each line the values of the merged cells that cover it, which only their first has.
 
     A cell that is merged sideways belongs to its first column. `lines` has no header and no empty
@@ -139,6 +183,11 @@ def _lines(results: Any, formulas: Any, path: Path) -> Iterator[Line]:
         _limit(path, cells, MAX_CELLS, "cells")
         read = list(map(_text, row, written))
         doubts = {column: doubt for column, (_, doubt) in enumerate(read) if doubt}
+        doubts |= {
+            column: ZERO_FROM_FORMULA
+            for column, ((text, _), cell) in enumerate(zip(read, written, strict=True))
+            if cell.data_type == "f" and _ZERO.fullmatch(text)
+        }
         yield Line(number, [text for text, _ in read], doubts)
 
 

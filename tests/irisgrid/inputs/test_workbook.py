@@ -1,4 +1,5 @@
 import datetime
+import re
 import zipfile
 
 import openpyxl
@@ -78,6 +79,90 @@ def test_a_formula_gives_its_saved_result(tmp_path):
     edit(path, SHEET, b'<c r="C2">', b'<c r="C2" t="str">')
     edit(path, SHEET, b"170+1</f><v />", b"170+1</f><v>171</v>")
     assert read(path) == [("a.png", "ada", None, {"height": 171})]
+
+
+def with_cells(tmp_path, cells, header=HEADER, **layout):
+    """Rows for a.png and b.png, whose cells that are named have this XML after their address."""
+    rows = [[name, "ada", "L", 171] for name in ("a.png", "b.png")]
+    for cell in cells:
+        rows[int(cell[1]) - 2]["ABCD".index(cell[0])] = 99
+    path = workbook(tmp_path, header, *rows, **layout)
+    with zipfile.ZipFile(path) as archive:
+        sheet = archive.read(SHEET).decode()
+    for cell, xml in cells.items():
+        old = re.search(f'<c r="{cell}"( s="\\d+")?.*?</c>', sheet)
+        edit(path, SHEET, old[0].encode(), f'<c r="{cell}"{old[1] or ""}{xml}</c>'.encode())
+    return path
+
+
+ZERO = "><f>Z9</f><v>0</v>"
+
+
+@pytest.mark.parametrize(
+    "cells, formats",
+    [
+        ({"B3": ZERO}, {}),
+        ({"B3": ZERO}, {"B3": "000"}),
+        ({"B3": ' t="str"><f>TEXT(Z9,"000")</f><v>000</v>'}, {}),
+        (
+            {
+                "B2": '><f t="shared" ref="B2:B3" si="0">Z8</f><v>7</v>',
+                "B3": '><f t="shared" si="0"/><v>0</v>',
+            },
+            {},
+        ),
+        ({"B2": '><f t="array" ref="B2:B3">Z8:Z9</f><v>7</v>', "B3": "><v>0</v>"}, {}),
+        ({"D3": ZERO}, {"D3": "0.0"}),
+    ],
+    ids=["number", "padded", "text", "filled down", "array", "measurement"],
+)
+def test_a_zero_that_a_formula_gives_is_reported(tmp_path, cells, formats):
+    good, bad = read(with_cells(tmp_path, cells, formats=formats))
+    assert good[0] == "a.png" and "row 3" in bad and "blank cell" in bad
+
+
+def test_a_formulas_zero_is_reported_in_each_row_that_it_is_merged_over(tmp_path):
+    first, second = read(with_cells(tmp_path, {"B2": ZERO}, merged=["B2:B3"]))
+    assert "blank cell" in first and "blank cell" in second
+
+
+def test_a_formulas_zero_does_not_join_two_searches(tmp_path):
+    path = with_cells(tmp_path, {"B2": ZERO, "B3": ZERO}, header=("path", "probe", "eye", "height"))
+    first, second = irisgrid.read_probes(path)
+    assert "blank cell" in first.samples[0].problem and "blank cell" in second.samples[0].problem
+
+
+def test_a_zero_that_is_typed_or_in_an_unused_column_is_no_fault(tmp_path):
+    path = with_cells(tmp_path, {"B2": "><v>0</v>", "D2": "><v>0</v>", "D3": ZERO})
+    assert read(path)[0] == ("a.png", "0", "left", {"height": 0})
+    assert not any(sample.problem for sample in irisgrid.read_samples(path))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        b'<row r="4" hidden="1">',
+        b'<row r="4" hidden="true" outlineLevel="1">',
+        b'<row r="4" ht="0" customHeight="1">',
+    ],
+    ids=["hidden or filtered", "collapsed", "no height"],
+)
+def test_a_hidden_row_is_reported(tmp_path, row):
+    path = workbook(tmp_path, HEADER, ("a.png", "ada"), (), ("b.png", "bob"), ("c.png", "cy"))
+    edit(path, SHEET, b'<row r="4">', row)
+    edit(path, SHEET, b'<row r="5">', b'<row r="5" hidden="false" outlineLevel="1" ht="15">')
+    ada, bob, cy = read(path)
+    assert "row 4: it is hidden" in bob and (ada[1], cy[1]) == ("ada", "cy")
+    assert "hidden" in irisgrid.read_samples(path, subject="ada")[1].problem
+    assert "hidden" in irisgrid.read_probes(path)[1].samples[0].problem
+
+
+def test_a_hidden_row_is_known_in_a_sheet_that_does_not_number_its_rows(tmp_path):
+    path = workbook(tmp_path, HEADER, ("a.png", "ada"), ("b.png", "bob"))
+    edit(path, SHEET, b'<row r="2">', b"<row>")
+    edit(path, SHEET, b'<row r="3">', b'<row hidden="1">')
+    ada, bob = read(path)
+    assert ada[1] == "ada" and "row 3: it is hidden" in bob
 
 
 def test_rows_beyond_a_sheets_declared_size_are_read(tmp_path):
