@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import irisgrid
 from tests.support import masked_strip, template
-from workers.oracles import paper
+from workers.oracles import block_matching, paper
 from workers.oracles.block_matching import BlockMatcher, textured_blocks
 from workers.oracles.choices import PaperOracle
 from workers.oracles.classifiers import deviation, entropy, kurtosis
@@ -37,6 +37,12 @@ def test_block_vectors_equal_their_statement(block, search):
     probe, strip = masked_strip(block), masked_strip(search + 1)
     found = BlockMatcher(probe, block, search).vectors(strip)
     assert np.array_equal(found, stated_vectors(probe, strip, block, search))
+
+
+@pytest.mark.parametrize("maker", ["_word_maker", "_matcher", "_texture_finder"])
+def test_no_two_block_sizes_share_a_kernels_name_in_the_cache(maker):
+    kernels = [getattr(block_matching, maker)(block // 2) for block in PAPER_SIZES]
+    assert len({kernel.__qualname__ for kernel in kernels}) == len(PAPER_SIZES)
 
 
 @pytest.mark.kernel
