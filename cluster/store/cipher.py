@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 KEY_FILE = "IRISGRID_GALLERY_KEY_FILE"
-KEY_BYTES, NONCE_BYTES, TAG_BYTES = 32, 12, 16
+KEY_BYTES, NONCE_BYTES, TAG_BYTES, SALT_BYTES = 32, 12, 16, 16
 
-#: Each has a key of its own. With random nonces, one key may encrypt 2^32 values.
+#: Each has a key of its own. With random nonces, one key may encrypt 2^32 values. "detail" has
+#: the most, one for each capture and each write: 7% of that for 100 million people with two eyes.
+#: A copy encrypts nothing again. "message" is only for reading what release 0.2.0 left in a queue.
 Purpose = Literal["strip", "entry", "detail", "message", "gallery key"]
 
 
@@ -49,6 +51,13 @@ class Cipher:
 
     def decrypt_rows(self, purpose: Purpose, rows: Bytes, places: Bytes) -> Bytes:
         return rows
+
+    def encrypt_message(self, data: bytes, place: bytes) -> bytes:
+        """For what passes through Redis. There is no limit to the number of these."""
+        return data
+
+    def decrypt_message(self, data: bytes, place: bytes) -> bytes:
+        return data
 
     def keyed(self, data: bytes) -> bytes:
         """With a key, a digest that no one without it can make, or check a guess against."""
@@ -81,16 +90,10 @@ class AesCipher(Cipher):
         self._key = key
 
     def encrypt(self, purpose: Purpose, data: bytes, place: bytes) -> bytes:
-        return (nonce := os.urandom(NONCE_BYTES)) + self._aes[purpose].encrypt(nonce, data, place)
+        return _encrypt(self._aes[purpose], data, place)
 
     def decrypt(self, purpose: Purpose, data: bytes, place: bytes) -> bytes:
-        from cryptography.exceptions import InvalidTag
-
-        with suppress(InvalidTag, ValueError):
-            return self._aes[purpose].decrypt(
-                data[:NONCE_BYTES], memoryview(data)[NONCE_BYTES:], place
-            )
-        raise DecryptionFailed
+        return _decrypt(self._aes[purpose], data, place)
 
     def decrypt_rows(self, purpose: Purpose, rows: Bytes, places: Bytes) -> Bytes:
         from cryptography.exceptions import InvalidTag
@@ -102,6 +105,13 @@ class AesCipher(Cipher):
             return np.frombuffer(plain, np.uint8).reshape(len(rows), -1)
         raise DecryptionFailed
 
+    def encrypt_message(self, data: bytes, place: bytes) -> bytes:
+        """Each has a key of its own, derived from the random salt that it begins with."""
+        return (salt := os.urandom(SALT_BYTES)) + _encrypt(self._aes_of_message(salt), data, place)
+
+    def decrypt_message(self, data: bytes, place: bytes) -> bytes:
+        return _decrypt(self._aes_of_message(data[:SALT_BYTES]), data[SALT_BYTES:], place)
+
     def keyed(self, data: bytes) -> bytes:
         return hmac.digest(self._digest_key, data, "sha256")
 
@@ -112,10 +122,14 @@ class AesCipher(Cipher):
 
     @cached_property
     def _aes(self) -> dict[Purpose, "AESGCM"]:
-        # Importing it takes longer than opening a gallery that is not encrypted.
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+        return {purpose: _aes_with(self._derive(purpose)) for purpose in get_args(Purpose)}
 
-        return {purpose: AESGCM(self._derive(purpose)) for purpose in get_args(Purpose)}
+    def _aes_of_message(self, salt: bytes) -> "AESGCM":
+        return _aes_with(hmac.digest(self._key_of_messages, salt, "sha256"))
+
+    @cached_property
+    def _key_of_messages(self) -> bytes:
+        return self._derive("message keys")
 
     @cached_property
     def _digest_key(self) -> bytes:
@@ -126,6 +140,25 @@ class AesCipher(Cipher):
         from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 
         return HKDFExpand(SHA256(), KEY_BYTES, f"irisgrid {purpose}".encode()).derive(self._key)
+
+
+def _aes_with(key: bytes) -> "AESGCM":
+    # Importing it takes longer than opening a gallery that is not encrypted.
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    return AESGCM(key)
+
+
+def _encrypt(aes: "AESGCM", data: bytes, place: bytes) -> bytes:
+    return (nonce := os.urandom(NONCE_BYTES)) + aes.encrypt(nonce, data, place)
+
+
+def _decrypt(aes: "AESGCM", data: bytes, place: bytes) -> bytes:
+    from cryptography.exceptions import InvalidTag
+
+    with suppress(InvalidTag, ValueError):
+        return aes.decrypt(data[:NONCE_BYTES], memoryview(data)[NONCE_BYTES:], place)
+    raise DecryptionFailed
 
 
 def for_new_gallery() -> Cipher:

@@ -101,7 +101,7 @@ def oracle_task(route: OracleAddresses, ticket: str, calls: list[OracleCall]) ->
     """Verdicts are published, not stored: they need a deadline and a retry, and no disk."""
     store = _store(route.location)
     message = messages.encode_verdicts((ticket, [_verdict(store, call) for call in calls]))
-    encrypted = store.cipher.encrypt("message", message, route.channel.encode())
+    encrypted = store.cipher.encrypt_message(message, route.channel.encode())
     _redis(route.redis_url).publish(route.channel, encrypted)
 
 

@@ -99,7 +99,7 @@ class RayOracle:
             del self._arrivals[ticket]
 
     def _arrive(self, message: bytes) -> None:
-        plain = self._cipher.decrypt("message", message, self._route.channel.encode())
+        plain = self._cipher.decrypt_message(message, self._route.channel.encode())
         ticket, verdicts = messages.decode_verdicts(plain)
         with suppress(KeyError, InvalidStateError):
             self._arrivals[ticket].set_result(verdicts)

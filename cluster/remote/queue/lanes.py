@@ -37,8 +37,9 @@ ANSWER_LIFETIME = 3600
 #: A request that its scheduler has not renewed for this many seconds is taken over.
 LEASE = 5
 WRITES_AT_ONCE = 16
-#: No msgpack begins with this.
-_ENCRYPTED = b"\xc1"
+#: The first byte of an encrypted message, and of one that release 0.2.0 left in the queue. A plain
+#: message is a msgpack map, which begins with neither.
+_ENCRYPTED, _ENCRYPTED_BY_0_2 = b"\xc2", b"\xc1"
 #: Stands for no deadline: ten years, in seconds.
 _LONGEST = 10 * 365 * 24 * 3600
 
@@ -148,17 +149,19 @@ class Lanes:
 
     def decrypt(self, ticket: str, message: bytes) -> bytes:
         """One that was accepted before the gallery was encrypted is given as it is."""
-        if not (self._cipher and message.startswith(_ENCRYPTED)):
+        if not (self._cipher and message.startswith((_ENCRYPTED, _ENCRYPTED_BY_0_2))):
             return message
         try:
-            return self._cipher.decrypt("message", message[len(_ENCRYPTED) :], ticket.encode())
+            if message.startswith(_ENCRYPTED_BY_0_2):
+                return self._cipher.decrypt("message", message[1:], ticket.encode())
+            return self._cipher.decrypt_message(message[1:], ticket.encode())
         except DecryptionFailed:
             raise InvalidRequest(
                 "the message has been altered, or is for another gallery"
             ) from None
 
     def _encrypt(self, ticket: str, message: bytes) -> bytes:
-        encrypted = self._cipher.encrypt("message", message, ticket.encode())
+        encrypted = self._cipher.encrypt_message(message, ticket.encode())
         return _ENCRYPTED + encrypted if self._cipher else message
 
     def _run(self, script: str, *arguments: Any) -> Any:
