@@ -9,11 +9,11 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sql
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from cluster.store.dialect import LOCK_TIMEOUT, Fill, make_engine
 from workers.errors import GalleryError
@@ -23,9 +23,17 @@ from workers.reading.files import GALLERY_FILE
 PURGE_PATIENCE_MS = 60
 #: Seconds between tries at the lock while another process has it.
 LOCK_PAUSE = 0.001
+#: Seconds that a read on a full disk waits for that lock, which its own thread may be holding.
+FULL_DISK_PATIENCE = 1
 
 _DRAFTS = "[0-9a-f]" * 32 + ".new*"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+#: What SQLite says if there is no room for the log, or for its index in the file `-shm`.
+_NO_ROOM = (
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_IOERR_SHMOPEN,
+    sqlite3.SQLITE_IOERR_SHMSIZE,
+)
 
 
 class SQLite:
@@ -39,6 +47,7 @@ class SQLite:
         self._directory = directory.absolute()
         self._path = self._directory / GALLERY_FILE
         self.engine = make_engine("sqlite", self._open, pool_size=0)
+        sql.event.listen(self.engine, "checkin", _close_if_exclusive)
         # SQLite's own way to wait for a writer is to sleep and try again.
         self._turn = threading.RLock()
         self._migrating = False
@@ -113,11 +122,34 @@ class SQLite:
         lines = "\n".join(report).splitlines()
         return [line for line in lines if line != "ok" and not line.startswith("***")]
 
-    def _open(self) -> Any:
+    def _open(self) -> "_Connection":
         self._inode = self._inode or self._path.stat().st_ino
-        if not self._is_read_only():
-            return _connect(self._path, "mode=rw")
-        # No log can be made here, nor the index of a log that a backup happens to include.
+        if self._is_read_only():
+            return self._open_on_read_only_media()
+        try:
+            # The first read is what opens the log.
+            return _connect(self._path, "mode=rw", "PRAGMA schema_version")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode in _NO_ROOM:
+                with suppress(TimeoutError):
+                    return self._open_on_full_disk()
+            raise
+
+    def _open_on_full_disk(self) -> "_Connection":
+        """Without the log's shared index, it is safe to read only while others are kept out."""
+        with ExitStack() as held:
+            held.enter_context(self._alone(FULL_DISK_PATIENCE))
+            if Path(f"{self._path}-wal").exists():
+                # SQLite then locks the file, and keeps the index in memory.
+                connection = _connect(self._path, "mode=rw", "PRAGMA locking_mode = EXCLUSIVE")
+            else:
+                # SQLite then takes no lock, but no write begins without the directory's.
+                connection = _connect(self._path, "immutable=1")
+            connection.exclusion = held.pop_all()
+        return connection
+
+    def _open_on_read_only_media(self) -> "_Connection":
+        """No log can be made here, nor the index of a log that a backup happens to include."""
         if not Path(f"{self._path}-wal").exists():
             return _connect(self._path, "immutable=1")
         if Path(f"{self._path}-shm").exists():
@@ -166,13 +198,34 @@ class _Joiner:
         return bytes(self._joined)
 
 
-def _connect(path: Path, options: str, setting: str = "PRAGMA secure_delete = ON") -> Any:
-    connection: Any = sqlite3.connect(
-        f"{path.as_uri()}?{options}", LOCK_TIMEOUT, check_same_thread=False, uri=True
+class _Connection(sqlite3.Connection):
+    #: If it keeps other connections out, the locks that it holds for that.
+    exclusion: ExitStack | None = None
+
+    def close(self) -> None:
+        with self.exclusion or nullcontext():
+            super().close()
+
+
+def _close_if_exclusive(connection: _Connection | None, entry: ConnectionPoolEntry) -> None:
+    """Idle in the pool, it would keep everyone out even after room has been made."""
+    if connection and connection.exclusion:
+        entry.close()
+
+
+def _connect(path: Path, options: str, *settings: str) -> _Connection:
+    uri = f"{path.as_uri()}?{options}"
+    connection = sqlite3.connect(
+        uri, LOCK_TIMEOUT, check_same_thread=False, factory=_Connection, uri=True
     )
-    connection.execute(setting)
+    try:
+        for setting in ("PRAGMA secure_delete = ON", *settings):
+            connection.execute(setting).fetchall()
+    except sqlite3.Error:
+        connection.close()
+        raise
     if sqlite3.sqlite_version_info < (3, 37):
-        connection.create_aggregate("group_concat", 2, _Joiner)
+        connection.create_aggregate("group_concat", 2, _Joiner)  # type: ignore[arg-type]
     return connection
 
 
