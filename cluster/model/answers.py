@@ -32,6 +32,9 @@ class ClusterStatus:
     #: Requests accepted and not yet answered.
     queue_depth: int
     dead_letters: int
+    #: Copies asked of each shard, and the fewest that any shard has loaded and answering.
+    copies_wanted: int
+    copies_held: int
 
     @property
     def is_whole(self) -> bool:

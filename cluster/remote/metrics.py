@@ -42,6 +42,8 @@ class Metrics:
                 "shards": status.shards,
                 "shards_silent": sum(shard.node is None for shard in cluster.shards),
                 "shard_lag": max(shard.lag for shard in cluster.shards),
+                "copies_wanted": cluster.copies_wanted,
+                "copies_held": cluster.copies_held,
             }
         gauges = CollectorRegistry()
         for name, value in figures.items():

@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: A shard does not report, and searches wait for it. See `irisgrid status`.
 
+      - alert: IrisgridCopiesMissing
+        expr: max(irisgrid_copies_wanted{job="irisgrid"} - irisgrid_copies_held{job="irisgrid"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A shard has fewer copies than were asked for. Each copy needs a node of its own.
+
       - alert: IrisgridShardBehind
         expr: max(irisgrid_shard_lag{job="irisgrid"}) > 10000
         for: 5m

@@ -51,12 +51,14 @@ class RayCompute:
         with as_cluster_errors():
             schedulers = len(roster.alive(self._redis))
             depth, dead = lanes.Lanes(self._redis).depth(), self._redis.xlen(lanes.DEAD_LETTERS)
-        return ClusterStatus(self._addresses, schedulers, self._shards.describe(state), depth, dead)
+        shards = self._shards.describe(state)
+        copies = self._shards.copies_wanted, self._shards.copies_held
+        return ClusterStatus(self._addresses, schedulers, shards, depth, dead, *copies)
 
     def look_after(self) -> None:
         """Call this once a second or more."""
         self._shards.look_after(self._find_holders, default_parts=max(2, self.cores))
-        self.loaded = self._shards.loaded
+        self.loaded = self._shards.copies_held > 0
         if self._shards.is_cut_as_mapped:
             self._parts_held = self.shard_count
         roster.report(self._redis, self._name, self._parts_held)

@@ -32,7 +32,7 @@ class RayShards:
         self._redis, self._attach = client, attach
         self.hosts: dict[Node, RemoteHost] = {}
         self._adopting = threading.Lock()
-        self.map = ShardMap()
+        self.map, self.copies_wanted = ShardMap(), 1
         self._layouts = itertools.cycle(stream_layouts(self.map))
 
     def for_search(self) -> SearchShards:
@@ -54,6 +54,7 @@ class RayShards:
             if (report := host.report) and report.version >= stored.version:
                 loaded[node] = [shard.buckets for shard in report.shards]
         parts, copies = roster.wanted(self._redis, default_parts)
+        self.copies_wanted = copies
         keyless = {node for node, host in self.hosts.items() if host.lacks_key}
         situation = ClusterSituation(parts, copies, set(nodes) - keyless, stopping, loaded)
         shards = next_shards(stored, situation)
@@ -72,10 +73,10 @@ class RayShards:
             self._adopt(roster.read_map(self._redis))
 
     @property
-    def loaded(self) -> bool:
-        """Whether every bucket is in the memory of a host that reports."""
-        return all(
-            any(
+    def copies_held(self) -> int:
+        """Every bucket is in the memory of at least this many hosts that report."""
+        return min(
+            sum(
                 state != "loading" and self._has(node, shard.buckets)
                 for node, state in shard.replicas
             )

@@ -32,6 +32,7 @@ function report({ subjects, templates, cluster }) {
       ["Subjects", count(subjects)],
       ["Captures", count(templates)],
       ["Machines", count(cluster.nodes.length)],
+      ["Copies held", `${cluster.copies_held} of ${cluster.copies_wanted}`],
       ["Schedulers", count(cluster.schedulers)],
       ["Requests waiting", count(cluster.queue_depth)],
       ["Requests given up", count(cluster.dead_letters)],
