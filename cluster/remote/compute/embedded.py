@@ -78,7 +78,7 @@ def running_ray(address: str | None, node_ip: str | None = None) -> Iterator[Non
         try:
             # Workers on every node import from the driver's directory, even after it has gone.
             # So that must be one which exists everywhere, and which users cannot write to.
-            with contextlib.chdir("/"):
+            with contextlib.chdir("/"), _as_failure_to_start(address):
                 _initialize(address, node_ip, home)
             yield
         finally:
@@ -103,20 +103,33 @@ def _confine(home: Path) -> None:
     os.environ.update({loopback: "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)})
 
 
+@contextlib.contextmanager
+def _as_failure_to_start(address: str | None) -> Iterator[None]:
+    """Ray raises errors of many kinds, and a bare `Exception` when its start times out."""
+    try:
+        yield
+    except Exception as error:
+        # Some go on to quote Ray's logs.
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        if address:
+            raise ClusterError(f"cannot join Ray at {address}: {cause}") from None
+        raise ClusterError(
+            f"cannot start Ray: {cause}\n"
+            "Check that the machine is not overloaded, and has free memory and room in /tmp."
+        ) from None
+
+
 def _initialize(address: str | None, node_ip: str | None, home: Path) -> None:
     import ray
 
     if address:
-        try:
-            ray.init(
-                address,
-                namespace="irisgrid",
-                logging_level=logging.ERROR,
-                log_to_driver=False,
-                _node_ip_address=node_ip,
-            )
-        except (ConnectionError, RuntimeError, ValueError) as error:
-            raise ClusterError(f"cannot join Ray at {address}: {error}") from None
+        ray.init(
+            address,
+            namespace="irisgrid",
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _node_ip_address=node_ip,
+        )
         return
     own_home = Path.home()
     os.environ["HOME"] = str(home)
