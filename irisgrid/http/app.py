@@ -12,7 +12,7 @@ from cluster.remote.queue.jobs import Jobs
 from cluster.remote.server import Server
 from cluster.requests import MAX_NAMED, Describe
 from irisgrid.gallery.gallery import Gallery
-from irisgrid.http import api, problems, registry, review
+from irisgrid.http import api, limits, problems, registry, review
 from irisgrid.http.admission import Admission
 from irisgrid.http.guard import GuardedRoute, needs
 from workers.errors import IrisgridError
@@ -41,7 +41,14 @@ def make_app(server: Server, gallery: Gallery) -> FastAPI:
     app.state.server, app.state.gallery, app.state.admission = server, gallery, Admission()
     app.state.jobs = Jobs(gallery.location.queue())
     problems.answer_with_problems(app)
-    for router in (api.router, registry.router, review.router, monitoring, unguarded):
+    for router in (
+        api.router,
+        registry.router,
+        review.router,
+        limits.router,
+        monitoring,
+        unguarded,
+    ):
         app.include_router(router, responses=problems.RESPONSES)
     app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return app

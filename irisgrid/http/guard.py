@@ -13,6 +13,7 @@ from starlette.types import Message
 
 from cluster.store.tokens import digest_of
 from irisgrid.http.admission import MAX_BODY_BYTES, SMALL_BODY_BYTES, Admission
+from irisgrid.http.problems import LacksRight
 from workers.errors import Busy
 
 #: A body may take this many seconds, and one more for each SLOWEST bytes that have arrived.
@@ -53,7 +54,7 @@ def _authorize(request: Request, right: str | None) -> None:
         challenge = {"WWW-Authenticate": "Bearer"}
         raise HTTPException(401, "send a valid token as `Authorization: Bearer ...`", challenge)
     if right and right not in holder.rights:
-        raise HTTPException(403, f"this token lacks the right '{right}'")
+        raise LacksRight(right)
     request.state.caller, request.state.token = holder.name, digest
     request.state.rights = holder.rights
 

@@ -42,6 +42,14 @@ class Problem(BaseModel):
     code: str
     #: What is wrong with a rejected image.
     problems: tuple[str, ...] = ()
+    #: The right that the token lacks, if that is why it was refused.
+    right: str | None = None
+
+
+class LacksRight(HTTPException):
+    def __init__(self, right: str) -> None:
+        super().__init__(403, f"this token lacks the right '{right}'")
+        self.right = right
 
 
 #: For OpenAPI.
@@ -60,6 +68,8 @@ def answer_with_problems(app: FastAPI) -> None:
 
 
 async def _explain(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, LacksRight):
+        return _problem(error.status_code, error.detail, right=error.right)
     if isinstance(error, HTTPException):
         code = "busy" if error.detail.startswith("busy") else None
         return _problem(error.status_code, error.detail, code, error.headers)
@@ -90,10 +100,13 @@ def _problem(
     code: str | None = None,
     headers: Mapping[str, str] | None = None,
     problems: tuple[str, ...] = (),
+    right: str | None = None,
 ) -> JSONResponse:
     title = HTTPStatus(status).phrase
     code = code or title.lower().replace(" ", "_")
     detail = detail.encode(errors="replace").decode()
-    body = Problem(title=title, status=status, detail=detail, code=code, problems=problems)
+    body = Problem(
+        title=title, status=status, detail=detail, code=code, problems=problems, right=right
+    )
     retry = {"Retry-After": "1"} if status == 503 else {}
     return JSONResponse(body.model_dump(), status, {**retry, **(headers or {})}, MEDIA_TYPE)

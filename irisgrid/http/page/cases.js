@@ -6,7 +6,7 @@ import {
   title, verdict,
 } from "./dom.js";
 import { sideBySide, summary } from "./eyes.js";
-import { awaited, get, lacking, may, messageOf, post } from "./service.js";
+import { awaited, get, lacking, may, messageOf, post, session } from "./service.js";
 import { score, scoreLine, subjectLink, when } from "./words.js";
 
 const PAGE = 50;
@@ -124,7 +124,7 @@ function decision(one, show) {
     element("input", { type: "radio", name: "choice", value, required: true }),
     element("span", label, element("small", effect)),
   ));
-  const note = element("textarea", { rows: 2, maxLength: 2000 });
+  const note = element("textarea", { rows: 2, maxLength: session.limits.note_length });
   const submit = element("button", { className: "primary" }, "Record the decision");
   const failure = element("div");
   const onsubmit = async (event) => {

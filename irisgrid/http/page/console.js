@@ -52,7 +52,8 @@ async function signIn(token) {
   try {
     // A browser refuses to send anything else in a header.
     if (!/^[!-~]+$/.test(token)) throw new Trouble("That is not a token. Copy it again.");
-    session.holder = await get("token", {}, WATCH_PATIENCE);
+    const ask = (path) => get(path, {}, WATCH_PATIENCE);
+    [session.holder, session.limits] = await Promise.all([ask("token"), ask("limits")]);
   } catch (error) {
     return signOut(messageOf(error));
   }

@@ -5,10 +5,9 @@ import {
   button, card, element, facts, joined, named, problem, quiet, row, table, title, verdict,
 } from "./dom.js";
 import { eyeName, sideBySide } from "./eyes.js";
-import { Trouble, awaited, may, messageOf, post, sentence } from "./service.js";
+import { Trouble, awaited, may, messageOf, post, sentence, session } from "./service.js";
 import { score, scoreLine, spaced, subjectLink } from "./words.js";
 
-const MOST_FILES = 32;
 const NOT_A_FILE = "is a folder, or cannot be read. Open it, and choose the images inside.";
 
 export function searchView() {
@@ -60,8 +59,9 @@ function dropZone(take) {
 
 /** Reading them now tells a folder from a failure of the network, and keeps them for a repeat. */
 async function readAll(files) {
-  if (!files.length || files.length > MOST_FILES) {
-    throw new Trouble(`Choose from 1 to ${MOST_FILES} files, all of one person.`);
+  const { images } = session.limits;
+  if (!files.length || files.length > images) {
+    throw new Trouble(`Choose from 1 to ${images} files, all of one person.`);
   }
   const read = (file) => file.arrayBuffer().then(
     (bytes) => new File([bytes], file.name),

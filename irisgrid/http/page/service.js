@@ -7,8 +7,11 @@ const PATIENCE = 120;
 export const UNREACHABLE =
   "The service is not answering. Check your connection, and tell an administrator if this lasts.";
 
-/** `holder` has the name and rights of the token. `onRefused` is called when it is turned down. */
-export const session = { token: "", holder: null, onRefused() {} };
+/**
+ * `holder` has the name and rights of the token, and `limits` the service's limits. `onRefused` is
+ * called when the token is turned down.
+ */
+export const session = { token: "", holder: null, limits: null, onRefused() {} };
 export const may = (right) => session.holder.rights.includes(right);
 
 export class Trouble extends Error {
@@ -61,9 +64,9 @@ export const sentence = (text) =>
 export const lacking = (right) =>
   `Your token does not allow this. Ask an administrator for one with the right “${right}”.`;
 
-function explain(status, { code, detail }) {
+function explain(status, { code, detail, right }) {
   if (status === 401) return "That token is not valid. Check that you have copied all of it.";
-  if (status === 403 && code) return lacking(detail.split("'")[1]);
+  if (right) return lacking(right);
   if (status === 404 && code) return `${sentence(detail)} Check the name or number.`;
   if (status === 408) return "The files went too slowly. Try again on a better connection.";
   if (status === 413) return "The files are too large. Send fewer, or smaller ones.";

@@ -1,10 +1,7 @@
 // Figures in plain words.
 
 import { figure, link, named, quiet } from "./dom.js";
-import { may } from "./service.js";
-
-/** False match rates have been measured up to this score. */
-const MEASURED_UP_TO = 70;
+import { may, session } from "./service.js";
 
 export const count = (number) => number.toLocaleString("en");
 export const score = (value) => figure(value.toFixed(1));
@@ -27,7 +24,7 @@ function chanceOf(value) {
   const odds = new Intl.NumberFormat("en", {
     notation: "compact", compactDisplay: "long", maximumSignificantDigits: 1,
   }).format(10 ** (Math.min(value, 120) / 10)).replace(/^1 /, "a ");
-  const caveat = value > MEASURED_UP_TO ? " (extrapolated from smaller tests)" : "";
+  const caveat = value > session.limits.measured_score ? " (extrapolated from smaller tests)" : "";
   const how = value > 120 ? "less than" : "about";
   return `Unrelated eyes score this much ${how} once in ${odds} comparisons${caveat}.`;
 }

@@ -45,6 +45,7 @@ NEEDS = {
     ("GET", "/v1/export"): "export",
     ("POST", "/v1/import"): "import",
     ("GET", "/v1/token"): None,
+    ("GET", "/v1/limits"): None,
     ("GET", "/v1/status"): None,
     ("GET", "/metrics"): None,
 }
