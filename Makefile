@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := npx --yes @biomejs/biome@2.6.12
 
 .PHONY: demo test lint bench
 
@@ -14,6 +15,7 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) lint --error-on-warnings
 
 # MANIFESTS lists the real data sets, and OPTIONS goes to the command as it is.
 bench: .venv/installed-bench .venv/open-iris/installed
