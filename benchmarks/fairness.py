@@ -19,7 +19,7 @@ from benchmarks.distractors import load_sets
 from benchmarks.tables import print_table
 from benchmarks.timing import once, readable
 from cluster.defaults import DEFAULT_COST_LIMIT
-from cluster.requests import MAX_NAMED
+from cluster.model.names import MAX_NAMED
 from irisgrid.http.admission import MAX_REQUESTS_A_TOKEN
 from tests.support import IRISGRID, free_port, served, until
 from workers.oracles.choices import DEARER

@@ -10,7 +10,7 @@ import psutil
 from benchmarks.distractors import Splicer, load_sets
 from benchmarks.tables import print_table
 from benchmarks.timing import readable
-from cluster.model.records import Entries
+from cluster.model.buckets import Entries
 from cluster.shards.index import PageRequest, ProcessorIndex, Query
 from cluster.shards.index.processor import LARGEST_RUN
 from scheduler.options import SearchOptions

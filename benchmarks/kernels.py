@@ -11,7 +11,7 @@ import irisgrid
 from benchmarks import peers
 from benchmarks.index import index_of, request_for, whole_pages
 from benchmarks.timing import median_time, race
-from cluster.model.records import BUCKETS
+from cluster.model.buckets import BUCKETS
 from cluster.search.confirm import MatchCriteria, OracleQuestion, judge
 from cluster.store import Store
 from scheduler.options import SearchOptions

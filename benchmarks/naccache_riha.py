@@ -10,7 +10,7 @@ import click
 import numpy as np
 
 from benchmarks.tables import percent, print_table
-from cluster.model.records import Entries
+from cluster.model.buckets import Entries
 from cluster.shards.index import PageRequest, ProcessorIndex, Query
 from scheduler.covariance import Moments, NoiseModel
 from scheduler.protocols import START

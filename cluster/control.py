@@ -19,6 +19,8 @@ class RequestControl:
     def __init__(self, progress: Callable[[int, int], None] = lambda *_: None) -> None:
         #: Whose share of the cluster the work takes.
         self.caller = ""
+        #: Whether the caller has only a token, and so is bound by the registry's policy.
+        self.by_token = False
         self._progress = progress
         self._reason: Exception | None = None
         self._condition: Callable[[], None] = lambda: None

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from cluster.control import RequestControl
 from cluster.engine import Engine
-from cluster.model.records import BUCKETS
-from cluster.search.confirm import OracleQuestion, in_parcels, join_verdicts, judge
+from cluster.model.buckets import BUCKETS
+from cluster.search.confirm import OracleQuestion, confirm, in_parcels, join_verdicts
+from cluster.search.resources import Resources
 from cluster.shards.host import Assignment, Host
 from cluster.shards.index import PageRequest
 from cluster.shards.ranges.shard_map import equal_parts
 from cluster.store import GalleryState, Store
-from scheduler.protocols import Page, Verdicts
+from scheduler.protocols import Confirmed, Page
 from workers.cores import core_count, side_by_side
 from workers.errors import GalleryError
 
@@ -53,16 +54,20 @@ class LocalCompute:
         host.assign(Assignment(1, equal_parts(shards)))
         self.shards, self.shard_count = LocalShards(host), shards
 
-    def judge(self, questions: Sequence[OracleQuestion], control: RequestControl) -> list[Verdicts]:
+    def confirm(
+        self, questions: Sequence[OracleQuestion], control: RequestControl
+    ) -> list[Confirmed]:
         count = sum(len(question.candidates) for question in questions)
         size = max(math.ceil(count / self.shard_count), SMALLEST_PARCEL)
         parcels = list(in_parcels(questions, min(size, LARGEST_PARCEL)))
 
-        def judge_parcel(parcel: dict[int, OracleQuestion]) -> list[Verdicts]:
+        def confirm_parcel(parcel: dict[int, OracleQuestion]) -> list[Confirmed]:
             control.proceed()
-            return judge(self._store, list(parcel.values()))
+            return confirm(self._store, list(parcel.values()))
 
-        answers = side_by_side(self._threads, [partial(judge_parcel, parcel) for parcel in parcels])
+        answers = side_by_side(
+            self._threads, [partial(confirm_parcel, parcel) for parcel in parcels]
+        )
         return join_verdicts(len(questions), parcels, answers)
 
     def describe(self, state: GalleryState) -> None:
@@ -75,4 +80,9 @@ class LocalCompute:
 def open_local(location: str | Path, create: bool = False, shards: int | None = None) -> Engine:
     """By default there is a shard for each core, so that one search uses them all."""
     store = Store(location, create)
-    return Engine(store, LocalCompute(store, shards or core_count()))
+    engine = Engine(Resources(store, LocalCompute(store, shards or core_count())))
+    with ExitStack() as unless_opened:
+        unless_opened.callback(engine.close)
+        engine.heed_ledger()
+        unless_opened.pop_all()
+    return engine

@@ -11,6 +11,12 @@ def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def state_directory(name: str) -> Path:
+    """Where this user keeps the files of a gallery that has no directory."""
+    root = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(root) / "irisgrid" / name
+
+
 def own_folder(parent: Path) -> Path:
     """This user's folder in a place that all may write to, such as /tmp."""
     folder = parent / f"irisgrid-{os.getuid()}"

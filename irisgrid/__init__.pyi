@@ -1,17 +1,19 @@
 # The public names. Type checkers read this file, and so does __init__.py.
 
-from cluster.model.answers import Checkup as Checkup
+from cluster.model.answers import Authentication as Authentication
+from cluster.model.answers import Copied as Copied
 from cluster.model.answers import Duplicate as Duplicate
-from cluster.model.answers import Status as Status
-from cluster.model.errors import AlreadySettled as AlreadySettled
-from cluster.model.errors import UnknownCase as UnknownCase
-from cluster.registry.answers import Authentication as Authentication
-from cluster.registry.answers import Case as Case
-from cluster.registry.answers import Copied as Copied
-from cluster.registry.answers import Forgotten as Forgotten
-from cluster.registry.answers import ListedSubject as ListedSubject
-from cluster.registry.answers import Registration as Registration
-from cluster.registry.answers import SubjectRecord as SubjectRecord
+from cluster.model.answers import Erasure as Erasure
+from cluster.model.answers import Forgotten as Forgotten
+from cluster.model.answers import ListedSubject as ListedSubject
+from cluster.model.answers import Registration as Registration
+from cluster.model.answers import Restored as Restored
+from cluster.model.answers import SubjectRecord as SubjectRecord
+from cluster.model.case import Case as Case
+from cluster.model.event import Event as Event
+from cluster.model.policy import Policy as Policy
+from cluster.model.status import Checkup as Checkup
+from cluster.model.status import Status as Status
 from irisgrid.gallery.gallery import Gallery as Gallery
 from irisgrid.gallery.gallery import open as open
 from irisgrid.gallery.results import Enrolment as Enrolment
@@ -29,7 +31,9 @@ from irisgrid.research.inspection import inspect as inspect
 from irisgrid.research.matching import Comparison as Comparison
 from irisgrid.research.matching import compare as compare
 from irisgrid.research.matching import score_matrix as score_matrix
-from scheduler.results import Match as Match
+from scheduler.found import Match as Match
+from workers.errors import AgainstPolicy as AgainstPolicy
+from workers.errors import AlreadySettled as AlreadySettled
 from workers.errors import Busy as Busy
 from workers.errors import Cancelled as Cancelled
 from workers.errors import ClusterError as ClusterError
@@ -39,8 +43,10 @@ from workers.errors import InvalidRequest as InvalidRequest
 from workers.errors import IrisgridError as IrisgridError
 from workers.errors import RejectedImage as RejectedImage
 from workers.errors import TimedOut as TimedOut
+from workers.errors import UnknownCase as UnknownCase
 from workers.errors import UnknownSubject as UnknownSubject
 from workers.errors import UnreadableInput as UnreadableInput
+from workers.errors import WrongEye as WrongEye
 from workers.errors import WrongKey as WrongKey
 from workers.oracles.choices import PaperOracle as PaperOracle
 from workers.segmentation.contour import Contour as Contour

@@ -5,25 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workers.arrays import Bytes, Floats
-from workers.oracles.compare import compare_strips
-from workers.template.turning import reoriented
+from scheduler.options import charge
+from workers.arrays import Floats
 
-#: Probe images that score this much against each other count as one eye. Erring that way is safe.
-SAME_EYE = 25.0
-_HALF = 10 * math.log10(2)
-
-
-def group_eyes(strips: Sequence[Bytes]) -> tuple[int, ...]:
-    """Number the distinct eyes among a probe's images, by texture: labels can be wrong."""
-    eyes = list(range(len(strips)))
-    for a, strip in enumerate(strips[1:], 1):
-        # The mirror image doubles the chances, which costs `_HALF`.
-        either_way = [strip, reoriented(strip, "mirrored")]
-        scores = compare_strips(either_way, strips[:a], any_rotation=True).scores.max(axis=0)
-        for b in np.flatnonzero(scores - _HALF >= SAME_EYE):
-            eyes = [eyes[b] if eye == eyes[a] else eye for eye in eyes]
-    return tuple(eyes)
+_HALF = charge(2)
 
 
 def least_useful(threshold: float, eyes: Sequence[int]) -> float:
@@ -48,5 +33,5 @@ def fuse(scores: Floats, eyes: Sequence[int]) -> float:
         scores[a, j] + scores[b, k] for a, b in pairs for j in order[a] for k in order[b] if j != k
     )
     fisher = total - 10 * math.log10(1 + total * math.log(10) / 10)
-    charge = 10 * math.log10(len(pairs) * templates * (templates - 1) / scores.size)
-    return max(float(scores.max()) - _HALF, float(fisher) - max(charge, 0) - _HALF, 0)
+    for_pairs = charge(len(pairs) * templates * (templates - 1) / scores.size)
+    return max(float(scores.max()) - _HALF, float(fisher) - for_pairs - _HALF, 0)

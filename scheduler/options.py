@@ -30,7 +30,7 @@ REFINED_FROM = 1000
 class SearchOptions:
     #: Return every confirmed subject, and not only the first.
     all: bool = False
-    #: The share of strangers that may be matched to someone. None leaves it to `threshold_for`.
+    #: The share of strangers that may be matched to someone. None leaves it to the policy.
     fpir: float | None = None
     shortlist: int | Literal["all"] | None = None
     exclude: tuple[str, ...] = ()
@@ -58,18 +58,11 @@ class SearchOptions:
             raise InvalidRequest(f"{self.oracle.name} is not calibrated: give it a threshold")
         check_rotation(self.oracle, self.any_rotation)
 
-    def threshold_for(self, comparisons: int, with_one_subject: int = 0) -> float:
-        """The score to reach when a stranger has this many chances of a false match.
-
-        To name subjects is to claim an identity. Given the most comparisons with any one of them,
-        the default is never looser than that of a one-to-one verification.
-        """
+    def threshold_for(self, comparisons: int) -> float:
+        """The score to reach when a stranger has this many chances of a false match."""
         if self.threshold is not None:
             return self.threshold
-        searching = _score_for(comparisons, self.fpir or DEFAULT_FPIR)
-        if self.fpir or not with_one_subject:
-            return searching
-        return max(searching, _score_for(with_one_subject, DEFAULT_FMR))
+        return threshold_at(comparisons, self.fpir or DEFAULT_FPIR)
 
     def shortlist_for(self, templates: int, views: int = 1) -> int:
         """Each view of the probe gives every template another chance to look like it."""
@@ -84,8 +77,14 @@ class SearchOptions:
         return self.oracle.sign * score
 
 
-def _score_for(comparisons: int, false_match_rate: float) -> float:
-    return 10 * (math.log10(max(comparisons, 1)) - math.log10(false_match_rate))
+def charge(tries: float) -> float:
+    """How much higher chance alone scores, given this many tries in place of one."""
+    return 10 * math.log10(max(tries, 1))
+
+
+def threshold_at(tries: float, false_matches: float) -> float:
+    """The score that chance reaches so often in so many tries."""
+    return charge(tries) - 10 * math.log10(false_matches)
 
 
 def share_of(comparisons: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from scheduler.results import Match
+from scheduler.found import Match
 from workers.ranking.order import Key
 
 #: The keys before and after every candidate's.
@@ -13,7 +13,7 @@ START: Key = (-math.inf, 0, 0)
 END: Key = (math.inf, 0, 0)
 
 #: For each record that the oracle has settled: its subject's best match if it is the probe's.
-Verdicts = Mapping[int, Match | None]
+Confirmed = Mapping[int, Match | None]
 
 
 class Candidate(NamedTuple):
@@ -58,5 +58,5 @@ class CandidateStreams(Protocol):
 
 
 class AskOracle(Protocol):
-    def __call__(self, questions: Mapping[int, Sequence[Candidate]], /) -> Mapping[int, Verdicts]:
+    def __call__(self, questions: Mapping[int, Sequence[Candidate]], /) -> Mapping[int, Confirmed]:
         """Both are by the probe's place. A candidate without a verdict is not the probe's."""

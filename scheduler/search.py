@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from scheduler.found import Found
 from scheduler.protocols import AskOracle, CandidateStreams, Page
-from scheduler.results import Found
 from scheduler.shortlist import ShortList, ShortListRules
 
 

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from scheduler.found import Found, Match
 from scheduler.merge import MergedStream
-from scheduler.protocols import Candidate, Page, PageWanted, Verdicts
-from scheduler.results import Found, Match
+from scheduler.protocols import Candidate, Confirmed, Page, PageWanted
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class ShortList:
 
     @property
     def found(self) -> Found:
-        return Found(tuple(self._matches.values()), self._oracle_calls, self._queue.scanned)
+        matches, people = tuple(self._matches.values()), tuple(self._matches)
+        return Found(matches, self._oracle_calls, self._queue.scanned, people=people)
 
     def pages_wanted(self) -> list[PageWanted]:
         length = self._rules.length
@@ -74,7 +75,7 @@ class ShortList:
         self._oracle_calls += len(new)
         return new
 
-    def settle(self, verdicts: Verdicts) -> None:
+    def settle(self, verdicts: Confirmed) -> None:
         """Go through the batch in order, as if the oracle had been asked about one at a time."""
         self._verdicts |= verdicts
         for candidate in self._batch:

@@ -7,6 +7,14 @@ import irisgrid
 from tests.postgres import running_postgres
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state_directory(tmp_path_factory):
+    """A gallery in PostgreSQL keeps files there, which must not land in the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with running_postgres() as url:

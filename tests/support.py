@@ -18,7 +18,6 @@ import pytest
 from PIL import Image
 
 import irisgrid
-from cluster.store import Store
 from workers.synthetic import Capture, render_eye
 from workers.template.strip import SHAPE
 
@@ -106,8 +105,8 @@ def masked_strip(seed):
 
 
 def audit_of(location):
-    with closing(Store(location)) as store:
-        return list(store.audit())
+    with irisgrid.open(location) as gallery:
+        return list(gallery.events())
 
 
 def subjects(result):

@@ -28,13 +28,42 @@ class NoIris(UnreadableInput):
 class InvalidRequest(IrisgridError, ValueError):
     """An argument is out of range, or contradicts another or the gallery."""
 
+    #: For the record of events, where the message itself, with its names and files, must not go.
+    in_brief = "the request does not fit the gallery"
+
 
 class UnknownSubject(InvalidRequest):
     """No one is enrolled under a name that the request depends on."""
 
+    in_brief = "there is no such subject"
+
     @classmethod
     def named(cls, name: str) -> "UnknownSubject":
         return cls(f"there is no such subject: {name!r}")
+
+
+class UnknownCase(InvalidRequest):
+    """No case has the number that the request depends on."""
+
+    in_brief = "there is no such case"
+
+
+class AlreadySettled(InvalidRequest):
+    """The case has been settled in another way, or has changed since the reviewer saw it."""
+
+    in_brief = "the case was no longer open"
+
+
+class WrongEye(InvalidRequest):
+    """A capture does not show that it is its subject's eye."""
+
+    in_brief = "a capture does not match the subject's eyes"
+
+
+class AgainstPolicy(InvalidRequest):
+    """The registry's policy does not allow what was asked for."""
+
+    in_brief = "the policy does not allow it"
 
 
 class GalleryError(IrisgridError):

@@ -1,59 +1,67 @@
-"""What a gallery answers, other than to a search."""
+"""What a registry answers. As JSON, these are the lines that `--json` prints."""
 
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
+from typing import Literal
 
-from cluster.model.records import Damage, DatedRecord
-from cluster.shards.ranges.shard_map import ReplicaState
-from workers.eyes import Eye
+from cluster.model.capture import DatedRecord, Standing
+from cluster.model.case import Case
+from cluster.model.event import as_iso
+from scheduler.found import Match
+from scheduler.rule import Verdict
+from workers.template.label import Eye
 from workers.template.orientation import Orientation
 from workers.template.template import Template
 
-
-@dataclass(frozen=True)
-class ShardStatus:
-    """One replica of one shard."""
-
-    #: The address of its node, or None while it does not answer.
-    node: str | None
-    templates: int
-    #: How many enrolled or deleted records it has yet to catch up with. A search waits for them.
-    lag: int
-    #: The first and last of its buckets.
-    buckets: tuple[int, int]
-    state: ReplicaState
+RegistrationStatus = Literal["enrolled", "already_enrolled", "duplicate", "rejected", "error"]
+AuthenticationStatus = Literal[
+    "match", "no_match", "unknown_subject", "locked", "rejected", "error"
+]
 
 
 @dataclass(frozen=True)
-class ClusterStatus:
-    nodes: tuple[str, ...]
-    schedulers: int
-    shards: tuple[ShardStatus, ...]
-    #: Requests accepted and not yet answered.
-    queue_depth: int
-    dead_letters: int
-    #: Copies asked of each shard, and the fewest that any shard has loaded and answering.
-    copies_wanted: int
-    copies_held: int
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether every shard has a replica that answers."""
-        heard = {shard.buckets for shard in self.shards if shard.node}
-        return all(shard.buckets in heard for shard in self.shards)
+class Registration:
+    subject: str | None
+    status: RegistrationStatus
+    #: Why the person was not enrolled, or why one of their several images was left out.
+    reason: str | None = None
+    problems: tuple[str, ...] = ()
+    #: Whom a duplicate matches, best first.
+    candidates: tuple[Match, ...] = ()
+    case: int | None = None
 
 
 @dataclass(frozen=True)
-class Status:
-    subjects: int
-    templates: int
-    measures: tuple[str, ...]
-    noise: tuple[float, ...]
-    shards: int
-    format: int
-    #: The number of the latest record enrolled or deleted.
-    newest: int
-    cluster: ClusterStatus | None = None
+class Intake:
+    """What became of one record of a bulk enrolment."""
+
+    status: Literal["enrolled", "already_enrolled", "rejected", "error"]
+    #: Why it was refused, or is unconfirmed.
+    objection: str | None = None
+
+
+@dataclass(frozen=True)
+class EyeScore:
+    """The best comparison of one of the eyes that were presented."""
+
+    #: The label of the enrolled capture that it matches. If it matches none, its own label.
+    eye: Eye | None
+    score: float
+    #: The number of the enrolled capture that is most like it.
+    capture: int
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Authentication:
+    #: Under their present name, if the one that was claimed has been merged or changed.
+    subject: str
+    status: AuthenticationStatus
+    reason: str | None = None
+    #: Of all the eyes together. These two are None if nothing was compared.
+    score: float | None = None
+    threshold: float | None = None
+    eyes: tuple[EyeScore, ...] = ()
+    verdict: Verdict = "cannot_tell"
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,12 @@ class Duplicate:
     score: float
     #: Which way round the one's best image is against the other's.
     orientation: Orientation = "upright"
+
+
+@dataclass(frozen=True)
+class ListedSubject:
+    subject: str
+    templates: int
 
 
 @dataclass(frozen=True)
@@ -84,21 +98,70 @@ class EnrolledImage:
 
 
 @dataclass(frozen=True)
-class WriteStatus:
-    #: Whether the subject asked about is enrolled.
-    enrolled: bool
-    #: The write's answer, if it has been carried out.
-    answer: tuple[bool | int | str, ...] | None
+class CaptureDetails:
+    capture: int
+    eye: Eye | None
+    #: When it was enrolled, in ISO 8601, if that is known.
+    time: str | None
+    source: str
+    #: The score that a good capture of the same eye can be expected to reach against it.
+    quality: int
+    problems: tuple[str, ...]
+    measurements: dict[str, float]
+    standing: Standing
+    #: Captures with the same number, 1 or 2, are of one eye. None unless it is confirmed or forced.
+    eye_number: int | None
 
 
 @dataclass(frozen=True)
-class Checkup:
-    #: How many templates were verified.
-    intact: int
-    damage: tuple[Damage, ...]
-    #: Whether what was damaged has been removed.
-    repaired: bool
+class SubjectRecord:
+    """All that is kept of a subject, but for the irises themselves."""
+
+    subject: str
+    #: Each from the first capture that has it.
+    measurements: dict[str, float]
+    captures: tuple[CaptureDetails, ...]
+    cases: tuple[Case, ...]
+    #: Those that were merged into this subject, or that it had before.
+    other_names: tuple[str, ...] = ()
+    #: Why they could not give an iris, or both.
+    exception: str | None = None
 
 
-def as_iso(seconds: int | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat()
+@dataclass(frozen=True)
+class Erasure:
+    subject: str
+    #: How many templates were erased under this name.
+    deleted: int
+    #: Whether there was anything to erase. If not, `reason` says why.
+    found: bool = field(default=False, kw_only=True)
+    reason: str | None = field(default=None, kw_only=True)
+    #: The person's other names, which are erased with this one.
+    other_names: tuple[str, ...] = field(default=(), kw_only=True)
+    #: Applicants who were taken for this person, and whose waiting captures have gone too.
+    applicants: tuple[str, ...] = field(default=(), kw_only=True)
+    #: Subjects who were in an open case with this person. They stay, and may be the same person.
+    may_remain: tuple[str, ...] = field(default=(), kw_only=True)
+
+
+@dataclass(frozen=True)
+class Forgotten(Erasure):
+    #: How many events had one of the names.
+    audit_entries: int
+
+
+@dataclass(frozen=True)
+class Copied:
+    subject: str
+    status: Literal["copied", "already_there", "error"]
+    #: How many were added.
+    templates: int = 0
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Restored:
+    templates: int
+    #: Of what the backup held: people who have been erased since, and tokens that were revoked.
+    erased_again: int
+    revoked_again: int

@@ -1,79 +1,157 @@
-"""What the store keeps of a case: a suspicion that two names are one person, and its outcome."""
+"""A case: a suspicion that two names are one person, and its outcome.
+
+The question of a case never changes. When its people do, it is superseded by a new one, so that a
+decision is about what its reviewer saw. Nor does a decision change: reopening makes a new case too.
+"""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from workers.eyes import Eye
+from cluster.model.checked import Checked, numbering, rate
+from cluster.model.event import as_iso
+from scheduler.found import Match
+from scheduler.options import SearchOptions
+from workers.template.label import Eye
 from workers.template.orientation import Orientation
 
-#: The first three are a reviewer's decisions. A case is `erased` along with one of its people, and
-#: `superseded` when a merge has left its question to another case.
-Outcome = Literal["merged", "distinct", "refused", "erased", "superseded"]
-#: Stands for a name that has been taken out of the record. No subject can have it.
-FORGOTTEN = ""
+CaseNumber = Annotated[int, numbering("a case")]
+Decision = Literal["merged", "distinct", "refused"]
+#: A case is `erased` along with one of its people, and `superseded` when one of them has changed.
+CaseOutcome = Literal[Decision, "erased", "superseded"]
 
 
 @dataclass(frozen=True)
-class CaseParty:
-    """One of the people in a case."""
+class DuplicateCheck(Checked):
+    """How someone is checked against everyone else. A case keeps the one that opened it."""
 
-    #: Their name when the case was opened, and their name after any merges since.
+    #: The share of newcomers who may get a false case. None leaves it to the policy.
+    fpir: Annotated[float, rate("FPIR", "1e-4")] | None = None
+    any_rotation: bool = False
+
+    @property
+    def options(self) -> SearchOptions:
+        return SearchOptions(all=True, fpir=self.fpir, any_rotation=self.any_rotation)
+
+
+USUAL_CHECK = DuplicateCheck()
+
+
+@dataclass(frozen=True)
+class Party:
+    """One of the people in a case, as they were when it was opened."""
+
+    person: int
     name: str
-    subject: str
-    #: False for an applicant who waits or was refused, and for someone who has been erased.
-    enrolled: bool = True
     #: How the case's first party matches this one.
-    score: float = 0.0
     eye: Eye | None = None
+    score: float = 0.0
     rotation_deg: float = 0.0
     orientation: Orientation = "upright"
-    #: An earlier case has found this one distinct from the first party.
-    cleared: bool = False
+
+    @classmethod
+    def of(cls, person: int, match: Match) -> "Party":
+        return cls(person, *vars(match).values())
+
+    @property
+    def match(self) -> Match:
+        return Match(self.name, self.eye, self.score, self.rotation_deg, self.orientation)
 
 
 @dataclass(frozen=True)
 class StoredCase:
     number: int
-    #: The applicant, or the first of a pair of subjects, and then whoever they may be.
-    parties: tuple[CaseParty, ...]
+    #: An applicant and whoever they may be, best first; or else two subjects. An applicant is a
+    #: newcomer, or a subject who has come with their second eye.
+    parties: tuple[Party, ...]
     has_applicant: bool
     #: Times are in seconds since 1970.
     opened: int
     opened_by: str
     #: The score that a match needed, if that is known.
     threshold: float | None = None
-    #: How many of the applicant's captures wait with the case.
+    check: DuplicateCheck = USUAL_CHECK
+    #: How many of the applicant's captures wait with the case, and why one eye was enough.
     waiting: int = 0
-    outcome: Outcome | None = None
+    exception: str | None = None
+    outcome: CaseOutcome | None = None
+    #: The id of the party who stayed in a merge.
+    merged_into: int | None = None
     settled: int | None = None
     settled_by: str | None = None
     note: str = ""
     #: The case in which the question went on, if this one did not end it.
     next_case: int | None = None
+    #: The case that asks again, if the decision has been undone. That one keeps the reason.
+    reopened_as: int | None = None
+    reopened_because: str = ""
 
     @property
-    def suspects(self) -> list[CaseParty]:
-        """Those whom the first party may be."""
-        return [party for party in self.parties[1:] if not party.cleared]
+    def first(self) -> Party:
+        return self.parties[0]
 
     @property
-    def names(self) -> set[str]:
-        """Every name under which the case can be found."""
-        return {name for p in self.parties for name in (p.name, p.subject)} - {FORGOTTEN}
+    def suspects(self) -> tuple[Party, ...]:
+        return self.parties[1:]
 
-    def keeps_waiting(self, name: str) -> bool:
-        return bool(self.waiting) and self.parties[0].name == name
+    @property
+    def terms(self) -> dict[str, Any]:
+        """What a case keeps that goes on from this one."""
+        return {"threshold": self.threshold, "check": self.check, "exception": self.exception}
 
-    def tells_apart(self, a: str, b: str) -> bool:
-        """Whether it has settled that two enrolled subjects are different people."""
-        first = self.parties[0]
-        return first.enrolled and any(
-            {first.subject, other.subject} == {a, b}
-            for other in self.parties[1:]
-            if other.enrolled and (other.cleared or self.outcome == "distinct")
+    def across_from(self, people: set[int]) -> set[int]:
+        """The ids that the case sets against any of these."""
+        suspects = {party.person for party in self.suspects}
+        if self.first.person in people:
+            return suspects
+        return {self.first.person} if suspects & people else set()
+
+
+@dataclass(frozen=True)
+class Case:
+    """A case as users see it."""
+
+    case: int
+    #: The applicant, if there is one, comes first. The names are those that the reviewer saw.
+    subjects: tuple[str, ...]
+    score: float
+    #: Times are in ISO 8601.
+    opened: str | None
+    opened_by: str
+    #: Who asked to be registered. None in a case of two enrolled subjects.
+    applicant: str | None
+    #: How the first subject matches each of the others, best first.
+    candidates: tuple[Match, ...]
+    threshold: float | None
+    #: None while the case is open.
+    outcome: CaseOutcome | None
+    merged_into: str | None
+    settled: str | None
+    settled_by: str | None
+    note: str
+    #: The case in which the question went on, if this one did not end it.
+    next_case: int | None
+    #: The case that asks again, if the decision has been undone.
+    reopened_as: int | None
+    #: Why, if this case asks again about a decision that was undone.
+    reopened_because: str
+
+    @classmethod
+    def of(cls, case: StoredCase) -> "Case":
+        return cls(
+            case.number,
+            tuple(party.name for party in case.parties),
+            max(party.score for party in case.suspects),
+            as_iso(case.opened),
+            case.opened_by,
+            case.first.name if case.has_applicant else None,
+            tuple(party.match for party in case.suspects),
+            case.threshold,
+            case.outcome,
+            next((p.name for p in case.parties if p.person == case.merged_into), None),
+            as_iso(case.settled),
+            case.settled_by,
+            case.note,
+            case.next_case,
+            case.reopened_as,
+            case.reopened_because,
         )
-
-    def asks_about(self, a: str, b: str) -> bool:
-        """Whether it is an open case of these two enrolled subjects."""
-        is_open_pair = not self.outcome and not self.has_applicant
-        return is_open_pair and {party.subject for party in self.parties} == {a, b}

@@ -1,88 +1,205 @@
-"""A person has two eyes. An image that is plainly neither, or the wrong one, is someone's mistake.
+"""A person has two eyes, and each capture belongs to one of them.
 
-Only good images can plainly differ, so a poor one is never objected to, and rules nothing out.
+Captures that match each other are one eye's. Such a group joins an eye that it matches, or becomes
+an eye that the person still lacks. Where groups compete for an eye, the largest has it.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeVar
 
-from cluster.model.records import StoredCapture
-from cluster.store import Reader
-from scheduler.fusion import SAME_EYE, group_eyes
-from workers.arrays import Bytes
-from workers.eyes import Eye
-from workers.oracles.compare import compare_strips
+from cluster.model.capture import NewCapture, StoredCapture
+from scheduler.rule import CHANCE, GOOD, Captured, Likeness
+from workers.template.label import Eye, are_opposite
 
-#: An image of at least this reach is good. In the real sets, no two images of one eye that both
-#: reach 280 score under `SAME_EYE`. `python -m benchmarks.two_eyes` counts the mistakes that this
-#: lets through, and the right images that it refuses.
-GOOD = 300
-#: Two images that score this much are plainly of one eye.
-PLAINLY_ALIKE = 80
-#: A new image is compared with this many of the best under each label.
-REFERENCES = 8
+#: Two captures of this reach that score as by chance are taken for a person's two eyes. In the
+#: development halves of the real sets, 5 of 23,000 pairs of one eye would be.
+FAIR = 200
+#: A capture is compared with this many of the best of each group, and of this many groups.
+REFERENCES, GROUPS = 8, 10
+
+Rated = TypeVar("Rated", Captured, StoredCapture)
 
 
-class LabelledStrip(NamedTuple):
-    eye: Eye | None
-    quality: int
-    strip: Bytes
+class Fit(NamedTuple):
+    """What a capture is to a person."""
+
+    #: - `joins` an eye that was held, or `founds` a new one;
+    #: - `unclear`: it matches no eye, but it or they are too poor for that to prove anything;
+    #: - `differs`: it plainly is not the eye that it would have to be;
+    #: - `mislabelled`: it matches an eye that has the other label.
+    kind: Literal["joins", "founds", "unclear", "differs", "mislabelled"]
+    #: The number of the eye that it belongs to or, if none, of the one that it would be forced on.
+    eye: int
+    #: That eye's label.
+    label: Eye | None
+    #: What is wrong, as the end of a sentence about the capture.
+    objection: str | None = None
+    #: The captures that came with it and won have no better claim than it has.
+    is_tied: bool = False
 
 
-Labelled = TypeVar("Labelled", LabelledStrip, StoredCapture)
+@dataclass(eq=False)
+class _Group:
+    #: Places among all the captures, the held ones first.
+    members: list[int]
+    eye: int | None = None
+    #: The best score of any member against each of the captures that it met.
+    met: dict[int, float] = field(default_factory=dict)
 
 
-def references(images: Sequence[Labelled]) -> list[Labelled]:
-    ranked = sorted(images, key=lambda image: -image.quality)
-    by_label = ([image for image in ranked if image.eye == eye] for eye in ("left", "right", None))
-    return [image for group in by_label for image in group[:REFERENCES]]
+def best_of(captures: Iterable[Rated], count: int = REFERENCES) -> list[Rated]:
+    return sorted(captures, key=lambda capture: -capture.quality)[:count]
 
 
-def labelled_strips(
-    moment: Reader, captures: Sequence[StoredCapture], newest: int
-) -> list[LabelledStrip]:
-    """The references among some enrolled captures."""
-    best = references(captures)
-    strips = moment.strips([capture.record for capture in best], newest)
-    return [LabelledStrip(capture.eye, capture.quality, strips[capture.record]) for capture in best]
+def references(captures: Sequence[StoredCapture]) -> list[StoredCapture]:
+    """Those that stand for each of a person's eyes, and for any captures that belong to neither."""
+    return [
+        one for eye in (1, 2, None) for one in best_of(c for c in captures if c.eye_number == eye)
+    ]
 
 
-class SubjectsEyes:
-    def __init__(self, enrolled: Sequence[LabelledStrip]) -> None:
-        self._enrolled = list(enrolled)
-        self._distinct: int | None = None
+def fit_to_eyes(
+    held: Sequence[Captured], new: Sequence[Captured], vouched: Sequence[bool]
+) -> list[Fit]:
+    """A fit for each new capture. One that is not vouched for can join an eye, but found none."""
+    if not held and len(new) == 1 and vouched[0]:
+        return [Fit("founds", 1, new[0].label)]
+    return _Sorting(held, new, vouched).fits()
 
-    def add(self, image: LabelledStrip) -> None:
-        self._enrolled, self._distinct = references([*self._enrolled, image]), None
 
-    def objection_to(self, image: LabelledStrip) -> str | None:
-        if image.quality < GOOD or not self._enrolled:
-            return None
-        strips = [known.strip for known in self._enrolled]
-        # The full circle costs four times as much, and most images are settled without it.
-        for any_rotation in (False, True):
-            row = compare_strips([image.strip], strips, any_rotation=any_rotation).scores[0]
-            scored = list(zip(self._enrolled, row.tolist(), strict=True))
-            if any(score >= SAME_EYE and not _opposite(known, image) for known, score in scored):
-                return None
-        if other := next((known for known, score in scored if score >= PLAINLY_ALIKE), None):
-            return f"this image is labelled {image.eye}, but shows the eye enrolled as {other.eye}"
-        if image.eye and any(k.eye == image.eye and k.quality >= GOOD for k in self._enrolled):
-            return f"this image does not show the eye enrolled as {image.eye}"
-        if self._count_distinct() >= 2:
-            return "this image shows neither of the two eyes that are enrolled"
+def with_eyes(captures: Sequence[Captured]) -> list[Captured]:
+    """One person's captures, each with the eye that it is or is nearest to."""
+    fits = fit_to_eyes([], captures, [True] * len(captures))
+    return [one._replace(eye=fit.eye) for one, fit in zip(captures, fits, strict=True)]
+
+
+def placed(capture: NewCapture, fit: Fit, force: bool = False) -> NewCapture:
+    """The capture with its eye and standing, should it be kept."""
+    if not fit.objection:
+        return replace(capture, eye_number=fit.eye, standing="confirmed")
+    if force:
+        return replace(capture, eye_number=fit.eye, standing="forced")
+    return replace(
+        capture, eye_number=None, standing="unconfirmed" if fit.kind == "unclear" else "stray"
+    )
+
+
+class _Sorting:
+    def __init__(
+        self, held: Sequence[Captured], new: Sequence[Captured], vouched: Sequence[bool]
+    ) -> None:
+        self._all, self._first_new = [*held, *new], len(held)
+        self._vouched = [True] * len(held) + [*vouched]
+        self._likeness = Likeness([capture.strip for capture in self._all])
+        owned = ([n for n, one in enumerate(held) if one.eye == eye] for eye in (1, 2))
+        self._groups = [_Group(own, eye) for eye, own in enumerate(owned, 1) if own]
+        self._eyes = list(self._groups)
+
+    def fits(self) -> list[Fit]:
+        for place in range(self._first_new, len(self._all)):
+            self._gather(place)
+        fits: dict[int, Fit] = {}
+        loose = [group for group in self._groups if not group.eye]
+        for group in sorted(loose, key=lambda group: (*self._claim(group), -group.members[0]))[
+            ::-1
+        ]:
+            if refusal := self._found(group):
+                fits |= dict.fromkeys(group.members, refusal)
+        for group in self._eyes:
+            fits |= {place: self._within(group, place) for place in group.members}
+        return [fits[place] for place in range(self._first_new, len(self._all))]
+
+    def _gather(self, place: int) -> None:
+        """Put a capture with those that it matches, which makes one group of them."""
+        largest = sorted(self._groups, key=lambda group: (not group.eye, -len(group.members)))
+        owners = {n: group for group in largest[:GROUPS] for n in self._best(group)}
+        scores = self._likeness.of(place, list(owners)).tolist() if owners else []
+        met = dict(zip(owners, scores, strict=True))
+        alike = [n for n in sorted(met, key=met.__getitem__)[::-1] if met[n] >= Likeness.MATCH]
+        matched = list(dict.fromkeys(owners[n] for n in alike))
+        self._groups.append(own := _Group([place], met=met))
+        home = next((group for group in matched if group.eye), matched[0] if matched else own)
+        for group in (*matched, own):
+            if group is not home and not group.eye:
+                home.members = sorted(home.members + group.members)
+                home.met |= {n: max(s, home.met.get(n, s)) for n, s in group.met.items()}
+                self._groups.remove(group)
+
+    def _found(self, group: _Group) -> Fit | None:
+        """Make the group an eye, or else say why not."""
+        label, eyes = self._label(group), self._eyes
+        rivals = [eye for eye in eyes if label and self._label(eye) == label]
+        if not rivals and len(eyes) == 2:
+            rivals = [eye for eye in eyes if not are_opposite(self._label(eye), label)]
+        free = 3 - (eyes[0].eye or 0) if eyes else 1
+        if rivals or len(eyes) == 2:
+            return self._refusal(group, rivals or eyes)
+        is_vouched = any(self._vouched[n] for n in group.members)
+        if not (is_vouched and all(self._is_other_eye(group, eye) for eye in eyes)):
+            why = "matches no other capture, and is too poor to show that it is the other eye"
+            return Fit("unclear", free, label, why)
+        group.eye = free
+        eyes.append(group)
         return None
 
-    def _count_distinct(self) -> int:
-        """Images that share a label are of one eye, even where they do not match."""
-        if self._distinct is None:
-            groups = group_eyes([known.strip for known in self._enrolled])
-            pairs = list(zip(groups, self._enrolled, strict=True))
-            labels = {group: known.eye for group, known in pairs if known.eye}
-            good = {labels.get(group, group) for group, known in pairs if known.quality >= GOOD}
-            self._distinct = len(good)
-        return self._distinct
+    def _is_other_eye(self, group: _Group, eye: _Group) -> bool:
+        if are_opposite(self._label(group), self._label(eye)):
+            return True
+        # Captures that match each other have shown that they are good enough.
+        are_fair = all(len(g.members) > 1 or self._quality(g) >= FAIR for g in (group, eye))
+        return are_fair and self._score(group, eye) < CHANCE
+
+    def _refusal(self, group: _Group, rivals: Sequence[_Group]) -> Fit:
+        nearest = max(rivals, key=lambda rival: self._score(group, rival))
+        label, eye = self._label(nearest), nearest.eye or 1
+        is_tied = any(self._is_new(r) and self._claim(r) == self._claim(group) for r in rivals)
+        which = f"the eye enrolled as {label}" if label and len(rivals) == 1 else None
+        qualities = map(self._quality, (group, *rivals))
+        if min(qualities) >= GOOD and self._score(group, nearest) < CHANCE:
+            neither = "shows neither of the two eyes that are enrolled"
+            why = f"does not show {which}" if which else neither
+            return Fit("differs", eye, label, why, is_tied)
+        why = f"does not match {which or 'either eye'}, though the captures are too poor to be sure"
+        return Fit("unclear", eye, label, why, is_tied)
+
+    def _within(self, group: _Group, place: int) -> Fit:
+        given, label, eye = self._all[place].label, self._label(group), group.eye or 1
+        others = [self._label(other) for other in self._eyes if other is not group]
+        if are_opposite(given, label):
+            votes = Counter(self._all[n].label for n in group.members)
+            why = f"is labelled {given}, but shows the eye enrolled as {label}"
+            return Fit(
+                "mislabelled", eye, label, why, self._is_new(group) and votes[given] == votes[label]
+            )
+        if given in others and given and not self._held_label(group):
+            return Fit("mislabelled", eye, None, f"does not show the eye enrolled as {given}")
+        return Fit("founds" if self._is_new(group) else "joins", eye, label)
+
+    def _claim(self, group: _Group) -> tuple[int, bool]:
+        return len(group.members), self._quality(group) >= FAIR
+
+    def _label(self, group: _Group) -> Eye | None:
+        return self._held_label(group) or _commonest(self._all[n].label for n in group.members)
+
+    def _held_label(self, group: _Group) -> Eye | None:
+        return _commonest(self._all[n].label for n in group.members if n < self._first_new)
+
+    def _is_new(self, group: _Group) -> bool:
+        return group.members[0] >= self._first_new
+
+    def _best(self, group: _Group) -> list[int]:
+        return sorted(group.members, key=lambda n: -self._all[n].quality)[:REFERENCES]
+
+    def _quality(self, group: _Group) -> float:
+        return max(self._all[n].quality for n in group.members)
+
+    def _score(self, a: _Group, b: _Group) -> float:
+        scores = (x.met[n] for x, y in ((a, b), (b, a)) for n in y.members if n in x.met)
+        return max(scores, default=0)
 
 
-def _opposite(a: LabelledStrip, b: LabelledStrip) -> bool:
-    return {a.eye, b.eye} == {"left", "right"}
+def _commonest(labels: Iterable[Eye | None]) -> Eye | None:
+    """The first, where two are as common."""
+    return next((label for label, _ in Counter(filter(None, labels)).most_common(1)), None)

@@ -1,1 +1,1 @@
-"""A registry's daily work: registering, settling cases, correcting, erasing and looking up."""
+"""A registry's operations: a file for each, and a class for each request."""

@@ -1,166 +1,181 @@
-"""Looking through a registry: its subjects, its cases and its audit record, a page at a time."""
+"""Looking through a registry: its subjects, their irises and its cases, a page at a time."""
 
-import math
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 from cluster.control import RequestControl
-from cluster.engine import Engine
-from cluster.model.answers import EnrolledImage, as_iso
-from cluster.model.names import canonical, check_name
-from cluster.registry.answers import CaptureDetails, Case, ListedSubject, SubjectRecord
-from cluster.registry.casework import case_numbered, require_number
-from cluster.requests import Request
-from cluster.store import Reader, audit
-from workers.errors import GalleryError, InvalidRequest, UnknownSubject
+from cluster.gate.bearers import aliases_of, case_numbered, ids_of, subject_named
+from cluster.model.answers import CaptureDetails, EnrolledImage, ListedSubject, SubjectRecord
+from cluster.model.case import Case, CaseNumber
+from cluster.model.event import Account, Words, as_iso, counted, listing, say
+from cluster.model.names import Name, canonical, check_name
+from cluster.model.person import Person
+from cluster.request import Read
+from cluster.search.resources import Resources
+from cluster.store import Reader
+from workers.errors import InvalidRequest
 
 MAX_PAGE = 1000
 
 
+def _check_page(limit: int) -> None:
+    if not 0 < limit <= MAX_PAGE:
+        raise InvalidRequest(f"a page has 1 to {MAX_PAGE:,} lines")
+
+
+def _check_start(name: str) -> None:
+    if name:
+        check_name(name)
+
+
+PageSize = Annotated[int, _check_page]
+
+
 @dataclass(frozen=True)
-class List(Request[tuple[ListedSubject, ...]]):
+class List(Read[tuple[ListedSubject, ...]]):
     """Subjects in the order of their names."""
 
+    action = "list subjects"
+
     #: Begin at this name, or just after it.
-    start: str = ""
+    start: Annotated[str, _check_start] = ""
     skip_start: bool = False
-    limit: int = MAX_PAGE
+    limit: PageSize = MAX_PAGE
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        _require_page(self.limit)
-        if self.start:
-            check_name(self.start)
-
-    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[ListedSubject, ...]:
-        rows = engine.store.names_from(self.start, self.limit + 1)
-        engine.store.note(self.receipt(), [])
+    def carry_out(self, resources: Resources, control: RequestControl) -> tuple[ListedSubject, ...]:
+        rows = resources.store.names_from(self.start, self.limit + 1)
         wanted = [row for row in rows if not (self.skip_start and row[0] == self.start)]
         return tuple(ListedSubject(*row) for row in wanted[: self.limit])
 
-
-@dataclass(frozen=True)
-class Show(Request[SubjectRecord]):
-    subject: str
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_name(self.subject)
-
-    def carry_out(self, engine: Engine, control: RequestControl) -> SubjectRecord:
-        with engine.store.snapshot() as moment:
-            record = record_of(moment, self.subject)
-        engine.store.note(self.receipt(), [record.subject])
-        return record
+    def account(self, answer: tuple[ListedSubject, ...]) -> Account:
+        return _shown(len(answer), "name")
 
 
 @dataclass(frozen=True)
-class Cases(Request[tuple[Case, ...]]):
-    """The open cases, or the settled ones, oldest first."""
+class Show(Read[SubjectRecord]):
+    action = "show"
 
-    after: int = 0
-    limit: int = MAX_PAGE
-    settled: bool = False
+    subject: Name
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        _require_page(self.limit)
-        require_number(self.after, "case")
+    def carry_out(self, resources: Resources, control: RequestControl) -> SubjectRecord:
+        with resources.store.snapshot() as moment:
+            return record_of(moment, subject_named(moment, self.subject))
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[Case, ...]:
-        with engine.store.snapshot() as moment:
-            cases = moment.cases.page(self.settled, self.after, self.limit)
-        engine.store.note(self.receipt(), [])
-        return tuple(map(Case.of, cases))
+    def question(self) -> Words:
+        return say("show the record of {}", canonical(self.subject))
+
+    def account(self, answer: SubjectRecord) -> Account:
+        return Account("shown", say("shown"))
 
 
 @dataclass(frozen=True)
-class ShowCase(Request[Case]):
-    case: int
+class Fetch(Read[tuple[EnrolledImage, ...]]):
+    """A subject's templates: none if the subject is not enrolled."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_number(self.case, "case")
-
-    def carry_out(self, engine: Engine, control: RequestControl) -> Case:
-        with engine.store.snapshot() as moment:
-            case = Case.of(case_numbered(moment, self.case))
-        engine.store.note(self.receipt(), case.subjects)
-        return case
-
-
-@dataclass(frozen=True)
-class FetchApplicant(Request[tuple[EnrolledImage, ...]]):
-    """The captures that wait with a case: none once it is settled."""
-
+    action = "show irises"
     shows_irises = True
 
-    case: int
+    subject: Name
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_number(self.case, "case")
+    def carry_out(self, resources: Resources, control: RequestControl) -> tuple[EnrolledImage, ...]:
+        with resources.store.snapshot() as moment:
+            person = moment.people_named([self.subject]).get(self.subject)
+            captures = person.by_number if person else []
+            records = moment.records_of(self.subject, captures)
+        return tuple(map(EnrolledImage.of, records, (capture.number for capture in captures)))
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[EnrolledImage, ...]:
-        with engine.store.snapshot() as moment:
-            waiting = moment.cases.waiting(case_numbered(moment, self.case))
-        engine.store.note(self.receipt(), [dated.record.subject for dated in waiting])
-        return tuple(EnrolledImage.of(dated, number) for number, dated in enumerate(waiting, 1))
+    def question(self) -> Words:
+        return say("show the irises of {}", canonical(self.subject))
+
+    def account(self, answer: tuple[EnrolledImage, ...]) -> Account:
+        return replace(
+            _shown(len(answer), "capture"), captures=tuple(one.capture for one in answer)
+        )
 
 
 @dataclass(frozen=True)
-class Audit(Request[audit.EntriesPage]):
-    """The audit record from a time on, in seconds since 1970."""
+class Cases(Read[tuple[Case, ...]]):
+    """The open cases, or the settled ones, oldest first."""
 
-    start: float = 0
-    subject: str | None = None
+    action = "list cases"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not math.isfinite(self.start):
-            raise InvalidRequest("the time to start from must be a finite number")
-        if self.subject is not None:
-            check_name(self.subject)
+    after: CaseNumber = 0
+    limit: PageSize = MAX_PAGE
+    settled: bool = False
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> audit.EntriesPage:
-        page = engine.store.audit_page(self.start, self.subject)
-        # The record of a read-only backup can be read too. The entry names no one, or to look for
-        # a forgotten name would put it back.
-        with suppress(GalleryError):
-            engine.store.note(self.receipt(), [])
-        return page
+    def carry_out(self, resources: Resources, control: RequestControl) -> tuple[Case, ...]:
+        with resources.store.snapshot() as moment:
+            return tuple(
+                map(Case.of, moment.books.cases.page(self.settled, self.after, self.limit))
+            )
+
+    def account(self, answer: tuple[Case, ...]) -> Account:
+        return _shown(len(answer), "settled case" if self.settled else "open case")
 
 
-def record_of(moment: Reader, name: str) -> SubjectRecord:
-    if not (person := moment.people_named([name]).get(name)):
-        raise UnknownSubject(f"{UnknownSubject.named(name)}{_whereabouts(moment, canonical(name))}")
+@dataclass(frozen=True)
+class ShowCase(Read[Case]):
+    action = "show case"
+
+    case: CaseNumber
+
+    def carry_out(self, resources: Resources, control: RequestControl) -> Case:
+        with resources.store.snapshot() as moment:
+            return Case.of(case_numbered(moment, self.case))
+
+    def question(self) -> Words:
+        return say(f"show case {self.case}")
+
+    def account(self, answer: Case) -> Account:
+        words = ("shown, with ", *listing(answer.subjects))
+        return Account("shown", words, answer.subjects, (self.case,))
+
+
+@dataclass(frozen=True)
+class WaitingImages:
+    applicant: str
+    images: tuple[EnrolledImage, ...]
+
+
+@dataclass(frozen=True)
+class FetchApplicant(Read[WaitingImages]):
+    """The captures that wait with a case: none once it is settled."""
+
+    action = "show irises"
+    shows_irises = True
+
+    case: CaseNumber
+
+    def carry_out(self, resources: Resources, control: RequestControl) -> WaitingImages:
+        with resources.store.snapshot() as moment:
+            waiting = moment.books.waiting.of(case := case_numbered(moment, self.case))
+        images = (EnrolledImage.of(dated, number) for number, dated in enumerate(waiting, 1))
+        return WaitingImages(case.first.name, tuple(images))
+
+    def question(self) -> Words:
+        return say(f"show the irises that wait in case {self.case}")
+
+    def account(self, answer: WaitingImages) -> Account:
+        return replace(
+            _shown(len(answer.images), "capture"), subjects=(answer.applicant,), cases=(self.case,)
+        )
+
+
+def record_of(moment: Reader, person: Person) -> SubjectRecord:
     measures = moment.state().measures
     captures = tuple(
         CaptureDetails(
-            c.number, c.eye, as_iso(c.time), c.source, c.quality, c.problems, measures.of(c)
+            *(c.number, c.eye, as_iso(c.time), c.source, c.quality, c.problems, measures.of(c)),
+            *(c.standing, c.eye_number),
         )
         for c in person.by_number
     )
     first = {k: v for capture in reversed(captures) for k, v in capture.measurements.items()}
-    own = (
-        Case.of(case)
-        for case in moment.cases.naming([person.name])
-        if any(p.subject == person.name and p.enrolled for p in (case.parties[0], *case.suspects))
+    cases = tuple(map(Case.of, moment.books.cases.of(ids_of(moment, person.id))))
+    return SubjectRecord(
+        person.name, first, captures, cases, (*aliases_of(moment, person.id),), person.exception
     )
-    return SubjectRecord(person.name, first, captures, tuple(own))
 
 
-def _whereabouts(moment: Reader, name: str) -> str:
-    """What became of a name that is not enrolled, as the end of a sentence."""
-    for case in reversed(moment.cases.naming([name])):
-        if case.keeps_waiting(name):
-            return f". An applicant of that name waits in case {case.number}"
-        for party in case.parties:
-            if case.outcome == "merged" and party.name == name and party.enrolled:
-                return f". That name was merged into {party.subject!r} in case {case.number}"
-    return ""
-
-
-def _require_page(limit: int) -> None:
-    if not 0 < limit <= MAX_PAGE:
-        raise InvalidRequest(f"a page has 1 to {MAX_PAGE:,} lines")
+def _shown(count: int, thing: str) -> Account:
+    return Account("shown", say(f"showed {counted(count, thing)}"))

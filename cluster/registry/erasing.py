@@ -1,67 +1,131 @@
-"""Erasing people, with all that their cases hold of them."""
+"""Erasing people, and forgetting their names."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
-from cluster.model.case import FORGOTTEN, CaseParty
-from cluster.model.names import canonical
-from cluster.registry.casework import close_case
-from cluster.store import Writer
+from cluster.gate.bearers import (
+    bearer_of,
+    bearers_of,
+    no_such_subject,
+    person_of,
+    present_person,
+)
+from cluster.gate.erasure import Erased
+from cluster.gate.gate import Gate
+from cluster.model.answers import Erasure, Forgotten
+from cluster.model.case import Party
+from cluster.model.checked import at_most, each
+from cluster.model.event import Account, Words, counted, listing, say
+from cluster.model.names import Names, canonical, check_name
+from cluster.request import Answer, Write
+from cluster.store import Reader
 
-
-def erase(writer: Writer, names: Sequence[str], caller: str) -> tuple[list[int], list[str]]:
-    """Erase subjects and waiting applicants. Return how many templates each had, and their names.
-
-    An applicant who was taken for an erased subject may be that very person. So their waiting
-    captures go too, and their name is marked, like the subject's own and those merged into it.
-    """
-    found = writer.people_named(names)
-    people = {person.name: person for person in found.values()}
-    spelt = [found[name].name if name in found else canonical(name) for name in names]
-    asked, marked = set(spelt), set(people)
-    counts = Counter({name: len(person.captures) for name, person in people.items()})
-    writer.erase(list(people.values()))
-    for case in writer.cases.naming(asked):
-        first = case.parties[0]
-        gone = [party for party in case.parties if party.enrolled and party.subject in people]
-        marked |= {party.name for party in gone} - {FORGOTTEN}
-        withdrawn = bool(case.waiting) and first.name in asked
-        counts[first.name] += case.waiting if withdrawn else 0
-        ends = withdrawn or any(not party.cleared for party in gone)
-        if ends and case.has_applicant and not first.enrolled and case.outcome != "distinct":
-            marked |= {first.name} - {FORGOTTEN}
-        parties = tuple(replace(p, enrolled=False) if p in gone else p for p in case.parties)
-        if ends and not case.outcome:
-            close_case(writer, case, "erased", caller, parties=parties)
-        elif gone:
-            writer.cases.update(replace(case, parties=parties))
-    writer.cases.mark_erased(marked)
-    return [counts[name] for name in spelt], spelt
+#: Other writes wait while each name's cases and events are rewritten.
+MAX_FORGOTTEN = 100
 
 
-def forget(writer: Writer, name: str) -> int:
-    """Take an erased subject's name out of the cases and the audit record, with any merged into it.
-
-    Return how many audit entries had one of those names.
-    """
-    parties = (party for case in writer.cases.naming([name]) for party in case.parties)
-    aliases = {party.name for party in parties if party.subject == name} - {name, FORGOTTEN}
-    names = {name, *(alias for alias in aliases if not _is_in_use(writer, alias))}
-    for case in writer.cases.naming(names):
-        unnamed = (_unnamed(party, names) for party in case.parties)
-        # A reviewer's note may say anything about the people in the case.
-        writer.cases.update(replace(case, parties=tuple(unnamed), note=""))
-    writer.count_erasure()
-    return sum(map(writer.forget_in_audit, names))
+@dataclass(frozen=True)
+class _Erasing(Write[Answer, tuple[Erased, ...]]):
+    def remembered(self, memo: tuple[Erased, ...]) -> tuple[Erased, ...]:
+        return tuple(replace(one, other_names=()) for one in memo)
 
 
-def _is_in_use(writer: Writer, name: str) -> bool:
-    waits = any(case.keeps_waiting(name) for case in writer.cases.naming([name]))
-    return waits or bool(writer.ids_of([name]))
+@dataclass(frozen=True)
+class Delete(_Erasing[tuple[Erasure, ...]]):
+    """Erase subjects, or waiting applicants."""
+
+    action = "delete"
+
+    subjects: Names
+
+    def change(self, gate: Gate) -> tuple[Erased, ...]:
+        return _erase(gate, self.subjects, forget=False)
+
+    def answer(self, moment: Reader, memo: tuple[Erased, ...]) -> tuple[Erasure, ...]:
+        return tuple(
+            Erasure(**_explained(moment, *pair)) for pair in zip(self.subjects, memo, strict=True)
+        )
+
+    def question(self) -> Words:
+        return ("erase ", *listing(map(canonical, self.subjects)))
+
+    def account(self, answer: tuple[Erasure, ...]) -> Account:
+        others = (name for one in answer for name in (*one.other_names, *one.applicants))
+        return _account(answer, (*map(canonical, self.subjects), *others))
 
 
-def _unnamed(party: CaseParty, names: Collection[str]) -> CaseParty:
-    if party.subject in names:
-        return replace(party, name=FORGOTTEN, subject=FORGOTTEN)
-    return replace(party, name=FORGOTTEN) if party.name in names else party
+@dataclass(frozen=True)
+class Forget(_Erasing[tuple[Forgotten, ...]]):
+    """Erase subjects, if that is still to do, and take all their names out of all records."""
+
+    action = "forget"
+
+    subjects: Annotated[
+        tuple[str, ...], at_most(MAX_FORGOTTEN, "names to forget"), each(check_name)
+    ]
+
+    def change(self, gate: Gate) -> tuple[Erased, ...]:
+        return _erase(gate, self.subjects, forget=True)
+
+    def answer(self, moment: Reader, memo: tuple[Erased, ...]) -> tuple[Forgotten, ...]:
+        return tuple(
+            Forgotten(**_explained(moment, name, erased), audit_entries=erased.events)
+            for name, erased in zip(self.subjects, memo, strict=True)
+        )
+
+    def question(self) -> Words:
+        return say(f"erase and forget {counted(len(self.subjects), 'name')}")
+
+    def account(self, answer: tuple[Forgotten, ...]) -> Account:
+        return _account(answer, ())
+
+
+def _erase(gate: Gate, names: tuple[str, ...], forget: bool) -> tuple[Erased, ...]:
+    """A former name does not erase the subject who has another now, which may be a surprise."""
+    bearers, done = bearers_of(gate.moment, names), dict[int | str, Erased]()
+    people = {name: person_of(gate.moment, bearer) for name, bearer in bearers.items()}
+    former = {name for name, bearer in bearers.items() if bearer.subject and bearer.other}
+    for name in names:
+        if name not in former and (key := people[name] or name) not in done:
+            subject = bearers[name].subject
+            spelling = subject.name if subject else canonical(name)
+            done[key] = gate.eraser.erase(people[name], spelling, forget)
+    found = (done.get(people[name] or name, Erased()) for name in names)
+    return tuple(
+        Erased(person=one.person) if name in former else one
+        for name, one in zip(names, found, strict=True)
+    )
+
+
+def _explained(moment: Reader, name: str, erased: Erased) -> dict[str, Any]:
+    if not (erased.deleted or erased.person or erased.events or erased.was_listed):
+        reason = str(no_such_subject(name, bearer_of(moment, name)))
+        return {"subject": name, "deleted": 0, "reason": reason}
+    applicants, remaining = [], []
+    for party, is_applicant in _counterparts(moment, erased):
+        applicants += [party.name] if is_applicant else []
+        remaining += [person.name] if (person := present_person(moment, party.person)) else []
+    return {
+        "subject": name,
+        "deleted": erased.deleted,
+        "found": True,
+        "other_names": erased.other_names,
+        "applicants": tuple(dict.fromkeys(applicants)),
+        "may_remain": tuple(dict.fromkeys(remaining)),
+    }
+
+
+def _counterparts(moment: Reader, erased: Erased) -> Iterator[tuple[Party, bool]]:
+    """The others in the cases that have closed, and whether each was the applicant."""
+    for case in filter(None, map(moment.books.cases.find, erased.cases)):
+        for party in case.parties:
+            if party.person != erased.person:
+                yield party, case.has_applicant and party == case.first
+
+
+def _account(answer: tuple[Erasure, ...], names: tuple[str, ...]) -> Account:
+    if not (found := [one for one in answer if one.found]):
+        return Account("unknown_subject", say("there was no such subject"), names)
+    templates = counted(sum(one.deleted for one in found), "template")
+    return Account("erased", say(f"erased {len(found)} of {len(answer)}, with {templates}"), names)

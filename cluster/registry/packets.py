@@ -1,22 +1,31 @@
-"""Requests about the people from MOSIP whose irises could not be checked.
+"""What MOSIP needs beyond enrolling and searching: chiefly, the people who could not be checked.
 
 A decision holds for a packet, and so for every reference under which that packet comes.
 """
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from cluster.control import RequestControl
-from cluster.engine import Engine
-from cluster.model.names import MAX_NAME_LENGTH, as_label, check_name
-from cluster.requests import Request
-from cluster.store import Writer
-from cluster.store.unchecked import Problem, UncheckedReference
+from cluster.gate.gate import Gate
+from cluster.model.answers import Intake
+from cluster.model.event import Account, Words, counted, say
+from cluster.model.names import MAX_NAME_LENGTH, Name, Names, as_label, check_name
+from cluster.model.packet import PacketDecision, PacketProblem, UncheckedReference
+from cluster.request import Read, Write
+from cluster.search.resources import Resources
+from cluster.store import Reader
 from workers.errors import UnknownSubject
 
 #: References in one answer.
 PAGE = 1000
+
+Reference = Annotated[str, partial(check_name, what="reference")]
 
 
 def not_listed(reference: str) -> UnknownSubject:
@@ -24,117 +33,162 @@ def not_listed(reference: str) -> UnknownSubject:
 
 
 @dataclass(frozen=True)
-class NoteUnchecked(Request[tuple[str, ...]]):
-    """List a reference. The answer is its packet's decision, and its problem."""
+class Listing:
+    """Where a packet stands."""
 
-    is_write = True
+    decision: PacketDecision
+    problem: PacketProblem
 
-    reference: str
-    packet: str
-    problem: Problem
+
+@dataclass(frozen=True)
+class Insertion:
+    #: Whether the reference is enrolled.
+    enrolled: bool
+    #: The answer to its write, if that has been carried out.
+    answer: tuple[Intake, ...] | Listing | None
+
+
+@dataclass(frozen=True)
+class Lookup(Read[Insertion]):
+    """What became of the write with this request id, which was an `Enrol` or a `NoteUnchecked`."""
+
+    action = None
+
+    subject: Name
+    write: Name
+
+    def carry_out(self, resources: Resources, control: RequestControl) -> Insertion:
+        enrolled = bool(resources.store.ids_of([self.subject]))
+        memo, *_ = resources.store.remembered(self.write) or [None]
+        with suppress(msgspec.ValidationError):
+            return Insertion(enrolled, msgspec.convert(memo, tuple[Intake, ...] | Listing | None))
+        return Insertion(enrolled, ())
+
+
+@dataclass(frozen=True)
+class NoteUnchecked(Write[Listing, Listing]):
+    action = "list as unchecked"
+
+    reference: Reference
+    packet: Annotated[str, partial(check_name, what="packet's digest")]
+    problem: PacketProblem
     reason: str
     #: Pass the packet at once, unless a person has decided on it.
     passes: bool = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_name(self.reference, "reference")
-        check_name(self.packet, "packet's digest")
+    def change(self, gate: Gate) -> Listing:
+        cipher, now = gate.moment.cipher, datetime.now(UTC).isoformat(timespec="seconds")
+        # It is a digest of pictures, which an encrypted gallery does not show.
+        packet = cipher.keyed(self.packet.encode()).hex() if cipher else self.packet
+        reason = as_label(self.reason[:MAX_NAME_LENGTH])
+        entry = UncheckedReference(self.reference, packet, self.problem, reason, now)
+        earlier = next(iter(gate.moment.books.packets.of_packet(packet)), entry)
+        if earlier.decision == "waiting" and self.passes:
+            earlier = replace(earlier, decision="passed", decided_by=self.caller)
+        gate.moment.books.packets.put(entry)
+        _decide(gate, earlier)
+        return Listing(earlier.decision, self.problem)
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[str, ...]:
-        def add(writer: Writer) -> tuple[list[Any], list[str]]:
-            now, book = datetime.now(UTC).isoformat(timespec="seconds"), writer.unchecked
-            # It is a digest of pictures, which an encrypted gallery does not show.
-            packet = (
-                writer.cipher.keyed(self.packet.encode()).hex() if writer.cipher else self.packet
-            )
-            entry = UncheckedReference(
-                self.reference,
-                packet,
-                self.problem,
-                as_label(self.reason[:MAX_NAME_LENGTH]),
-                now,
-            )
-            earlier = book.one_of_packet(packet) or entry
-            decision, decided_by, note = earlier.decision, earlier.decided_by, earlier.note
-            if decision == "waiting" and self.passes:
-                decision, decided_by = "passed", self.caller
-            book.put(entry)
-            book.decide(packet, decision, decided_by, note)
-            return [decision, self.problem], [self.reference]
+    def answer(self, moment: Reader, memo: Listing) -> Listing:
+        return memo
 
-        return engine.store.write(self.receipt(self.reference, self.packet), add)
+    def question(self) -> Words:
+        return say("list {} as unchecked, for " + self.problem.replace("_", " "), self.reference)
+
+    def account(self, answer: Listing) -> Account:
+        return Account(answer.decision, say(f"the packet is {answer.decision}"))
 
 
 @dataclass(frozen=True)
-class DecideUnchecked(Request[tuple[()]]):
+class DecideUnchecked(Write[None, None]):
     """Let the packet of a reference through, or refuse to."""
 
-    is_write = True
+    action = "decide on unchecked"
 
-    reference: str
+    reference: Reference
     decision: Literal["passed", "refused"]
-    note: str | None = None
+    note: Annotated[str, partial(check_name, what="note")] | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_name(self.reference, "reference")
-        if self.note is not None:
-            check_name(self.note, "note")
+    def change(self, gate: Gate) -> None:
+        if not (found := gate.moment.books.packets.named([self.reference])):
+            raise not_listed(self.reference)
+        _decide(
+            gate, replace(found[0], decision=self.decision, decided_by=self.caller, note=self.note)
+        )
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[()]:
-        def decide(writer: Writer) -> tuple[list[Any], list[str]]:
-            if not (found := writer.unchecked.named([self.reference])):
-                raise not_listed(self.reference)
-            writer.unchecked.decide(found[0].packet, self.decision, self.caller, self.note)
-            return [], [self.reference]
+    def answer(self, moment: Reader, memo: None) -> None:
+        return None
 
-        engine.store.write(self.receipt(self.reference, self.decision, self.note), decide)
-        return ()
+    def question(self) -> Words:
+        return say("decide on the unchecked packet of {}", self.reference)
+
+    def account(self, answer: None) -> Account:
+        return Account(self.decision, say(self.decision))
 
 
 @dataclass(frozen=True)
-class ForgetUnchecked(Request[tuple[bool, ...]]):
+class ForgetUnchecked(Write[bool, bool]):
     """Take a reference off the list. The answer says whether it was there."""
 
-    is_write = True
+    action = "unlist"
 
-    reference: str
+    reference: Reference
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_name(self.reference, "reference")
+    def change(self, gate: Gate) -> bool:
+        return gate.eraser.unlist([self.reference])
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[bool, ...]:
-        def forget(writer: Writer) -> tuple[list[Any], list[str]]:
-            was_there = writer.unchecked.remove(self.reference)
-            return [was_there], [self.reference] if was_there else []
+    def answer(self, moment: Reader, memo: bool) -> bool:
+        return memo
 
-        return engine.store.write(self.receipt(self.reference), forget)
+    def question(self) -> Words:
+        return say("take {} off the unchecked list", self.reference)
+
+    def account(self, answer: bool) -> Account:
+        return (
+            super().account(answer)
+            if answer
+            else Account("unknown_subject", say("it is not there"))
+        )
 
 
 @dataclass(frozen=True)
-class FindUnchecked(Request[tuple[UncheckedReference, ...]]):
+class FindUnchecked(Read[tuple[UncheckedReference, ...]]):
     """Those of the references that are on the list."""
 
-    references: tuple[str, ...]
+    action = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for reference in self.references:
-            check_name(reference, "reference")
+    references: Names
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[UncheckedReference, ...]:
-        with engine.store.snapshot() as moment:
-            return tuple(moment.unchecked.named(self.references))
+    def carry_out(
+        self, resources: Resources, control: RequestControl
+    ) -> tuple[UncheckedReference, ...]:
+        with resources.store.snapshot() as moment:
+            return tuple(moment.books.packets.named(self.references))
 
 
 @dataclass(frozen=True)
-class ListUnchecked(Request[tuple[UncheckedReference, ...]]):
+class ListUnchecked(Read[tuple[UncheckedReference, ...]]):
     """A page of the list, in order of reference. It is empty at the end."""
+
+    action = "list unchecked"
 
     after: str = ""
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> tuple[UncheckedReference, ...]:
-        with engine.store.snapshot() as moment:
-            return tuple(moment.unchecked.after(self.after, PAGE))
+    def carry_out(
+        self, resources: Resources, control: RequestControl
+    ) -> tuple[UncheckedReference, ...]:
+        with resources.store.snapshot() as moment:
+            return tuple(moment.books.packets.after(self.after, PAGE))
+
+    def account(self, answer: tuple[UncheckedReference, ...]) -> Account:
+        return Account("shown", say(f"showed {counted(len(answer), 'reference')}"))
+
+
+def _decide(gate: Gate, decided: UncheckedReference) -> None:
+    book = gate.moment.books.packets
+    how: dict[str, Any] = {
+        "decision": decided.decision,
+        "decided_by": decided.decided_by,
+        "note": decided.note,
+    }
+    book.put(*(replace(entry, **how) for entry in book.of_packet(decided.packet)))

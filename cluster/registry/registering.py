@@ -1,234 +1,219 @@
-"""At the desk: registering a person once only, and checking who someone claims to be."""
+"""At the desk: registering a person once only."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Annotated
 
-import numpy as np
+from cluster.gate.admission import Admission, compare_waiting, compare_with
+from cluster.gate.bearers import WAS_ERASED, Bearer, bearer_of, objection_to, present_id
+from cluster.gate.gate import Gate, Suspects
+from cluster.model.answers import Registration, RegistrationStatus
+from cluster.model.capture import Measures, NewCapture, Noise, Records
+from cluster.model.case import DuplicateCheck, Party, StoredCase
+from cluster.model.checked import rate
+from cluster.model.event import Account, Words, listing, say
+from cluster.model.names import Name, Reason, canonical
+from cluster.model.person import Person
+from cluster.request import Write
+from cluster.store import Reader
+from scheduler.rule import Judgement
+from workers.errors import InvalidRequest
 
-from cluster.control import RequestControl
-from cluster.engine import Engine
-from cluster.model.case import CaseParty, StoredCase
-from cluster.model.names import canonical, check_name
-from cluster.model.records import DatedRecord, Person, Record
-from cluster.registry import eyes
-from cluster.registry.answers import Authentication, Case, EyeScore, Registration
-from cluster.registry.casework import open_case, party_of
-from cluster.registry.people import person_named
-from cluster.registry.screening import ScanOutdated, Screening, until_current
-from cluster.requests import Request, check_enrolment, contents_of
-from cluster.search.confirm import MatchCriteria
-from cluster.search.plan import plan_search
-from cluster.store import NewCapture, Writer
-from scheduler.fusion import fuse
-from scheduler.options import SearchOptions
-from workers.arrays import Bytes, Floats
-from workers.errors import InvalidRequest, UnknownSubject
-from workers.eyes import Eye
-from workers.oracles.compare import compare_strips
-from workers.reading.limits import MAX_IMAGES
-from workers.template.template import Template
-from workers.template.turning import reoriented
-
-_ERASED = (
-    "this person was erased, or was taken for someone who was. To register them all the same, give "
-    "--allow-erased"
+_OTHER_EYE = (
+    "this matches no eye that {} under this name, but may be that person's other eye, or too poor "
+    "to tell: capture both eyes, and give them together"
 )
 
 
-class _Decision(NamedTuple):
-    """The store remembers this as the write's answer, so it names no one."""
-
-    status: Literal["enrolled", "already_enrolled", "duplicate", "rejected", "error"]
+@dataclass(frozen=True)
+class _Memo:
+    status: RegistrationStatus
     reason: str | None = None
     case: int | None = None
+    #: The places of the records that are not kept, each with why.
+    left_out: tuple[tuple[int, str], ...] = ()
 
 
 @dataclass(frozen=True)
-class Register(Request[Registration]):
-    """Enrol one person's records, unless that person is there already."""
+class Register(Write[Registration, _Memo]):
+    """Enrol one person, unless they are there already. A known person may add their second eye."""
 
-    is_write = creates = True
+    action = "register"
+    may_scan = True
 
-    records: tuple[Record, ...]
-    #: As for `Enrol`.
-    measures: tuple[str, ...] = ()
-    noise: tuple[float, ...] = ()
+    subject: Name
+    records: Records
+    measures: Measures = ()
+    noise: Noise = ()
     #: Also consider someone who was erased, or whose captures were when they were refused.
     allow_erased: bool = False
-    fpir: float | None = None
+    fpir: Annotated[float, rate("FPIR", "1e-4")] | None = None
     any_rotation: bool = False
+    #: Why the person cannot give an iris, or both.
+    exception: Reason | None = None
+    #: What to call each record's image in the answer.
+    called: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_enrolment(self.records, self.measures, self.noise)
-        if len({canonical(record.subject) for record in self.records}) != 1:
-            raise InvalidRequest("a registration has one subject, and at least one image")
-        self._options()
+        if not (self.records or self.exception):
+            raise InvalidRequest("give at least one image, or the reason for an exception")
 
     @property
-    def keeps_order(self) -> bool:
-        return False
+    def creates(self) -> bool:
+        return True
 
-    def carry_out(self, engine: Engine, control: RequestControl) -> Registration:
-        name, captures = self.records[0].subject, list(map(NewCapture.of, self.records))
-        settings = (self.measures, self.noise, self.allow_erased, self.fpir, self.any_rotation)
-        receipt = self.receipt(contents_of(self.records), *settings)
-        objection = eyes.objection_to(captures)
+    @cached_property
+    def captures(self) -> list[NewCapture]:
+        return list(map(NewCapture.of, self.records))
 
-        def attempt() -> _Decision:
-            screening = None
-            if not (objection or engine.store.ids_of([name])):
-                screening = Screening(engine, eyes.probes_of(captures), self._options(), control)
+    def prepare(self) -> None:
+        _ = self.captures
 
-            def change(writer: Writer) -> tuple[list[Any], list[str]]:
-                if objection:
-                    return [*_Decision("rejected", objection)], [canonical(name)]
-                decision, found = self._decide(writer, captures, screening)
-                return [*decision], [canonical(name), *found]
+    def change(self, gate: Gate) -> _Memo:
+        check = gate.check_as_allowed(DuplicateCheck(self.fpir, self.any_rotation))
+        bearer = bearer_of(gate.moment, self.subject)
+        given = gate.consider(Person(0, self.subject), self.captures)
+        if tied := [offer.fit for offer in given.offers if offer.fit and offer.fit.is_tied]:
+            why = "the images are not all of one person's two eyes, as they are labelled"
+            if tied[0].kind == "mislabelled":
+                why = "one eye is given as both the left and the right: capture each eye"
+            return _Memo("rejected", why, left_out=_left_out(given))
+        if bearer.waits_in:
+            return self._while_waiting(gate.moment, given, bearer.waits_in)
+        if bearer.subject and (memo := self._if_known(gate, bearer, bearer.subject, given, check)):
+            return memo
+        if objection := objection_to(self.subject, bearer, self.allow_erased):
+            return _Memo("rejected" if objection is WAS_ERASED else "error", objection)
+        return replace(self._newcomer(gate, bearer, given, check), left_out=_left_out(given))
 
-            return _Decision(*engine.store.write(receipt, change))
+    def answer(self, moment: Reader, memo: _Memo) -> Registration:
+        names = [
+            *self.called,
+            *(f"image {n + 1}" for n in range(len(self.called), len(self.records))),
+        ]
+        reasons = [memo.reason, *(f"{names[place]} {why}" for place, why in memo.left_out)]
+        case = moment.books.cases.find(memo.case) if memo.case else None
+        if memo.status in ("already_enrolled", "enrolled"):
+            reasons.insert(0, bearer_of(moment, self.subject).whereabouts)
+        if case and case.outcome == "refused":
+            reasons.insert(0, f"refused in case {case.number}")
+        suspects = case.suspects if case and memo.status == "duplicate" else ()
+        reason, matches = "; ".join(filter(None, reasons)), (party.match for party in suspects)
+        return Registration(self.subject, memo.status, reason or None, (), (*matches,), memo.case)
 
-        return _explained(engine, name, until_current(attempt))
-
-    def _options(self) -> SearchOptions:
-        return SearchOptions(all=True, fpir=self.fpir, any_rotation=self.any_rotation)
-
-    def _decide(
-        self, writer: Writer, captures: Sequence[NewCapture], screening: Screening | None
-    ) -> tuple[_Decision, list[str]]:
-        """Make the change, if there is to be one. Also return the subjects who were matched."""
-        name = canonical(self.records[0].subject)
-        earlier = writer.cases.naming([name])
-        if decision := self._by_name(writer, earlier):
-            return decision, []
-        if not screening:
-            raise ScanOutdated
-        matches = screening.matches(writer)
-        found = [match.subject for match in matches]
-        if found and (decision := self._as_settled(name, earlier, set(found))):
-            return decision, found
-        if not found and screening.too_poor:
-            return _Decision("rejected", screening.too_poor), []
-        writer.declare(self.measures, self.noise)
-        writer.declare([measure for record in self.records for measure in record.measurements], ())
-        if self.allow_erased:
-            writer.cases.mark_erased([name], False)
-        pictures = {capture.record.template.digest: capture for capture in captures}.values()
-        if not found:
-            writer.add([(name, capture) for capture in pictures])
-            return _Decision("enrolled"), []
-        parties = [CaseParty(name, name, enrolled=False), *map(party_of, matches)]
-        waiting = [DatedRecord(capture.record, capture.time) for capture in pictures]
-        case = open_case(writer, parties, self.caller, screening.threshold, waiting)
-        return _Decision("duplicate", case=case), found
-
-    def _by_name(self, writer: Writer, earlier: Sequence[StoredCase]) -> _Decision | None:
-        """The answer, if the name is enrolled, waits in a case, or was erased."""
-        name = self.records[0].subject
-        if person := writer.people_named([name]).get(name):
-            if eyes.are_of(self.records, person, writer):
-                return _Decision("already_enrolled")
-            return _Decision("error", "someone with other eyes is enrolled under this name")
-        for case in (case for case in earlier if case.keeps_waiting(canonical(name))):
-            waiting = [dated.record for dated in writer.cases.waiting(case)]
-            if eyes.share_an_eye(self.records, waiting):
-                return _Decision("duplicate", case=case.number)
-            why = f"someone with other eyes waits under this name, in case {case.number}"
-            return _Decision("error", why)
-        if not self.allow_erased and writer.cases.was_erased(name):
-            return _Decision("rejected", _ERASED)
-        return None
-
-    def _as_settled(
-        self, name: str, earlier: Sequence[StoredCase], found: set[str]
-    ) -> _Decision | None:
-        """The answer, if a reviewer has already decided about this name and these subjects."""
-        for case in reversed(earlier):
-            known = {party.subject for party in case.parties if party.enrolled}
-            now = {p.subject for p in case.parties if p.name == name and p.enrolled}
-            if case.outcome == "merged" and now & found:
-                return _Decision("already_enrolled", case=case.number)
-            refused = case.outcome == "refused" and case.parties[0].name == name
-            if refused and found <= known and not self.allow_erased:
-                return _Decision("duplicate", case=case.number)
-        return None
-
-
-def _explained(engine: Engine, name: str, decision: _Decision) -> Registration:
-    answer = Registration(name, decision.status, decision.reason, case=decision.case)
-    if not decision.case:
-        return answer
-    with engine.store.snapshot() as moment:
-        if not (stored := moment.cases.numbered(decision.case)):
-            return answer
-    case = Case.of(stored)
-    if decision.status == "already_enrolled":
-        return replace(answer, reason=f"merged into {case.merged_into!r} in case {case.case}")
-    reason = f"refused in case {case.case}" if case.outcome == "refused" else None
-    return replace(answer, reason=reason, candidates=case.candidates)
-
-
-@dataclass(frozen=True)
-class Authenticate(Request[Authentication]):
-    """Compare images with the one subject whom they are claimed to show."""
-
-    subject: str
-    #: There may be none, so that a claim is audited even if no image was usable.
-    records: tuple[Record, ...] = ()
-    #: The share of impostors who may be accepted. None is the default of `verify`.
-    fmr: float | None = None
-    any_rotation: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_name(self.subject)
-        if len(self.records) > MAX_IMAGES:
-            raise InvalidRequest(f"a probe has at most {MAX_IMAGES} images")
-        if self.fmr is not None and not 0 < self.fmr < 1:
-            raise InvalidRequest("the FMR must lie between 0 and 1, such as 1e-6")
-
-    def carry_out(self, engine: Engine, control: RequestControl) -> Authentication:
-        try:
-            answer = self._compare(engine, control)
-        except UnknownSubject as unknown:
-            answer = Authentication(self.subject, "unknown_subject", str(unknown))
-        engine.store.note(self.receipt(), [canonical(self.subject)])
-        return answer
-
-    def _compare(self, engine: Engine, control: RequestControl) -> Authentication:
-        with engine.store.snapshot() as moment:
-            person = person_named(moment, self.subject)
-            strips = moment.strips([c.record for c in person.captures], moment.state().newest)
-        if not (labels := {record.template: record.eye for record in self.records}):
-            return Authentication(self.subject, "rejected", "no image is usable")
-        options = SearchOptions(
-            fpir=self.fmr, among=(self.subject,), any_rotation=self.any_rotation
+    def question(self) -> Words:
+        how = (
+            f", with {'one eye' if self.records else 'no iris'} by exception"
+            if self.exception
+            else ""
         )
-        criteria = plan_search(engine, list(labels), {}, options, control).criteria
-        work = partial(_scores, criteria, [strips[capture.record] for capture in person.captures])
-        (scores,) = control.results([engine.cores.submit(control.caller, work)])
-        each = tuple(_each_eye(criteria, scores, person, labels))
-        score, threshold = fuse(scores, criteria.eyes_of_views), criteria.threshold
-        too_poor = None if score >= threshold else criteria.too_poor()
-        status: Any = "match" if score >= threshold else "rejected" if too_poor else "no_match"
-        return Authentication(self.subject, status, too_poor, score, threshold, each)
+        return say(
+            "register {}" + how + ", even if erased" * self.allow_erased, canonical(self.subject)
+        )
+
+    def account(self, answer: Registration) -> Account:
+        words = say(answer.status.replace("_", " ").replace("error", "the name cannot be taken"))
+        if answer.candidates:
+            words += (" of ", *listing(match.subject for match in answer.candidates))
+        names, scores = [m.subject for m in answer.candidates], [m.score for m in answer.candidates]
+        cases = (answer.case,) if answer.case else ()
+        return Account(answer.status, words, (*names,), cases, score=max(scores, default=None))
+
+    def _while_waiting(self, moment: Reader, given: Admission, case: int) -> _Memo:
+        (waits,) = moment.books.cases.numbered([case])
+        waiting = list(map(NewCapture.moved, moment.books.waiting.of(waits)))
+        found = compare_waiting(given.taken, waiting) if given.taken else None
+        if found and found.is_match:
+            return _Memo("duplicate", case=case)
+        return _unlike(found, f"waits, in case {case},")
+
+    def _if_known(
+        self, gate: Gate, bearer: Bearer, subject: Person, given: Admission, check: DuplicateCheck
+    ) -> _Memo | None:
+        """None if the name is free for someone else."""
+        found = compare_with(gate.moment, given.taken, subject.trusted)
+        if not (found.is_match if found else not (subject.captures or bearer.other)):
+            return None if bearer.was_renamed else _unlike(found, "is enrolled")
+        offered = gate.consider(subject, self.captures)
+        left_out, new = _left_out(offered, but_for="mislabelled"), offered.of_new_eyes()
+        if not new.taken:
+            return _Memo(
+                "already_enrolled", None, bearer.other.case if bearer.other else None, left_out
+            )
+        if not found and (refusal := self._against_policy(gate, new)):
+            return refusal
+        for case in gate.moment.books.cases.of([subject.id]):
+            if case.waiting and case.first.person == subject.id:
+                return _Memo("duplicate", case=case.number)
+        suspects = gate.suspects(new.taken, check)
+        answers = gate.docket.answers_for(subject.id)
+        known = {subject.id, *(other for other, case in answers.items() if case.outcome)}
+        if others := {n: match for n, match in suspects.matches.items() if n not in known}:
+            case = self._hold(gate, subject, new, suspects._replace(matches=others), check)
+            return _Memo("duplicate", case=case.number, left_out=left_out)
+        gate.settings.declare(self.measures, self.noise)
+        gate.admit(replace(new, exception=self.exception), check)
+        return _Memo("enrolled", "a new eye is added to this subject", left_out=left_out)
+
+    def _newcomer(
+        self, gate: Gate, bearer: Bearer, given: Admission, check: DuplicateCheck
+    ) -> _Memo:
+        suspects = gate.suspects(given.taken, check) if given.taken else Suspects({}, 0, None)
+        if suspects.matches and (refused := self._refused_before(gate.moment, bearer, suspects)):
+            return _Memo("duplicate", case=refused)
+        if suspects.too_poor and not suspects.matches:
+            return _Memo("rejected", suspects.too_poor)
+        if not suspects.matches and (refusal := self._against_policy(gate, given)):
+            return refusal
+        person = gate.newcomer(self.subject, bearer, self.allow_erased)
+        if suspects.matches:
+            case = self._hold(gate, person._replace(id=gate.new_id()), given, suspects, check)
+            return _Memo("duplicate", case=case.number)
+        gate.settings.declare(self.measures, self.noise)
+        gate.admit(replace(given, person=person, exception=self.exception), check)
+        return _Memo("enrolled")
+
+    def _against_policy(self, gate: Gate, given: Admission) -> _Memo | None:
+        if objection := gate.objection_to(replace(given, exception=self.exception)):
+            return _Memo("rejected", objection)
+        return None
+
+    def _hold(
+        self, gate: Gate, person: Person, given: Admission, found: Suspects, check: DuplicateCheck
+    ) -> StoredCase:
+        gate.settings.declare(self.measures, self.noise)
+        gate.settings.declare([name for r in self.records for name in r.measurements], ())
+        parties = [
+            Party(person.id, person.name),
+            *(Party.of(*pair) for pair in found.matches.items()),
+        ]
+        waiting = [
+            replace(c.dated, record=replace(c.record, subject=person.name)) for c in given.taken
+        ]
+        terms = {"threshold": found.threshold, "check": check, "exception": self.exception}
+        return gate.docket.open(parties, waiting, **terms)
+
+    def _refused_before(self, moment: Reader, bearer: Bearer, suspects: Suspects) -> int | None:
+        """The case in which a reviewer has refused this name, for these very subjects."""
+        other = bearer.other
+        if self.allow_erased or not (other and other.fate == "refused" and other.case):
+            return None
+        (case,) = moment.books.cases.numbered([other.case])
+        known = {present_id(moment, party.person) for party in case.suspects}
+        return case.number if suspects.matches.keys() <= known else None
 
 
-def _scores(criteria: MatchCriteria, strips: Sequence[Bytes]) -> Floats:
-    """A row for each view of the probe, and a column for each strip."""
-    views = [reoriented(criteria.templates[image].strip, way) for image, way in criteria.views]
-    return compare_strips(views, strips, any_rotation=criteria.options.any_rotation).scores
+def _left_out(admission: Admission, but_for: str | None = None) -> tuple[tuple[int, str], ...]:
+    offers = enumerate(admission.offers)
+    return tuple(
+        (n, o.refusal) for n, o in offers if o.refusal and not (o.fit and o.fit.kind == but_for)
+    )
 
 
-def _each_eye(
-    criteria: MatchCriteria, scores: Floats, person: Person, labels: Mapping[Template, Eye | None]
-) -> Iterator[EyeScore]:
-    for eye in dict.fromkeys(criteria.eyes):
-        own = np.where(np.equal(criteria.eyes_of_views, eye)[:, None], scores, -np.inf)
-        view, best = divmod(int(own.argmax()), len(person.captures))
-        capture, score = person.captures[best], float(own[view, best])
-        matched = capture.eye if score >= criteria.threshold else None
-        given = labels[criteria.templates[criteria.views[view].image]]
-        yield EyeScore(matched or given, score, capture.number)
+def _unlike(found: Judgement | None, where: str) -> _Memo:
+    if not found:
+        return _Memo("error", f"someone {where} under this name already")
+    if found.verdict == "different":
+        return _Memo("error", f"someone with other eyes {where} under this name")
+    return _Memo("rejected", f"cannot tell: {_OTHER_EYE.format(where)}")

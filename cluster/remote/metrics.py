@@ -9,7 +9,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from cluster.model.answers import Status
+from cluster.model.status import Status
 
 
 class Metrics:

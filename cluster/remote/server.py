@@ -16,15 +16,17 @@ from cluster.addresses import POSTGRES_SCHEMES
 from cluster.control import RequestControl
 from cluster.defaults import DEFAULT_COST_LIMIT, DEFAULT_QUEUE_LIMIT
 from cluster.engine import Engine
+from cluster.private import state_directory
 from cluster.remote.compute.embedded import check_address, running_ray
 from cluster.remote.metrics import Metrics
 from cluster.remote.queue import claiming, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.remote.queue.consumer import Consumer
-from cluster.remote.queue.embedded import running_redis, state_directory
+from cluster.remote.queue.embedded import running_redis
 from cluster.remote.queue.lanes import Lanes
 from cluster.remote.queue.scrubbing import Scrubber
-from cluster.search import plan as searching
+from cluster.search.plan import identify
+from cluster.search.resources import Resources
 from cluster.store import Store
 from cluster.store.cipher import KEY_FILE
 from scheduler.options import SearchOptions
@@ -93,7 +95,8 @@ def serving(
         from cluster.remote.compute.ray_compute import RayCompute
 
         compute = RayCompute(location, epoch, url, name, store.cipher)
-        engine = stack.enter_context(closing(Engine(store, compute, cost_limit)))
+        engine = stack.enter_context(closing(Engine(Resources(store, compute, cost_limit))))
+        engine.heed_ledger()
 
         def look_after_cluster() -> None:
             """Redis may have come back empty. No one else would start an embedded one again."""
@@ -114,7 +117,7 @@ def serving(
         while not (compute.loaded or wait(threads, 0.05).done):
             pass
         for work in (
-            _repeated(_eraser(store, client)),
+            _repeated(_eraser(engine, client)),
             Consumer(Lanes(client, store.cipher), name, engine, metrics).run,
         ):
             threads.append(stack.enter_context(_running(work)))
@@ -122,9 +125,9 @@ def serving(
         yield Server(url, directory, engine, metrics, lambda: compute.loaded, threads)
 
 
-def _eraser(store: Store, client: redis.Redis) -> Callable[[], None]:
+def _eraser(engine: Engine, client: redis.Redis) -> Callable[[], None]:
     """A step that clears the traces of erased irises, whichever process erased them."""
-    scrubber, seen = Scrubber(client), -1
+    store, scrubber, seen = engine.store, Scrubber(client), -1
 
     def step() -> None:
         nonlocal seen
@@ -132,6 +135,7 @@ def _eraser(store: Store, client: redis.Redis) -> Callable[[], None]:
             if (state := store.state()).last_erasure != seen:
                 # A change of key counts as an erasure, of the old one.
                 claiming.publish_key(client, state.wrapped_key)
+                engine.heed_ledger()
                 seen = state.last_erasure
                 scrubber.erased()
                 store.purge()
@@ -168,6 +172,6 @@ def _warm_up(engine: Engine, cores: int) -> None:
     probe, at_once = [analyse(render_eye(0, Capture())).template], min(cores, 32)
 
     def search(_: int) -> None:
-        searching.identify(engine, probe, {}, SearchOptions(), RequestControl())
+        identify(engine.resources, probe, {}, SearchOptions(), RequestControl())
 
     list(map_in_order(search, range(at_once), at_once))

@@ -41,13 +41,14 @@ def make_query(
     excluded: Iterable[int],
     refined: bool,
 ) -> Query:
+    rule = criteria.rule
     return Query(
         uuid.uuid4().hex,
         state.stamp,
         criteria.newest,
-        weights_of(criteria.templates, criteria.views, turns_of(criteria.options)),
+        weights_of(rule.templates, rule.views, turns_of(rule.options)),
         refined,
-        _measured(state, measurements, criteria.options.covariance),
+        _measured(state, measurements, rule.options.covariance),
         np.array(sorted(excluded), np.int64),
     )
 

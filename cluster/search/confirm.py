@@ -2,92 +2,54 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from cluster.model.records import Person
+from cluster.model.capture import StoredCapture
+from cluster.model.person import Person
 from cluster.store import Reader
-from scheduler.fusion import fuse, group_eyes, least_useful
-from scheduler.options import SearchOptions
-from scheduler.protocols import Candidate, Verdicts
-from scheduler.results import Match
-from scheduler.views import View, turns_of, views_of
+from scheduler.found import Match
+from scheduler.fusion import least_useful
+from scheduler.protocols import Candidate, Confirmed
+from scheduler.rule import MatchRule
+from scheduler.views import turns_of
 from workers.arrays import Bytes
-from workers.oracles.compare import compare_strips
-from workers.template.orientation import seen_as
-from workers.template.quality import reach
-from workers.template.template import Template
-from workers.template.turning import reoriented
+from workers.oracles.protocol import Comparisons
 
 
 @dataclass(frozen=True)
 class MatchCriteria:
-    """What a search fixes once, for every oracle call to judge by."""
+    """What a search fixes once, for every oracle call to go by."""
 
-    templates: tuple[Template, ...]
-    #: Which eye each template shows, numbered.
-    eyes: tuple[int, ...]
-    views: tuple[View, ...]
+    rule: MatchRule
     #: Records with higher numbers arrived too late for this search.
     newest: int
-    threshold: float
-    options: SearchOptions
     #: Whether a candidate first meets only the eye and the way round that its sketch fits best.
     guided: bool = False
+    #: Whether the search is a claim of identity, for which an unconfirmed capture does not count.
+    is_claim: bool = False
 
-    @classmethod
-    def of(
-        cls,
-        templates: tuple[Template, ...],
-        newest: int,
-        threshold: float,
-        options: SearchOptions,
-        guided: bool = False,
-    ) -> "MatchCriteria":
-        strips = [template.strip for template in templates]
-        eyes = group_eyes(strips) if options.oracle.combines_eyes else (0,) * len(strips)
-        # The lists of names are left behind, as criteria travel with every oracle call.
-        options = replace(options, exclude=(), among=None)
-        return cls(
-            templates, eyes, views_of(templates, options), newest, threshold, options, guided
-        )
-
-    @property
-    def eyes_of_views(self) -> list[int]:
-        return [self.eyes[view.image] for view in self.views]
+    def counts(self, capture: StoredCapture) -> bool:
+        return capture.record <= self.newest and bool(capture.eye_number or not self.is_claim)
 
     def first_views(self, candidate: Candidate) -> tuple[int, ...]:
+        rule = self.rule
         if not self.guided:
-            return tuple(range(len(self.views)))
-        image, orientation = self.views[candidate.view // turns_of(self.options)]
+            return tuple(range(len(rule.views)))
+        image, orientation = rule.views[candidate.view // turns_of(rule.options)]
         return tuple(
             number
-            for number, view in enumerate(self.views)
-            if view.orientation == orientation and self.eyes[view.image] == self.eyes[image]
-        )
-
-    def reaches(self, score: float, threshold: float) -> bool:
-        return self.options.merit(score) >= self.options.merit(threshold)
-
-    def too_poor(self) -> str | None:
-        """Why the probe's own eyes cannot be expected to reach the threshold, if that is so."""
-        if not self.options.oracle.calibrated:
-            return None
-        own = np.diag([reach(template.strip) for template in self.templates])
-        best = fuse(own[[view.image for view in self.views]], self.eyes_of_views)
-        if best >= self.threshold:
-            return None
-        return (
-            f"the capture is too poor for this search: its own eye would score about {best:.0f}, "
-            f"and a match needs {self.threshold:.0f}"
+            for number, view in enumerate(rule.views)
+            if view.orientation == orientation and rule.eyes[view.image] == rule.eyes[image]
         )
 
     def cost_of(self, candidates: int) -> int:
         """At most, in upright comparisons."""
-        compared = len(self.templates) if self.guided else len(self.views)
-        return candidates * compared * self.options.oracle.cost(self.options.any_rotation)
+        options = self.rule.options
+        compared = len(self.rule.templates if self.guided else self.rule.views)
+        return candidates * compared * options.oracle.cost(options.any_rotation)
 
 
 class OracleQuestion(NamedTuple):
@@ -95,7 +57,7 @@ class OracleQuestion(NamedTuple):
     candidates: Sequence[Candidate]
 
 
-def judge(store: Reader, questions: Sequence[OracleQuestion]) -> list[Verdicts]:
+def confirm(store: Reader, questions: Sequence[OracleQuestion]) -> list[Confirmed]:
     """Confirm those records that are promising, and whose subject as a whole is a match."""
     newest = min(question.criteria.newest for question in questions)
     strips = store.strips({c.record for _, candidates in questions for c in candidates}, newest)
@@ -119,7 +81,7 @@ def judge(store: Reader, questions: Sequence[OracleQuestion]) -> list[Verdicts]:
 def in_parcels(
     questions: Sequence[OracleQuestion], most: int
 ) -> Iterator[dict[int, OracleQuestion]]:
-    """Parcels of about `most` candidates, to be judged side by side, by the questions' places.
+    """Parcels of about `most` candidates, to be confirmed side by side, by the questions' places.
 
     A subject's records stay together, or each parcel might fetch them all.
     """
@@ -140,8 +102,8 @@ def in_parcels(
 def join_verdicts(
     count: int,
     parcels: Iterable[Mapping[int, OracleQuestion]],
-    answers: Iterable[Sequence[Verdicts]],
-) -> list[Verdicts]:
+    answers: Iterable[Sequence[Confirmed]],
+) -> list[Confirmed]:
     """The verdicts on each of `count` questions, from the answers to their parcels."""
     verdicts: list[dict[int, Match | None]] = [{} for _ in range(count)]
     for parcel, answer in zip(parcels, answers, strict=True):
@@ -154,7 +116,7 @@ class _ProbeComparisons:
     """One probe's comparisons, of which none is made twice."""
 
     def __init__(self, criteria: MatchCriteria, strips: Mapping[int, Bytes]) -> None:
-        self._criteria, self._strips = criteria, strips
+        self._criteria, self._rule, self._strips = criteria, criteria.rule, strips
         #: For each record, and each view that it has met: the score and the rotation.
         self._found: defaultdict[int, dict[int, tuple[float, float]]] = defaultdict(dict)
 
@@ -162,14 +124,14 @@ class _ProbeComparisons:
         criteria = self._criteria
         wanted = {c.record: criteria.first_views(c) for c in candidates if c.record in self._strips}
         self._compare(wanted)
-        gate = least_useful(criteria.threshold, criteria.eyes)
+        gate = least_useful(self._rule.threshold, self._rule.eyes)
         return [
             record
             for record in wanted
-            if any(criteria.reaches(score, gate) for score, _ in self._found[record].values())
+            if any(self._rule.reaches(score, gate) for score, _ in self._found[record].values())
         ]
 
-    def verdicts(self, owners: Mapping[int, Person]) -> Verdicts:
+    def verdicts(self, owners: Mapping[int, Person]) -> Confirmed:
         """If a subject is no match, that settles all their records."""
         people = {person.id: person for person in owners.values()}
         matches = {key: self._match(person) for key, person in people.items()}
@@ -178,35 +140,28 @@ class _ProbeComparisons:
 
     def _match(self, person: Person) -> Match | None:
         """The same answer whichever of the subject's templates led here."""
-        criteria, views = self._criteria, range(len(self._criteria.views))
-        captures = [
-            c for c in person.captures if c.record <= criteria.newest and c.record in self._strips
-        ]
+        rule, views = self._rule, range(len(self._rule.views))
+        counted = filter(self._criteria.counts, person.captures)
+        if not (captures := [capture for capture in counted if capture.record in self._strips]):
+            return None
         self._compare(
             {c.record: tuple(v for v in views if v not in self._found[c.record]) for c in captures}
         )
         found = np.array([[self._found[c.record][view] for c in captures] for view in views])
-        merits = found[..., 0] * criteria.options.merit(1)
-        view, best = np.unravel_index(merits.argmax(), merits.shape)
-        score = criteria.options.merit(fuse(merits, criteria.eyes_of_views))
-        if not criteria.reaches(score, criteria.threshold):
+        best = rule.best(Comparisons(found[..., 0], found[..., 1]))
+        if not rule.reaches(best.score):
             return None
-        seen = seen_as(criteria.views[view].orientation, float(found[view, best, 1]))
-        return Match(person.name, captures[best].eye, score, *seen)
+        label = captures[best.capture].eye
+        return Match(person.name, label, best.score, best.rotation_deg, best.orientation)
 
     def _compare(self, wanted: Mapping[int, tuple[int, ...]]) -> None:
         """Compare each record with its views. Those with the same views go in one call."""
-        criteria, alike = self._criteria, defaultdict(list)
+        alike = defaultdict(list)
         for record, views in wanted.items():
             if views:
                 alike[views].append(record)
         for views, records in alike.items():
-            probes = [
-                reoriented(criteria.templates[image].strip, orientation)
-                for image, orientation in (criteria.views[view] for view in views)
-            ]
-            strips, options = [self._strips[record] for record in records], criteria.options
-            found = compare_strips(probes, strips, options.oracle, options.any_rotation)
+            found = self._rule.compare([self._strips[record] for record in records], views)
             columns = found.scores.T.tolist(), found.rotations_deg.T.tolist()
             for record, scores, rotations in zip(records, *columns, strict=True):
                 self._found[record].update(

@@ -1,21 +1,32 @@
 """Finding the subjects who are one person, by searching for each among those enrolled before."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cluster.control import RequestControl
-from cluster.engine import Engine
 from cluster.model.answers import Duplicate
-from cluster.model.records import BUCKETS, Person, StoredCapture, Tally
+from cluster.model.buckets import BUCKETS, Tally
+from cluster.model.capture import StoredCapture
+from cluster.model.eyes import best_of
+from cluster.model.person import Person
 from cluster.search.candidates import make_query
 from cluster.search.confirm import MatchCriteria, OracleQuestion
 from cluster.search.plan import PlannedProbe, search_shards
-from cluster.store import GalleryState, Store
-from cluster.store.reader import Pair
-from scheduler.options import REFINED_FROM, SMALL_GALLERY_FLOOR, SearchOptions, share_of
+from cluster.search.resources import Resources
+from cluster.store import GalleryState, Pair, Store
+from scheduler.found import Match
+from scheduler.options import (
+    REFINED_FROM,
+    SMALL_GALLERY_FLOOR,
+    SearchOptions,
+    share_of,
+    threshold_at,
+)
 from scheduler.protocols import Candidate
-from scheduler.results import Match
+from scheduler.rule import MatchRule
 from scheduler.shortlist import Pacing, ShortListRules
+from workers.errors import InvalidRequest
 from workers.reading.limits import MAX_IMAGES
 from workers.template.orientation import ORIENTATIONS
 from workers.template.template import Template
@@ -31,8 +42,6 @@ LEAST_LENGTH, SMALL_GALLERY_CALLS = 2, 10_000
 #: Pairs this far under the threshold are kept too, as deletions lower the next run's.
 MARGIN = 10
 
-_EVERYONE = SearchOptions(all=True)
-
 
 class Stretch(NamedTuple):
     """The records numbered above `after` and up to `upto`, and the score that makes a pair."""
@@ -42,18 +51,25 @@ class Stretch(NamedTuple):
     threshold: float
 
 
+def pair_threshold(pairs_of_templates: int, false_pairs: float) -> float:
+    """The score at which so many wrong pairs are to be expected in a whole run."""
+    if not 0 < false_pairs < math.inf:
+        raise InvalidRequest("the number of false pairs must be above 0")
+    return threshold_at(max(1, pairs_of_templates) * len(ORIENTATIONS), false_pairs)
+
+
 def find_duplicates(
-    engine: Engine, stretch: Stretch, control: RequestControl
+    resources: Resources, stretch: Stretch, control: RequestControl
 ) -> tuple[Duplicate, ...]:
     """The stretch's pairs are kept in the store, so that no later run searches for them again."""
-    store = engine.store
+    store = resources.store
     if not stretch.after:
         _require_every_record(store)
     if (pairs := store.compared(*stretch)) is None:
         state = store.state()
         wider = Stretch(stretch.after, min(stretch.upto, state.newest), stretch.threshold - MARGIN)
-        store.save_compared(*wider, pairs := _search(engine, state, wider, control))
-    return tuple(_score_afresh(engine, pairs, stretch.threshold, control)) if pairs else ()
+        store.save_compared(*wider, pairs := _search(resources, state, wider, control))
+    return tuple(_score_afresh(resources, pairs, stretch.threshold, control)) if pairs else ()
 
 
 def _require_every_record(store: Store) -> None:
@@ -66,9 +82,9 @@ def _require_every_record(store: Store) -> None:
 
 
 def _search(
-    engine: Engine, state: GalleryState, stretch: Stretch, control: RequestControl
+    resources: Resources, state: GalleryState, stretch: Stretch, control: RequestControl
 ) -> list[Pair]:
-    store, after, upto = engine.store, stretch.after, stretch.upto
+    store, after, upto = resources.store, stretch.after, stretch.upto
     parts = store.entries(range(BUCKETS), after, upto, STRETCH)
     owners = store.owners_of([r for part in parts for r in part.records.tolist()], state.newest)
     groups = [
@@ -87,7 +103,7 @@ def _search(
             length = max(
                 floor, share_of(min(latest, state.templates) * len(own) * len(ORIENTATIONS))
             )
-            criteria = MatchCriteria.of(own, latest, stretch.threshold, _EVERYONE, length < latest)
+            criteria = MatchCriteria(_rule(own, stretch.threshold), latest, length < latest)
             query = make_query(
                 state, criteria, {}, [person], state.templates >= REFINED_FROM * length
             )
@@ -95,28 +111,22 @@ def _search(
                 PlannedProbe(criteria, ShortListRules(length, True, pace=Pacing(length)), query)
             )
             people.append(person)
-    found = search_shards(engine, probes, control)
-    ids = store.ids_of({match.subject for one in found for match in one.matches})
-    return [
-        (person, ids[match.subject])
-        for person, one in zip(people, found, strict=True)
-        for match in one.matches
-        if match.subject in ids
-    ]
+    found = search_shards(resources, probes, control)
+    return [(one, other) for one, own in zip(people, found, strict=True) for other in own.people]
 
 
 def _probe_captures(person: Person, stretch: Stretch) -> Iterator[list[StoredCapture]]:
     new = [c for c in person.captures if stretch.after < c.record <= stretch.upto]
-    earlier = _best((c for c in person.captures if c.record <= stretch.after), EARLIER_CAPTURES)
+    earlier = best_of((c for c in person.captures if c.record <= stretch.after), EARLIER_CAPTURES)
     room = MAX_IMAGES - len(earlier)
     return (new[start : start + room] + earlier for start in range(0, len(new), room))
 
 
 def _score_afresh(
-    engine: Engine, pairs: Sequence[Pair], threshold: float, control: RequestControl
+    resources: Resources, pairs: Sequence[Pair], threshold: float, control: RequestControl
 ) -> Iterator[Duplicate]:
     """By the captures that the two have now, since some may have come or gone."""
-    with engine.store.snapshot() as moment:
+    with resources.store.snapshot() as moment:
         state, people = moment.state(), moment.people_with_ids({n for pair in pairs for n in pair})
     both = [
         (people[a], people[b]) for a, b in set(map(tuple, pairs)) if a in people and b in people
@@ -124,20 +134,22 @@ def _score_afresh(
     for person, other in both:
         found: list[Match | None] = []
         for start in range(0, len(person.captures), MAX_IMAGES):
-            (own,) = _templates(engine.store, [person.captures[start : start + MAX_IMAGES]], state)
+            (own,) = _templates(
+                resources.store, [person.captures[start : start + MAX_IMAGES]], state
+            )
             candidates = [Candidate(0, 0, capture.record, other.id) for capture in other.captures]
-            if own:
-                criteria = MatchCriteria.of(own, state.newest, threshold, _EVERYONE)
-                found += engine.compute.judge([OracleQuestion(criteria, candidates)], control)[
-                    0
-                ].values()
+            if own and candidates:
+                criteria = MatchCriteria(_rule(own, threshold), state.newest)
+                question = OracleQuestion(criteria, candidates)
+                (confirmed,) = resources.compute.confirm([question], control)
+                found += confirmed.values()
         if match := max(filter(None, found), key=lambda match: match.score, default=None):
             first, second = sorted((person.name, other.name))
             yield Duplicate((first, second), match.score, match.orientation)
 
 
-def _best(captures: Iterable[StoredCapture], count: int) -> list[StoredCapture]:
-    return sorted(captures, key=lambda capture: -capture.quality)[:count]
+def _rule(templates: Sequence[Template], threshold: float) -> MatchRule:
+    return MatchRule.of(templates, SearchOptions(all=True, threshold=threshold), 0)
 
 
 def _templates(

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
-from cluster.model.records import Entries, Tally, buckets_of
+from cluster.model.buckets import Entries, Tally, buckets_of
 from cluster.shards.index import Index
 from cluster.shards.ranges.shard_map import covers
 from cluster.store import GalleryState, Store

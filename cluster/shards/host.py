@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from cluster.model.records import bucket_of
+from cluster.model.buckets import bucket_of
 from cluster.shards.follower import Follower
 from cluster.shards.index import PageRequest, ProcessorIndex
 from cluster.shards.index.paging import scan_cost

@@ -1,7 +1,7 @@
 """Between captures and the bytes that the store keeps. Every strip and sketch passes through here.
 
 Nothing is decoded before its checksum has been verified. In an encrypted gallery, a capture's
-strip, sketch, measurements and digest are each bound to its record and its person.
+strip, sketch, measurements, digest and source are each bound to its record and its person.
 """
 
 import mmap
@@ -15,7 +15,9 @@ import msgpack
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.model.records import Entries, Person, StoredCapture, bucket_of
+from cluster.model.buckets import Entries, bucket_of
+from cluster.model.capture import Origin, StoredCapture
+from cluster.model.person import Person
 from cluster.store import schema
 from cluster.store.cipher import PLAIN, Cipher, DecryptionFailed, Purpose
 from workers.arrays import Array, Bytes
@@ -67,13 +69,22 @@ def decrypt(cipher: Cipher, purpose: Purpose, data: bytes, place: bytes, what: s
 
 
 def encode_person(cipher: Cipher, person: Person) -> Row:
-    values = person.id, person.name, len(person.captures), person.last_capture
+    return person_row(cipher, person, len(person.captures))
+
+
+def person_row(cipher: Cipher, person: Person, captures: int) -> Row:
+    why = person.exception and cipher.encrypt(
+        "detail", person.exception.encode(), place_of(person.id)
+    )
+    values = person.id, person.name, captures, person.last_capture, why
     return encode_row(schema.people, *values, cipher=cipher)
 
 
-def decode_person(cipher: Cipher, row: Sequence[Any]) -> list[Any]:
-    """The id, the name, the number of captures, and the latest one's number."""
-    return decode_row(row, "a subject's name", cipher)
+def decode_person(cipher: Cipher, row: Sequence[Any]) -> tuple[Person, int]:
+    """The person without their captures, and how many those are."""
+    person, name, count, last_capture, why = decode_row(row, "a subject's name", cipher)
+    why = why and decrypt(cipher, "detail", why, place_of(person), "a subject's exception").decode()
+    return Person(person, name, last_capture, (), why), count
 
 
 def encode_capture(
@@ -81,7 +92,7 @@ def encode_capture(
 ) -> tuple[Row, Row]:
     """Its rows in `captures` and in `strips`."""
     pixels = cipher.encrypt(
-        "strip", strip.tobytes(), place := _place(capture.record, capture.person)
+        "strip", strip.tobytes(), place := place_of(capture.record, capture.person)
     )
     row = _capture_row(cipher, capture, sketch, _strip_checksum(cipher, place, pixels))
     return row, {"number": capture.record, "pixels": pixels}
@@ -95,14 +106,17 @@ def recode_capture(cipher: Cipher, row: Sequence[Any], changed: StoredCapture) -
 
 def decode_capture(cipher: Cipher, row: Sequence[Any]) -> StoredCapture:
     what = f"record {row[0]!r:.20}"
-    record, _, person, number, eye, digest, *details, problems, _, _, _ = decode_row(
-        row, what, cipher
-    )
-    digest = decrypt(cipher, "detail", digest, _place(record, person), what)
+    record, _, person, *plain, problems, details, _, _, _ = decode_row(row, what, cipher)
+    details = decrypt(cipher, "detail", details, place_of(record, person), what)
+    digest, source, origins = msgpack.unpackb(details)
+    hidden = digest, source, tuple(map(Origin._make, origins)), measurements_in(cipher, row)
+    return StoredCapture._make((record, person, *plain, tuple(problems.split()), *hidden))
+
+
+def measurements_in(cipher: Cipher, row: Sequence[Any]) -> tuple[float, ...]:
+    """Of a row of `captures` that has been verified."""
     packed = _opened_entry(cipher, row)[SKETCH_BYTES:]
-    measurements = struct.unpack(f"<{len(packed) // 8}d", packed)
-    values = record, person, number, eye, digest, *details, tuple(problems.split()), measurements
-    return StoredCapture._make(values)
+    return struct.unpack(f"<{len(packed) // 8}d", packed)
 
 
 def owner_in(cipher: Cipher, row: Sequence[Any]) -> int:
@@ -119,7 +133,7 @@ def sketch_in(cipher: Cipher, row: Sequence[Any]) -> bytes:
 def decode_strip(
     cipher: Cipher, record: int, person: int, checksum: int, pixels: bytes | None
 ) -> Bytes:
-    what, place = f"the strip of record {record!r:.20}", _place(record, person)
+    what, place = f"the strip of record {record!r:.20}", place_of(record, person)
     if not isinstance(pixels, bytes):
         raise Corruption(f"{what} is missing")
     if checksum != _strip_checksum(cipher, place, pixels):
@@ -176,16 +190,16 @@ def _decrypt_in_place(cipher: Cipher, entries: Array, measurements: Bytes) -> No
 
 def _capture_row(cipher: Cipher, capture: StoredCapture, sketch: bytes, strip_checksum: int) -> Row:
     """The sketch and the measurements are encrypted as one, and then parted between two columns."""
-    record, person, number, eye, _, *details, _, measurements = capture
+    record, person, number, eye, eye_number, standing, is_deferred, time, quality = capture[:9]
+    details = msgpack.packb((capture.digest, capture.source, capture.origins))
     head = _ENTRY_HEAD.pack(record, person, len(capture.measurements))
     size = SKETCH_BYTES + cipher.overhead
-    both = cipher.encrypt("entry", sketch + np.array(measurements, "<f8").tobytes(), head)
+    both = cipher.encrypt("entry", sketch + np.array(capture.measurements, "<f8").tobytes(), head)
     return encode_row(
         schema.captures,
-        *(record, bucket_of(capture.person), person, number, eye),
-        cipher.encrypt("detail", capture.digest, _place(record, person)),
-        *details,
-        " ".join(capture.problems),
+        *(record, bucket_of(person), person, number, eye, eye_number, standing, int(is_deferred)),
+        *(time, quality, " ".join(capture.problems)),
+        cipher.encrypt("detail", details, place_of(record, person)),
         strip_checksum,
         _seal(both[size:]),
         _seal(head + both[:size]),
@@ -200,7 +214,8 @@ def _opened_entry(cipher: Cipher, row: Sequence[Any]) -> bytes:
     return decrypt(cipher, "entry", both, entry[: _ENTRY_HEAD.size], f"record {row[0]}")
 
 
-def _place(*numbers: Any) -> bytes:
+def place_of(*numbers: Any) -> bytes:
+    """What an encrypted value is bound to."""
     return bytes(msgpack.packb(numbers))
 
 

@@ -1,107 +1,122 @@
 """Copying a whole gallery, which is also how it is backed up, restored and salvaged."""
 
 import uuid
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
 import sqlalchemy as sql
 
-from cluster.model.records import Damage
-from cluster.store import audit, format_1, history, schema
+from cluster.model.status import Damage
+from cluster.store import history, schema
 from cluster.store.cipher import Cipher
 from cluster.store.codec import Corruption, cipher_of
 from cluster.store.database import AT_ONCE, Database, insert_rows
 from cluster.store.dialect import Fill
-from cluster.store.migration import own_receipt
+from cluster.store.events import Events
+from cluster.store.mending import mend
+from cluster.store.reader import Reader
 from cluster.store.recoding import recoded
-from cluster.store.state import start
+from cluster.store.state import read_state, save_state, start
 from cluster.store.survey import OnStep, Survey
 from cluster.store.writer import Writer
 from workers.cores import one_ahead
 from workers.errors import DamagedGallery, GalleryError
 
-#: The tables that are copied as they are.
-_PLAIN = (
-    schema.tokens,
-    schema.audit,
-    schema.history,
-    schema.tombstones,
-    schema.compared,
-    schema.unchecked,
-)
+#: The tables that are copied as they are, and those that a restore in place leaves alone.
+_PLAIN = (schema.tokens, schema.history, schema.tombstones, schema.compared, schema.tallies)
+_KEPT = (schema.gallery, schema.events, schema.event_names)
+
+#: The last step of a copy, in the same transaction. It must save the writer's state.
+Finish = Callable[[Writer], None]
 
 
-def copy(
-    source: Database, target: Database, cipher: Cipher, skip_damaged: bool, on_step: OnStep
-) -> tuple[int, list[Damage]]:
-    """Return the number of templates copied, and what was left out."""
-    with source.snapshot() as reading:
-        survey = Survey(source, reading)
+class Copy:
+    """One moment of `source`, of which every record is verified on its way."""
 
-        def refuse_damage() -> None:
-            if survey.damage and not skip_damaged:
-                error = Corruption(survey.damage[0].problem).at(source.dialect.name)
-                raise DamagedGallery(f"{error}, and `copy --skip-damaged` copies the rest")
+    def __init__(
+        self, source: Database, reading: sql.Connection, skip_damaged: bool, on_step: OnStep
+    ) -> None:
+        self._source, self._reading, self._on_step = source, reading, on_step
+        self._skip_damaged, self.survey = skip_damaged, Survey(source, reading)
 
-        def fill(writing: sql.Connection) -> None:
-            start(writing, replace(survey.state, epoch=uuid.uuid4().hex), cipher)
-            with one_ahead(survey.walk(on_step)) as verified:
-                for intact in verified:
-                    refuse_damage()
-                    for name, rows in recoded(intact, source.cipher, cipher).items():
-                        insert_rows(writing, schema.metadata.tables[name], rows)
-            for table in _PLAIN:
-                try:
-                    with source.attempt(reading):
-                        _copy_table(reading, writing, table)
-                except Corruption as mismatch:
-                    survey.damage.append(Damage(f"part of the table {table} is lost: {mismatch}"))
-            refuse_damage()
-            audit.index_all(writing)
-            if survey.damage:
-                (writer := Writer(target, writing)).recount()
-                history.conclude(writing, writer.after, own_receipt("salvage"), [])
-            else:
-                writing.execute(sql.delete(schema.tallies))
-                _copy_table(reading, writing, schema.tallies)
-
-        _create(target, fill)
-    return survey.intact_records, survey.damage
-
-
-def copy_format_1(source: Database, target: Database, on_step: OnStep) -> int:
-    """The source is left as it is, and the copy is migrated when it is first opened."""
-    with source.snapshot() as reading:
-        total: int = reading.execute(sql.select(format_1.gallery.c.templates)).scalar_one()
+    def to_new(
+        self, target: Database, cipher: Cipher, finish: Finish | None = None, over: bool = False
+    ) -> None:
+        """With `over`, it takes the place of whatever is there."""
 
         def fill(writing: sql.Connection) -> None:
-            format_1.metadata.create_all(writing, checkfirst=False)
-            for table in format_1.metadata.sorted_tables:
-                _copy_table(
-                    reading, writing, table, on_step if table.name == "strips" else None, total
-                )
-            writing.execute(sql.update(format_1.gallery).values(epoch=uuid.uuid4().hex))
+            start(writing, replace(self.survey.state, epoch=uuid.uuid4().hex), cipher)
+            writing.execute(sql.delete(schema.tallies))
+            self._fill(target, writing, finish)
 
-        _create(target, fill)
-    return total
+        create(target, fill, over)
+
+    def into(self, target: Database, first: Callable[[Reader], None], finish: Finish) -> None:
+        """Put it in the place of a gallery's contents, in one write, while that may be in use.
+
+        The events stay, and no number of a record or a case is given again. `first` may
+        read what is about to go.
+        """
+        with target.writing() as writing:
+            now, then = read_state(writing), self.survey.state
+            Events(writing, target.dialect.EVENTS_TURN).take_turn()
+            first(Reader(target, writing))
+            for table in set(schema.metadata.tables.values()) - set(_KEPT):
+                writing.execute(sql.delete(table))
+            own = {field: getattr(now, field) for field in ("epoch", "wrapped_key")}
+            for field in ("newest", "last_case", "revision"):
+                own[field] = max(getattr(now, field), getattr(then, field)) + (field != "last_case")
+            save_state(writing, replace(then, last_erasure=own["newest"], **own))
+            self._fill(target, writing, finish)
+
+    def _fill(self, target: Database, writing: sql.Connection, finish: Finish | None) -> None:
+        survey, source = self.survey, self._source
+        with one_ahead(survey.walk(self._on_step)) as verified:
+            for intact in verified:
+                self._refuse_damage()
+                for name, rows in recoded(intact, source.cipher, cipher_of(writing)).items():
+                    insert_rows(writing, schema.metadata.tables[name], rows)
+        for table in (*_PLAIN, schema.events):
+            try:
+                with source.attempt(self._reading):
+                    copy = copy_table if table in _PLAIN else _copy_later_events
+                    copy(self._reading, writing, table)
+            except Corruption as mismatch:
+                survey.damage.append(Damage(f"part of the table {table} is lost: {mismatch}"))
+        self._refuse_damage()
+        if survey.damage:
+            mend(writer := Writer(target, writing))
+            history.conclude(writing, writer.state(), history.own_receipt("salvage"), None)
+        if finish:
+            finish(Writer(target, writing))
+
+    def _refuse_damage(self) -> None:
+        if self.survey.damage and not self._skip_damaged:
+            error = Corruption(self.survey.damage[0].problem).at(self._source.dialect.name)
+            raise DamagedGallery(f"{error}, and `copy --skip-damaged` copies the rest")
 
 
-def _create(target: Database, fill: Fill) -> None:
+def create(target: Database, fill: Fill, over: bool = False) -> None:
     with closing(target):
-        if not target.create(fill):
+        if not target.create(fill, over):
             raise GalleryError(f"there is a gallery at {target.dialect.name} already")
 
 
-def _copy_table(
+def _copy_later_events(reading: sql.Connection, writing: sql.Connection, table: sql.Table) -> None:
+    later = sql.select(table).where(table.c.number > (events := Events(writing)).last_number())
+    for rows in reading.execute(later.execution_options(yield_per=AT_ONCE)).partitions():
+        events.insert([row._asdict() for row in rows])
+
+
+def copy_table(
     reading: sql.Connection,
     writing: sql.Connection,
     table: sql.Table,
-    on_step: OnStep | None = None,
-    total: int = 0,
+    on_rows: Callable[[int], None] = lambda _: None,
 ) -> None:
     query = sql.select(table).execution_options(yield_per=AT_ONCE)
     for part, rows in enumerate(reading.execute(query).partitions()):
         copied = recoded({table.name: rows}, cipher_of(reading), cipher_of(writing))
         insert_rows(writing, table, copied[table.name])
-        if on_step:
-            on_step(part * AT_ONCE + len(rows), total)
+        on_rows(part * AT_ONCE + len(rows))

@@ -44,15 +44,14 @@ class Database:
         name = f"gallery at {self.dialect.name}"
         if not self.exists():
             raise GalleryError(f"there is no {name}; `enroll` makes one")
-        # Another format is for its migration, or its first read, to deal with.
-        with self.reading() as connection, suppress(OtherFormat):
+        with self.reading() as connection:
             self.cipher = unwrap(read_wrapped_key(connection), f"the {name}")
         self.dialect.engine.update_execution_options(cipher=self.cipher)
 
-    def create(self, fill: Fill) -> bool:
+    def create(self, fill: Fill, replace: bool = False) -> bool:
         """Make the gallery appear whole, unless there is one. Say whether it was made."""
         with self.failures():
-            return not self.dialect.exists() and self.dialect.create(fill)
+            return (replace or not self.dialect.exists()) and self.dialect.create(fill, replace)
 
     @contextmanager
     def reading(self) -> Iterator[sql.Connection]:

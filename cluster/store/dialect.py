@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
 import sqlalchemy as sql
@@ -17,6 +18,8 @@ class Dialect(Protocol):
     #: Where the gallery is, for other processes, and as it may be shown.
     location: str
     name: str
+    #: Where this machine keeps what must outlast the store itself.
+    folder: Path
     #: Its connections commit each statement, unless they are told to begin.
     engine: sql.Engine
     #: Statements that begin a durable write which excludes all others, a write that may be lost
@@ -24,13 +27,15 @@ class Dialect(Protocol):
     WRITE: tuple[str, ...]
     NOTE: tuple[str, ...]
     SNAPSHOT: tuple[str, ...]
+    #: Statements after which a WRITE is alone in adding events until it ends, as a NOTE always is.
+    EVENTS_TURN: tuple[str, ...]
     #: Statements that make the indexes agree with the tables again.
     REINDEX: tuple[str, ...]
 
     def exists(self) -> bool: ...
 
-    def create(self, fill: Fill) -> bool:
-        """Make the gallery appear whole. False if another process was first."""
+    def create(self, fill: Fill, replace: bool) -> bool:
+        """Make the gallery appear whole. Unless it is to `replace` one, False if there is one."""
 
     def while_writing(self) -> AbstractContextManager[Any]:
         """Held by a thread for the length of a write."""

@@ -2,12 +2,13 @@
 
 import secrets
 import time
+import uuid
 from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.model.records import Receipt
+from cluster.model.event import Receipt, Words
 from cluster.store.codec import cipher_of
 from cluster.store.schema import history, tombstones
 from cluster.store.state import GalleryState, save_state
@@ -25,14 +26,20 @@ _EARLIER = sql.select(history.c.fingerprint, history.c.answer).where(
 )
 
 
-def earlier_answer(connection: sql.Connection, receipt: Receipt) -> Any:
-    """None unless this write has been carried out. Format 1 kept no fingerprints."""
+def own_receipt(action: str, question: Words = ()) -> Receipt:
+    """For what the store does by itself."""
+    return Receipt(uuid.uuid4().hex, "irisgrid", action, question)
+
+
+def earlier_answer(connection: sql.Connection, receipt: Receipt) -> list[Any] | None:
+    """The answer in a list of one, if the write has been carried out."""
+    # One that an earlier release carried out has no fingerprint.
     row = connection.execute(_EARLIER, {"request": receipt.request}).first()
     if row and row.fingerprint not in (None, _fingerprint(connection, receipt)):
         raise InvalidRequest(f"the request id {receipt.request!r} was used for a different write")
     if row:
         renew(connection, receipt.request)
-    return row and row.answer
+    return row.answer if row else None
 
 
 def renew(connection: sql.Connection, request: str) -> None:
@@ -57,7 +64,7 @@ def conclude(
         "stamp": state.stamp,
         "time": int(time.time()),
         "newest": state.newest,
-        "answer": answer,
+        "answer": [answer],
     }
     connection.execute(_INSERT, row)
     save_state(connection, state)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cluster.model.records import MAX_MEASURES, StoredCapture
+from cluster.model.capture import MAX_MEASURES, StoredCapture
 from scheduler.covariance import Moments, NoiseModel
 from workers.arrays import Floats
 from workers.errors import InvalidRequest

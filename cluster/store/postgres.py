@@ -1,5 +1,6 @@
 """A gallery in PostgreSQL. Nothing outlives a transaction, so a pooler may stand in between."""
 
+import hashlib
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -8,6 +9,7 @@ import sqlalchemy as sql
 from psycopg.conninfo import conninfo_to_dict
 
 from cluster.addresses import without_password
+from cluster.private import state_directory
 from cluster.store import schema
 from cluster.store.dialect import LOCK_TIMEOUT, Fill, make_engine
 from workers.errors import GalleryError
@@ -25,18 +27,23 @@ _DURABLY = (
     " WHERE current_setting('synchronous_commit') <> 'remote_apply'"
 )
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('irisgrid'))"
+#: A sequence would leave gaps, and let a later event commit before an earlier one.
+_EVENTS_LOCK = "SELECT pg_advisory_xact_lock(hashtext('irisgrid events'))"
+#: The limit on idling frees a lock from a process that was cut off.
+_LIMITS = (
+    f"SET LOCAL lock_timeout = '{LOCK_TIMEOUT}s';"
+    "SET LOCAL idle_in_transaction_session_timeout = '20s'"
+)
 #: The classes of SQLSTATE for a bad value and a broken constraint, and the codes for corruption.
 _DAMAGE = ("22", "23", "XX001", "XX002")
 
 
 class PostgreSQL:
-    # The limit on idling frees the lock from a writer that was cut off.
     WRITE: tuple[str, ...] = (
-        f"BEGIN ISOLATION LEVEL READ COMMITTED; {_DURABLY};"
-        f"SET LOCAL lock_timeout = '{LOCK_TIMEOUT}s';"
-        f"SET LOCAL idle_in_transaction_session_timeout = '20s'; {_LOCK}",
+        f"BEGIN ISOLATION LEVEL READ COMMITTED; {_DURABLY}; {_LIMITS}; {_LOCK}",
     )
-    NOTE: tuple[str, ...] = ("BEGIN",)
+    NOTE: tuple[str, ...] = (f"BEGIN ISOLATION LEVEL READ COMMITTED; {_LIMITS}; {_EVENTS_LOCK}",)
+    EVENTS_TURN: tuple[str, ...] = (_EVENTS_LOCK,)
     SNAPSHOT: tuple[str, ...] = ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",)
     REINDEX: tuple[str, ...] = ()
 
@@ -46,6 +53,10 @@ class PostgreSQL:
             settings: dict[str, Any] = _PATIENCE | conninfo_to_dict(url)
         except psycopg.ProgrammingError:
             raise GalleryError(f"{self.name} is not a PostgreSQL URL") from None
+        address = repr([settings.get(part) for part in ("service", "host", "port", "dbname")])
+        self.folder = state_directory(
+            f"database-{hashlib.sha256(address.encode()).hexdigest()[:16]}"
+        )
         if "," in settings.get("host", ""):
             settings.setdefault("target_session_attrs", "read-write")
         self.engine = make_engine(
@@ -61,9 +72,11 @@ class PostgreSQL:
     def exists(self) -> bool:
         return sql.inspect(self.engine).has_table(schema.gallery.name)
 
-    def create(self, fill: Fill) -> bool:
+    def create(self, fill: Fill, replace: bool) -> bool:
         with self.engine.connect() as connection:
             connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL READ COMMITTED; {_DURABLY}; {_LOCK}")
+            if replace:
+                schema.metadata.drop_all(connection)
             if first := not sql.inspect(connection).has_table(schema.gallery.name):
                 fill(connection)
                 # Strips hardly compress, and trying would take longer than the rest of a write.

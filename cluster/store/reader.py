@@ -4,30 +4,27 @@ import itertools
 import json
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sql
 
+from cluster.model.buckets import BUCKETS, Entries, Tally
+from cluster.model.capture import DatedRecord, Record, StoredCapture
 from cluster.model.names import canonical
-from cluster.model.records import (
-    BUCKETS,
-    DatedRecord,
-    Entries,
-    Person,
-    Record,
-    StoredCapture,
-    Tally,
-)
+from cluster.model.person import Person
 from cluster.store import codec
-from cluster.store.casebook import Casebook
+from cluster.store.books import Books
 from cluster.store.cipher import Cipher
 from cluster.store.codec import Corruption
-from cluster.store.database import KEYS, Database, rows_for
+from cluster.store.database import KEYS, Database, rows_for, stretches
+from cluster.store.events import Events
 from cluster.store.history import KEPT_WRITES
 from cluster.store.schema import captures, compared, history, people, strips, tallies, tombstones
 from cluster.store.state import GalleryState, read_state
-from cluster.store.unchecked import UncheckedReferences
+from cluster.store.tokens import TokenHolder, Tokens
+from scheduler.rule import Captured
 from workers.arrays import Bytes, Integers
 from workers.cores import map_in_order
 from workers.template.template import Template
@@ -77,10 +74,21 @@ class Reader:
     def cipher(self) -> Cipher:
         return codec.cipher_of(self._connection) if self._connection else self._database.cipher
 
+    @cached_property
+    def books(self) -> Books:
+        return Books(self.transaction)
+
     @property
-    def cases(self) -> Casebook:
-        assert self._connection, "cases are read in a snapshot or a write"
-        return Casebook(self._connection)
+    def events(self) -> Events:
+        return Events(self.transaction, self._database.dialect.EVENTS_TURN)
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(self.transaction)
+
+    def holder_of(self, token: bytes) -> TokenHolder | None:
+        with self._reading() as connection:
+            return Tokens(connection).holder_of(token)
 
     def state(self) -> GalleryState:
         with self._reading() as connection:
@@ -93,7 +101,7 @@ class Reader:
         with self._reading() as connection:
             rows = rows_for(connection, _NAMES, _spellings(names))
             found = [codec.decode_person(self.cipher, row) for row in rows]
-        return _by_given_name(names, {name: person for person, name, *_ in found})
+        return _by_given_name(names, {person.name: person.id for person, _ in found})
 
     def people_named(self, names: Collection[str]) -> dict[str, Person]:
         """The person of each name that is enrolled."""
@@ -105,17 +113,34 @@ class Reader:
         query = sql.select(people).where(people.c.name >= start).order_by(people.c.name)
         with self._reading() as connection:
             rows = connection.execute(query.limit(limit)).all()
-            return [(*codec.decode_person(self.cipher, row)[1:3],) for row in rows]
+            found = [codec.decode_person(self.cipher, row) for row in rows]
+        return [(person.name, count) for person, count in found]
+
+    def everyone(self) -> Iterator[Person]:
+        """Without their captures. Call it in a transaction."""
+        for ids in stretches(self.state().newest):
+            query = sql.select(people).where(people.c.id.between(ids[0], ids[-1]))
+            rows = self.transaction.execute(query).all()
+            yield from (codec.decode_person(self.cipher, row)[0] for row in rows)
 
     def records_of(self, name: str, own: Collection[StoredCapture]) -> list[DatedRecord]:
         """Some captures in full, as records of the subject `name`. Call it in a transaction."""
         state = self.state()
         pixels = self.strips([capture.record for capture in own], state.newest)
         return [
-            DatedRecord(Record(name, template, c.eye, state.measures.of(c), c.source), c.time)
+            DatedRecord(
+                Record(name, template, c.eye, state.measures.of(c), c.source), c.time, c.standing
+            )
             for c in own
             for template in [Template(pixels[c.record].tobytes(), c.digest, c.problems)]
         ]
+
+    def captured(self, own: Collection[StoredCapture]) -> list[Captured]:
+        """Some captures as the matching rule takes them. Call it in a transaction."""
+        pixels = self.strips([capture.record for capture in own], None)
+        if lost := {capture.record for capture in own} - pixels.keys():
+            raise Corruption(f"record {min(lost)} is missing")
+        return [Captured(pixels[c.record], c.eye, c.quality, c.eye_number) for c in own]
 
     def people_with_ids(self, ids: Collection[int]) -> dict[int, Person]:
         return {person.id: person for person in self._people(_PEOPLE_BY_ID, ids)}
@@ -188,11 +213,6 @@ class Reader:
         remembered = remembered or (not earlier.writes and now.writes <= KEPT_WRITES)
         return bool(remembered) and earlier.revision == now.revision
 
-    @property
-    def unchecked(self) -> UncheckedReferences:
-        assert self._connection, "they are read in a snapshot or a write"
-        return UncheckedReferences(self._connection)
-
     def compared(self, after: int, upto: int, threshold: float) -> list[Pair] | None:
         """The pairs that `dedupe` found in this stretch, if it has tried at this threshold."""
         query = sql.select(compared).where(compared.c.after == after, compared.c.upto == upto)
@@ -202,12 +222,20 @@ class Reader:
                 return pairs if tried <= threshold else None
         return None
 
+    @property
+    def transaction(self) -> sql.Connection:
+        """For the store's own modules."""
+        assert self._connection, "this is read in a snapshot or a write"
+        return self._connection
+
     def _reading(self) -> AbstractContextManager[sql.Connection]:
         return nullcontext(self._connection) if self._connection else self._database.reading()
 
     def _people(self, query: sql.Executable, keys: Collection[Any]) -> list[Person]:
         """One statement reads a person with their captures, so the two agree."""
         width, rows_by_person = len(people.c), dict[Any, list[Any]]()
+        if not keys:
+            return []
         with self._reading() as connection:
             for row in rows_for(connection, query, keys):
                 rows_by_person.setdefault(row[:width], []).append(row[width:])
@@ -221,11 +249,11 @@ class Reader:
 
 
 def _person(cipher: Cipher, row: Any, capture_rows: list[Any]) -> Person:
-    person, name, count, last_capture = codec.decode_person(cipher, row)
+    person, count = codec.decode_person(cipher, row)
     own = sorted(codec.decode_capture(cipher, row) for row in capture_rows if row[0] is not None)
-    if len({capture.record for capture in own if capture.person == person}) != count:
-        raise Corruption(f"the captures of {name!r} are not those that were written")
-    return Person(person, name, last_capture, tuple(own))
+    if len({capture.record for capture in own if capture.person == person.id}) != count:
+        raise Corruption(f"the captures of {person.name!r} are not those that were written")
+    return person._replace(captures=tuple(own))
 
 
 def _span(buckets: range, after: int, upto: int) -> dict[str, int]:

@@ -1,9 +1,10 @@
-"""Rows of one gallery as another is to keep them, when only one of the two is encrypted."""
+"""Rows of one gallery as another is to keep them, when the two have different ciphers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cluster.store import casebook, codec, schema
+from cluster.store import codec, schema
+from cluster.store.books import BOOKS
 from cluster.store.cipher import Cipher
 from cluster.store.codec import Row
 
@@ -15,36 +16,26 @@ def recoded(
     copied = {table: [row._asdict() for row in some] for table, some in rows.items()}
     if source is target:
         return copied
-    people, captures, strips, waiting, history = (
-        table.name
-        for table in (
-            schema.people,
-            schema.captures,
-            schema.strips,
-            schema.waiting_captures,
-            schema.history,
-        )
-    )
+    people, captures, strips = (t.name for t in (schema.people, schema.captures, schema.strips))
     both = [
         _capture(*pair, source, target)
         for pair in zip(rows.get(captures, ()), rows.get(strips, ()), strict=True)
     ]
     # What a keyed fingerprint was of cannot be told, so a repeat is then known by its id alone.
-    for row in copied.get(history, ()):
+    for row in copied.get(schema.history.name, ()):
         row["fingerprint"] = (
             None if source else row["fingerprint"] and target.keyed(row["fingerprint"])
         )
+    for table in rows.keys() & BOOKS.keys():
+        book = BOOKS[table]
+        copied[table] = [book.encode(target, book.decode(source, row)) for row in rows[table]]
     return copied | {
         people: [
-            codec.encode_row(schema.people, *codec.decode_person(source, row), cipher=target)
+            codec.person_row(target, *codec.decode_person(source, row))
             for row in rows.get(people, ())
         ],
         captures: [capture for capture, _ in both],
         strips: [strip for _, strip in both],
-        waiting: [
-            casebook.waiting_row(target, *casebook.waiting_values(source, row))
-            for row in rows.get(waiting, ())
-        ],
     }
 
 

@@ -19,11 +19,12 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT = 2
+FORMAT = 3
 #: Which definition of the sketch the entries follow.
 SKETCH_VERSION = 1
 
-metadata = MetaData()
+# A migration keeps the old tables for a while, so no index may have a name that one of theirs has.
+metadata = MetaData(naming_convention={"ix": "%(table_name)s_with_%(column_0_name)s"})
 
 
 def key(name: str) -> Column[Any]:
@@ -36,7 +37,12 @@ def required(name: str, kind: Any = BigInteger, **options: Any) -> Column[Any]:
     return Column(name, kind, nullable=False, **options)
 
 
-#: One row: see `State`.
+def book(name: str, *columns: Column[Any] | Index) -> Table:
+    """A table of `cluster.store.books`. The columns find a row, and `body` is its item."""
+    return Table(name, metadata, *columns, required("body", LargeBinary), required("checksum"))
+
+
+#: One row: see `GalleryState`.
 gallery = Table(
     "gallery",
     metadata,
@@ -53,6 +59,12 @@ gallery = Table(
     required("people"),
     required("templates"),
     required("measures", Text),
+    required("lineage", Text),
+    required("policy", Text),
+    required("last_case"),
+    required("deferred"),
+    required("deduped_upto"),
+    required("book_rows", Text),
     Column("unmigrated", BigInteger),
     required("checksum"),
 )
@@ -65,6 +77,7 @@ people = Table(
     # A reader that finds fewer captures than this knows that some are lost.
     required("captures", Integer),
     required("last_capture", Integer),
+    Column("exception", LargeBinary),
     required("checksum"),
 )
 
@@ -75,21 +88,23 @@ captures = Table(
     metadata,
     key("record"),
     required("bucket", Integer),
-    required("person"),
+    required("person", index=True),
     required("number", Integer),
     Column("eye", Text),
-    required("digest", LargeBinary),
+    Column("eye_number", Integer),
+    required("standing", Text),
+    required("is_deferred", Integer),
     Column("time", BigInteger),
-    required("source", Text),
     required("quality", Integer),
     required("problems", Text),
+    # The picture's digest, its source and its origins.
+    required("details", LargeBinary),
     required("strip_checksum"),
     required("measurements", LargeBinary),
     required("entry", LargeBinary),
     required("checksum"),
-    Index("captures_by_person", "person"),
     # SQLite serves few shards, and would choose this index even to find the latest records.
-    Index("captures_by_bucket", "bucket").ddl_if(dialect="postgresql"),
+    Index("captures_with_bucket", "bucket").ddl_if(dialect="postgresql"),
 )
 
 #: By the capture's `record`. The checksum is in the capture's row.
@@ -122,44 +137,29 @@ history = Table(
     required("answer", JSON),
 )
 
-#: `details` is a `StoredCase` as JSON.
-cases = Table(
+cases = book(
     "cases",
-    metadata,
     key("number"),
     required("is_settled", Integer),
-    required("details", Text),
-    required("checksum"),
-    Index("cases_by_state", "is_settled", "number"),
+    Index("cases_with_state", "is_settled", "number"),
 )
-
-#: Each name that stands in a case, by which a subject's cases are found.
-case_names = Table(
-    "case_names",
-    metadata,
-    required("case_number", index=True),
+case_parties = book(
+    "case_parties", required("case_number", index=True), required("person", index=True)
+)
+waiting_captures = book(
+    "waiting_captures", required("case_number", index=True), required("number", Integer)
+)
+other_names = book(
+    "other_names",
+    required("person", index=True),
     required("name", Text, index=True),
-    required("checksum"),
+    required("holder", index=True),
 )
-
-#: An applicant's captures wait with the case, outside the searched gallery.
-waiting_captures = Table(
-    "waiting_captures",
-    metadata,
-    required("case_number", index=True),
-    required("number", Integer),
-    Column("eye", Text),
-    required("digest", LargeBinary),
-    Column("time", BigInteger),
-    required("source", Text),
-    required("problems", Text),
-    required("measurements", LargeBinary),
-    required("pixels", LargeBinary),
-    required("checksum"),
+erased_names = book("erased_names", key("digest"))
+withdrawals = book("withdrawals", key("number"))
+unchecked = book(
+    "unchecked", Column("reference", Text, primary_key=True), required("packet", Text, index=True)
 )
-
-#: A digest of the name of everyone who was erased, so that `register` does not bring them back.
-erased_names = Table("erased_names", metadata, key("digest"), required("checksum"))
 
 #: How far `dedupe` has come: the pairs of record numbers that a stretch of records is part of.
 compared = Table(
@@ -171,35 +171,24 @@ compared = Table(
     required("checksum"),
 )
 
-#: See `UncheckedReference`.
-unchecked = Table(
-    "unchecked",
+#: `details` holds the rest of an `Event`. Its text has a place for each name, and no name itself.
+events = Table(
+    "events",
     metadata,
-    Column("reference", Text, primary_key=True),
-    required("packet", Text, index=True),
-    *(required(name, Text) for name in ("problem", "reason", "time", "decision")),
-    Column("decided_by", Text),
-    Column("note", Text),
-)
-
-audit = Table(
-    "audit",
-    metadata,
+    key("number"),
     required("time", Double, index=True),
-    required("caller", Text),
-    required("action", Text),
-    required("request", Text),
+    *(required(name, Text) for name in ("caller", "action", "request", "outcome")),
     required("subjects", JSON),
+    required("details", JSON),
 )
 
-#: For each name in an audit entry, its digest and the entry's time, by which a subject's entries
-#: are found. It can be worked out again from `audit`.
-audit_names = Table(
-    "audit_names",
+#: A digest of each name in an event, by which a subject's events are found.
+event_names = Table(
+    "event_names",
     metadata,
-    required("digest"),
-    required("time", Double),
-    Index("audit_names_by_digest", "digest", "time"),
+    Column("digest", BigInteger, primary_key=True, autoincrement=False),
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    sqlite_with_rowid=False,
 )
 
 tokens = Table(

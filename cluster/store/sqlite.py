@@ -27,7 +27,12 @@ LOCK_PAUSE = 0.001
 FULL_DISK_PATIENCE = 1
 
 _DRAFTS = "[0-9a-f]" * 32 + ".new*"
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+_DAMAGE = (
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_CONSTRAINT,
+    sqlite3.SQLITE_TOOBIG,
+)
 #: What SQLite says if there is no room for the log, or for its index in the file `-shm`.
 _NO_ROOM = (
     sqlite3.SQLITE_CANTOPEN,
@@ -40,11 +45,13 @@ class SQLite:
     WRITE: tuple[str, ...] = ("PRAGMA synchronous = FULL", "BEGIN IMMEDIATE")
     NOTE: tuple[str, ...] = ("PRAGMA synchronous = NORMAL", "BEGIN IMMEDIATE")
     SNAPSHOT: tuple[str, ...] = ("BEGIN",)
+    EVENTS_TURN: tuple[str, ...] = ()
     REINDEX: tuple[str, ...] = ("REINDEX",)
 
     def __init__(self, directory: Path) -> None:
         self.location, self.name = str(directory.absolute()), str(directory)
         self._directory = directory.absolute()
+        self.folder = self._directory
         self._path = self._directory / GALLERY_FILE
         self.engine = make_engine("sqlite", self._open, pool_size=0)
         sql.event.listen(self.engine, "checkin", _close_if_exclusive)
@@ -58,11 +65,11 @@ class SQLite:
             self._remove_drafts()
         return self._path.exists()
 
-    def create(self, fill: Fill) -> bool:
+    def create(self, fill: Fill, replace: bool) -> bool:
         """The file is built aside and moved into place."""
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._alone() as directory:
-            if self._path.exists():
+            if self._path.exists() and not replace:
                 return False
             self._remove_drafts()
             with _removed_in_the_end(self._directory / f"{uuid.uuid4().hex}.new") as draft:

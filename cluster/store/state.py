@@ -1,17 +1,24 @@
 """The gallery's one row, which every search and every write reads first."""
 
+import json
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sql
 
-from cluster.model.records import BUCKETS
+from cluster.model.buckets import BUCKETS
+from cluster.model.capture import StoredCapture
+from cluster.model.policy import Policy
 from cluster.store import codec, schema
 from cluster.store.cipher import PLAIN, Cipher, DecryptionFailed
 from cluster.store.measures import GalleryMeasures
 
 _MEASURES = b"measures"
+_FIELDS = schema.gallery.c.keys()[:-1]
+_WRAPPED_KEY = _FIELDS.index("wrapped_key")
 _UPDATE = sql.update(schema.gallery)
 
 
@@ -36,8 +43,21 @@ class GalleryState:
     people: int = 0
     templates: int = 0
     measures: GalleryMeasures = field(default_factory=GalleryMeasures)
+    #: Shared by a gallery's copies and backups. It is empty if an earlier release made the gallery.
+    lineage: str = field(default_factory=lambda: uuid.uuid4().hex)
+    policy: Policy = field(default_factory=Policy)
+    #: No case's number is given twice.
+    last_case: int = 0
+    #: How many captures await their check for duplicates, and up to which record `dedupe` has run.
+    deferred: int = 0
+    deduped_upto: int = 0
+    #: How many rows each book has, so that it shows when one is missing.
+    book_rows: Mapping[str, int] = field(default_factory=dict)
     #: While a migration is under way, how many templates have yet to be moved.
     unmigrated: int | None = None
+
+    def awaits_dedupe(self, capture: StoredCapture) -> bool:
+        return bool(capture.is_deferred) and capture.record > self.deduped_upto
 
 
 class OtherFormat(Exception):
@@ -48,27 +68,39 @@ class OtherFormat(Exception):
 
 
 def read_state(connection: sql.Connection) -> GalleryState:
-    values, cipher = _values(connection), codec.cipher_of(connection)
-    try:
-        values[-2] = GalleryMeasures.from_json(cipher.decrypt_text(values[-2], _MEASURES))
-    except (DecryptionFailed, ValueError):
-        raise codec.Corruption("its key is not the one that it was opened with") from None
-    return GalleryState(*values)
+    found, row = read_format(connection)
+    if found != schema.FORMAT:
+        raise OtherFormat(found)
+    values = dict(zip(_FIELDS, codec.decode_row(row, "its own description"), strict=True))
+    values["measures"] = decode_measures(codec.cipher_of(connection), values["measures"])
+    values["policy"], values["book_rows"] = (
+        _policy(values["policy"]),
+        json.loads(values["book_rows"]),
+    )
+    return GalleryState(**values)
 
 
-def read_wrapped_key(connection: sql.Connection) -> bytes | None:
-    """This alone can be read before the key is known."""
-    return GalleryState(*_values(connection)).wrapped_key
-
-
-def _values(connection: sql.Connection) -> list[Any]:
-    """Every format has the column `format` first, whatever its others are."""
+def read_format(connection: sql.Connection) -> tuple[int, sql.Row[Any]]:
+    """The format, and the row as it is. Every format has the column `format` first."""
     rows = connection.exec_driver_sql("SELECT * FROM gallery").all()
     if len(rows) != 1 or not isinstance(rows[0][0], int) or rows[0][0] < 1:
         raise codec.Corruption("its own description is missing")
-    if rows[0][0] != schema.FORMAT:
-        raise OtherFormat(rows[0][0])
-    return codec.decode_row(rows[0], "its own description")
+    return rows[0][0], rows[0]
+
+
+def read_wrapped_key(connection: sql.Connection) -> bytes | None:
+    """This alone can be read before the key is known. Format 1 has none."""
+    found, row = read_format(connection)
+    if found > schema.FORMAT:
+        raise OtherFormat(found)
+    return None if found == 1 else codec.decode_row(row, "its own description")[_WRAPPED_KEY]
+
+
+def decode_measures(cipher: Cipher, text: str) -> GalleryMeasures:
+    try:
+        return GalleryMeasures.from_json(cipher.decrypt_text(text, _MEASURES))
+    except (DecryptionFailed, ValueError):
+        raise codec.Corruption("its key is not the one that it was opened with") from None
 
 
 def save_state(connection: sql.Connection, state: GalleryState) -> None:
@@ -88,5 +120,11 @@ def start(connection: sql.Connection, state: GalleryState, cipher: Cipher = PLAI
 def _row(connection: sql.Connection, state: GalleryState) -> codec.Row:
     # The measurements' sums would show those of a gallery's first few people.
     measures = codec.cipher_of(connection).encrypt_text(state.measures.to_json(), _MEASURES)
-    values = {**vars(state), "measures": measures}
+    values = {**vars(state), "measures": measures, "policy": json.dumps(vars(state.policy))}
+    values["book_rows"] = json.dumps(state.book_rows)
     return codec.encode_row(schema.gallery, *values.values())
+
+
+@lru_cache(maxsize=4)
+def _policy(text: str) -> Policy:
+    return Policy(**json.loads(text))

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sql
 
-from cluster.model.records import BUCKETS, Damage, StoredCapture, bucket_of
+from cluster.model.buckets import BUCKETS, bucket_of
+from cluster.model.capture import StoredCapture
+from cluster.model.status import Damage, DoubtfulCapture
 from cluster.store import codec
-from cluster.store.case_survey import CaseSurvey, IntactRows
+from cluster.store.book_survey import BookSurvey, IntactRows
 from cluster.store.codec import Corruption
 from cluster.store.database import Database, stretches
-from cluster.store.schema import captures, people, strips, tallies
+from cluster.store.events import Events
+from cluster.store.schema import captures, metadata, people, strips, tallies
 from cluster.store.state import read_state
 
 #: Called between the steps of long work, with how much is done and of how much. It may raise.
@@ -30,7 +33,8 @@ class Survey:
         self.damage: list[Damage] = []
         self.damaged_people: list[int] = []
         self.intact_records = 0
-        self.cases = CaseSurvey(database, connection, self.damage)
+        self.to_review: list[DoubtfulCapture] = []
+        self.books = BookSurvey(database, connection, self.damage)
         #: For each person's id, how many of their captures have not been met.
         self._unmet = np.zeros(self.state.newest + 1, np.int32)
         self._tallies = np.zeros((BUCKETS, 2), np.int64)
@@ -48,15 +52,30 @@ class Survey:
             self.damage.append(Damage(lost, subject=self._names([person]).get(person)))
         if not self.damage:
             self._compare_counts()
-        for intact in self.cases.walk():
+        for intact in self.books.walk(self.state.book_rows):
             yield intact
             on_step(self.state.newest, self.state.newest)
+
+    def check_structure(self) -> None:
+        """What a copy need not look at, as it makes its own."""
+        try:
+            with self._database.attempt(self._connection):
+                # Damage to a table's own definition shows only when that table is used.
+                for table in metadata.tables.values():
+                    self._connection.execute(sql.select(table).limit(1)).all()
+                faults = self._database.dialect.structural_faults(self._connection)
+                if missing := Events(self._connection).missing():
+                    lost = f"{len(missing):,} events are missing, from number {missing[0]} on"
+                    self.damage.append(Damage(lost))
+        except Corruption as mismatch:
+            faults = [str(mismatch)]
+        self.damage += [Damage(f"the database's structure: {fault}") for fault in faults]
 
     def _people(self, ids: range) -> list[Any]:
         intact = []
         for person, row in self._read(people.c.id, ids).items():
             try:
-                count = codec.decode_person(self._cipher, _present(row))[2]
+                count = codec.decode_person(self._cipher, _present(row))[1]
             except Corruption as mismatch:
                 self.damaged_people.append(person)
                 name = None if isinstance(row, Corruption) else repr(row.name)[1:-1]
@@ -88,6 +107,9 @@ class Survey:
             else:
                 self._tallies[bucket_of(person)] += (1, record)
                 intact.append(record)
+                if not capture.eye_number:
+                    doubtful = DoubtfulCapture(names[person], capture.number, capture.standing)
+                    self.to_review.append(doubtful)
         self.intact_records += len(intact)
         return [rows[record] for record in intact], [pixels[record] for record in intact]
 
@@ -96,8 +118,8 @@ class Survey:
         names = {}
         for row in self._read(people.c.id, list({n for n in ids if isinstance(n, int)})).values():
             with suppress(Corruption):
-                person, name, *_ = codec.decode_person(self._cipher, _present(row))
-                names[person] = name
+                person, _ = codec.decode_person(self._cipher, _present(row))
+                names[person.id] = person.name
         return names
 
     def _out_of_range(self, key: sql.Column[int]) -> Sequence[int]:

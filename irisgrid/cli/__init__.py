@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from cluster.model.errors import AlreadySettled, UnknownCase
-from irisgrid.cli.admin import audit, check, copy, rekey, reshard, status, token
-from irisgrid.cli.cases import cases, resolve
+from irisgrid.cli.admin import check, copy, rekey, reshard, restore, status
+from irisgrid.cli.cases import cases, reopen, resolve
 from irisgrid.cli.common.options import example
 from irisgrid.cli.dedupe import dedupe
 from irisgrid.cli.demo import demo
@@ -18,17 +17,25 @@ from irisgrid.cli.evaluate import evaluate
 from irisgrid.cli.identify import identify
 from irisgrid.cli.images import inspect, verify
 from irisgrid.cli.mosip import mosip, unchecked
+from irisgrid.cli.oversight import audit, events, policy, token
 from irisgrid.cli.records import correct, delete, list_subjects, show
 from irisgrid.cli.render import render
 from irisgrid.cli.serve import node, serve
-from workers.errors import InvalidRequest, IrisgridError, UnknownSubject
+from workers.errors import (
+    AgainstPolicy,
+    AlreadySettled,
+    InvalidRequest,
+    IrisgridError,
+    UnknownCase,
+    UnknownSubject,
+)
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (UnknownSubject, UnknownCase, AlreadySettled) as error:
+        except (UnknownSubject, UnknownCase, AlreadySettled, AgainstPolicy) as error:
             raise click.ClickException(str(error)) from None
         except InvalidRequest as error:
             raise click.UsageError(str(error)) from None
@@ -42,8 +49,9 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(demo, render, enroll, identify, verify, inspect, dedupe, delete, measure, evaluate),
-        *(register, authenticate, cases, resolve, list_subjects, show, correct),
-        *(serve, node, status, reshard, copy, rekey, check, audit, token, mosip, unchecked),
+        *(register, authenticate, cases, resolve, reopen, list_subjects, show, correct),
+        *(events, audit, policy, token),
+        *(serve, node, status, reshard, copy, restore, rekey, check, mosip, unchecked),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("enroll gallery people/", "identify gallery unknown.png"),

@@ -1,12 +1,10 @@
-"""An operator's commands: `status`, `reshard`, `copy`, `check`, `audit` and `token`."""
+"""An operator's commands: `status`, `reshard`, `copy`, `restore`, `rekey` and `check`."""
 
 import math
-import uuid
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,14 +14,18 @@ import irisgrid
 from irisgrid.cli.common import output
 from irisgrid.cli.common.options import (
     allow_erased_option,
-    comma_separated,
     example,
     gallery_argument,
     json_option,
 )
 
 if TYPE_CHECKING:
-    from cluster.model.records import Damage
+    from cluster.model.status import Damage
+
+_DOUBTS = {
+    "stray": "it is a third eye, or has the wrong label: move, relabel or delete it",
+    "unconfirmed": "it matches neither eye, but is too poor to tell whose it is",
+}
 
 
 @click.command(epilog=example("status gallery --json"))
@@ -85,7 +87,7 @@ def reshard(url: str, count: int) -> None:
 )
 @click.option("--append", is_flag=True, help="Add subjects to a gallery that may exist already.")
 @allow_erased_option
-@click.option("--decrypt", is_flag=True, help="Make a plain copy, though a key is set.")
+@click.option("--decrypt", is_flag=True, help="Let the copy be plain, though a key is set.")
 def copy(
     source: str,
     target: str,
@@ -95,26 +97,26 @@ def copy(
     allow_erased: bool,
     decrypt: bool,
 ) -> None:
-    """Copy a gallery to a new directory or PostgreSQL database: to move, back up or restore it.
+    """Copy a gallery to a new directory or PostgreSQL database: to move it or back it up.
 
     With --subjects or --append, it copies only subjects, with their captures and measurements.
     While IRISGRID_GALLERY_KEY_FILE is set, a new gallery is encrypted.
     """
-    from cluster.store import Store
+    from irisgrid.gallery.transfers import copy_gallery
 
     if subjects or append:
-        if skip_damaged or decrypt:
-            raise click.UsageError("--skip-damaged and --decrypt are for the whole gallery")
-        return _copy_subjects(source, target, subjects, append, allow_erased)
+        if skip_damaged:
+            raise click.UsageError("--skip-damaged is for the whole gallery")
+        return _copy_subjects(source, target, subjects, append, allow_erased, decrypt)
     with output.progress_bar("Copying") as advance:
-        copied, damage = Store.copy(source, target, advance, skip_damaged, decrypt)
-    _show_damage(damage)
-    click.echo(f"Copied {copied} templates{', and left out what is listed' if damage else ''}.")
-    return None
+        copied = copy_gallery(source, target, advance, skip_damaged, decrypt)
+    _show_damage(copied.damage)
+    left_out = ", and left out what is listed" if copied.damage else ""
+    return click.echo(f"Copied {copied.intact} templates{left_out}.")
 
 
 def _copy_subjects(
-    source: str, target: str, subjects: Path | None, append: bool, allow_erased: bool
+    source: str, target: str, subjects: Path | None, append: bool, allow_erased: bool, decrypt: bool
 ) -> None:
     from irisgrid.inputs.subject_lists import read_subjects
 
@@ -123,13 +125,36 @@ def _copy_subjects(
         total = gallery.status().subjects
         if other.exists() and not append:
             raise click.ClickException("the target is a gallery already: --append adds to it")
-        results = gallery.copy_to(other, names, allow_erased)
+        if decrypt and not other.exists():
+            raise click.UsageError(
+                "with --subjects or --append, --decrypt is for a plain gallery that exists"
+            )
+        results = gallery.copy_to(other, names, allow_erased, decrypt)
         for result in output.progress(results, len(names) if names else total, "Copying"):
             counts[result.status] += 1
             if result.reason:
                 output.warn(result.subject, result.reason)
     output.print_counts(counts)
     output.finish(failed=counts["error"] > 0)
+
+
+@click.command(epilog=example("restore backup gallery"))
+@click.argument("backup")
+@gallery_argument
+@click.option(
+    "--erasures",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    help="The record of erasures from where the gallery was before; repeatable.",
+)
+@json_option
+def restore(backup: str, location: str, erasures: tuple[str, ...], as_json: bool) -> None:
+    """Put a backup in a gallery's place. Those erased since stay erased, and tokens revoked."""
+    with irisgrid.open(location) as gallery, output.progress_bar("Restoring") as advance:
+        restored = gallery.restore(backup, erasures, advance)
+    if as_json:
+        return output.print_json(restored)
+    return output.print_table((), [(k.replace("_", " "), v) for k, v in asdict(restored).items()])
 
 
 @click.command(epilog=example("rekey gallery"))
@@ -139,12 +164,11 @@ def rekey(location: str) -> None:
 
     The file that IRISGRID_GALLERY_KEY_FILE names must hold the new key, and then the old.
     """
-    from cluster.model.records import Receipt
-    from cluster.requests import this_user
-    from cluster.store import Store
+    from cluster.local import open_local
+    from cluster.registry.administering import Rekey
 
-    with closing(Store(location)) as store:
-        store.rekey(Receipt(uuid.uuid4().hex, this_user(), "rekey"))
+    with closing(open_local(location)) as engine:
+        engine.run(Rekey())
     click.echo("The gallery now opens with the file's first key alone.")
 
 
@@ -160,6 +184,9 @@ def check(location: str, repair: bool, as_json: bool) -> None:
         output.print_json(checkup)
     else:
         _show_damage(checkup.damage)
+        if checkup.to_review:
+            rows = [(one.subject, one.capture, _DOUBTS[one.standing]) for one in checkup.to_review]
+            output.print_table(("Subject", "Capture", "For a reviewer"), rows)
         click.echo(f"{checkup.intact} templates are intact.")
         if checkup.repaired:
             click.echo("What was damaged has been removed. Enrol those subjects again.")
@@ -172,38 +199,3 @@ def _show_damage(damage: "Sequence[Damage]") -> None:
     if damage:
         rows = [(one.subject, one.capture, one.record, one.problem) for one in damage]
         output.print_table(("Subject", "Capture", "Record", "Damage"), rows)
-
-
-@click.command(epilog=example("audit gallery --since 2027-01-01 --json"))
-@gallery_argument
-@click.option("--since", type=click.DateTime(), help="Begin at this time, in UTC.")
-@click.option("--subject", help="Only the entries that name this subject.")
-@json_option
-def audit(location: str, since: datetime | None, subject: str | None, as_json: bool) -> None:
-    """Show who enrolled, searched for or deleted whom, and when."""
-    with irisgrid.open(location) as gallery:
-        for entry in gallery.audit(since, subject):
-            if as_json:
-                output.print_json(entry)
-            else:
-                cells = (entry.time, entry.caller, entry.action, ", ".join(entry.subjects))
-                click.echo("  ".join(map(output.printable, cells)))
-
-
-@click.command(epilog=example("token gallery kiosk-7 --rights search", "token gallery"))
-@gallery_argument
-@click.argument("name", required=False)
-@click.option("--rights", default="", help="With commas, such as register,authenticate.")
-@click.option("--revoke", is_flag=True, help="Withdraw the token.")
-def token(location: str, name: str | None, rights: str, revoke: bool) -> None:
-    """Print a new HTTP token for NAME, in place of any it had, or list those issued."""
-    from cluster.store import Store
-
-    with closing(Store(location)) as store:
-        if name is None:
-            rows = [(holder.name, ",".join(holder.rights)) for holder in store.tokens.holders()]
-            output.print_table(("Name", "Rights"), rows)
-        elif revoke:
-            store.tokens.revoke(name)
-        else:
-            click.echo(store.tokens.issue(name, comma_separated(rights)))

@@ -1,4 +1,4 @@
-"""A reviewer's commands: `cases` and `resolve`."""
+"""A reviewer's commands: `cases`, `resolve` and `reopen`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -39,7 +39,8 @@ def print_cases(listed: Sequence["irisgrid.Case"]) -> None:
         header += ["Outcome", "By", "Settled", "Note"]
         for row, case in zip(rows, listed, strict=True):
             outcome = f"merged into {case.merged_into}" if case.merged_into else case.outcome
-            row += [outcome or "open", case.settled_by, case.settled, case.note]
+            undone = f", and reopened as case {case.reopened_as}" if case.reopened_as else ""
+            row += [(outcome or "open") + undone, case.settled_by, case.settled, case.note]
     output.print_table(header, rows)
 
 
@@ -52,9 +53,19 @@ def print_cases(listed: Sequence["irisgrid.Case"]) -> None:
 @click.option("--distinct", is_flag=True, help="They are different people. It enrols an applicant.")
 @click.option("--refuse", is_flag=True, help="Turn the applicant down, and erase their captures.")
 @click.option("--note", default="", metavar="TEXT", help="Why, for the record.")
+@click.option(
+    "--leave-out",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="Erase this capture, and do not take it over; repeatable.",
+)
+@click.option(
+    "--force", is_flag=True, help="Take over captures that do not match the subject's eyes."
+)
 @json_option
 def resolve(location: str, case: int, as_json: bool, **decision: Any) -> None:
-    """Settle a case. A decision is final."""
+    """Settle a case. `reopen` undoes a merge, or a decision of distinct."""
     with irisgrid.open(location) as gallery:
         settled = gallery.resolve(case, **decision)
     if as_json:
@@ -65,3 +76,15 @@ def resolve(location: str, case: int, as_json: bool, **decision: Any) -> None:
             f"The applicant also matches someone new, and waits in case {settled.next_case}."
         )
     return None
+
+
+@click.command(epilog=example('reopen gallery 12 --note "They are twins"'))
+@gallery_argument
+@click.argument("case", type=int)
+@click.option("--note", default="", metavar="TEXT", help="Why, for the record.")
+@json_option
+def reopen(location: str, case: int, note: str, as_json: bool) -> None:
+    """Undo a merge, or a decision of distinct, and open a new case that asks again."""
+    with irisgrid.open(location) as gallery:
+        following = gallery.reopen(case, note)
+    return output.print_json(following) if as_json else print_cases([following])

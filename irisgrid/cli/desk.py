@@ -1,6 +1,7 @@
 """A registry's front desk: `register` and `authenticate`."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -14,7 +15,6 @@ from irisgrid.cli.common.options import (
     gallery_argument,
     json_option,
     rotation_option,
-    sources_argument,
 )
 from irisgrid.cli.enroll import measure_options, samples_to_enrol
 from workers.template.problems import ADVICE
@@ -24,8 +24,9 @@ from workers.template.problems import ADVICE
     epilog=example("register gallery left.png right.png --subject 007", "register gallery people/")
 )
 @gallery_argument
-@sources_argument
+@click.argument("sources", metavar="SOURCE...", nargs=-1)
 @click.option("--subject", help="Register all the images under this name.")
+@click.option("--exception", metavar="REASON", help="Why --subject cannot give an iris, or both.")
 @measure_options
 @allow_erased_option
 @click.option("--fpir", type=float, help="The share of newcomers who may get a false case [1e-4].")
@@ -49,11 +50,19 @@ def register(
     """
     from irisgrid.gallery.desk import by_person
 
+    if options["exception"] is not None and not subject:
+        raise click.UsageError("--exception is for one person, whom --subject names")
+    if not (sources or options["exception"]):
+        raise click.UsageError("give a SOURCE, or --subject with an --exception")
     counts: Counter[str] = Counter()
     failed = False
     with irisgrid.open(location, options.pop("timeout")) as gallery:
         samples, measures = samples_to_enrol(gallery, sources, subject, measure, noise)
-        results = gallery.register_many(samples, **measures, **options)
+        results: Iterable[irisgrid.Registration] = (
+            gallery.register_many(samples, **measures, **options)
+            if sources
+            else [gallery.register(subject or "", **options)]
+        )
         for result in output.progress(results, len(by_person(samples)), "Registering"):
             counts[result.status] += 1
             failed |= result.status in ("rejected", "error")
@@ -71,12 +80,17 @@ def _remarks(result: "irisgrid.Registration") -> str:
     words = result.status.replace("_", " ")
     if result.candidates:
         found = (f"{match.subject} (score {match.score:.1f})" for match in result.candidates)
-        words += f" of {' and '.join(found)}, {result.reason or f'in case {result.case}'}"
+        words += f" of {' and '.join(found)}, {_case_and_reason(result)}"
     elif result.reason:
         words += f": {result.reason}"
     elif not (result.problems and result.status == "enrolled"):
         return ""
     return " ".join([f"{words}.", *(ADVICE[problem] for problem in result.problems)])
+
+
+def _case_and_reason(result: "irisgrid.Registration") -> str:
+    reason, place = result.reason or "", f"in case {result.case}"
+    return reason if place in reason else "; ".join(filter(None, (place, reason)))
 
 
 @click.command(epilog=example("authenticate gallery 007 left.png right.png"))
@@ -96,15 +110,16 @@ def authenticate(
 ) -> None:
     """Say whether the images show the subject who is claimed."""
     from cluster.model.names import check_name
+    from irisgrid.gallery import desk
 
     check_name(subject)
     with irisgrid.open(location) as gallery:
         samples = irisgrid.read_samples(*images, subject=subject)
-        result = gallery.authenticate_samples(samples, fmr, any_rotation)
+        result = desk.authenticate(gallery.connection, samples, fmr, any_rotation)
     if as_json:
         output.print_json(result)
     else:
-        rows = [("Subject", subject), ("Result", result.status.replace("_", " "))]
+        rows = [("Subject", result.subject), ("Result", result.status.replace("_", " "))]
         if result.score is not None:
             rows.append(("Score", f"{result.score:.1f}, and a match needs {result.threshold:.1f}"))
         for eye in result.eyes:

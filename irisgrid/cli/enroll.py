@@ -11,6 +11,7 @@ import irisgrid
 from irisgrid.cli.common import output
 from irisgrid.cli.common.options import (
     Command,
+    allow_erased_option,
     comma_separated,
     example,
     gallery_argument,
@@ -41,7 +42,8 @@ def measure_options(command: Command) -> Command:
 @sources_argument
 @click.option("--subject", help="Enrol every image under this name.")
 @measure_options
-@click.option("--force", is_flag=True, help="Add images that plainly are not the subject's eyes.")
+@click.option("--force", is_flag=True, help="Add images that do not match the subject's eyes.")
+@allow_erased_option
 @json_option
 def enroll(
     location: str,
@@ -49,8 +51,8 @@ def enroll(
     subject: str | None,
     measure: str | None,
     noise: str | None,
-    force: bool,
     as_json: bool,
+    **terms: bool,
 ) -> None:
     """Add images to a gallery, creating it if need be.
 
@@ -59,8 +61,8 @@ def enroll(
     counts: Counter[str] = Counter()
     with irisgrid.open(location) as gallery:
         samples, measures = samples_to_enrol(gallery, sources, subject, measure, noise)
-        shown = output.progress(samples, len(samples), "Enrolling")
-        for result in gallery.enroll_many(shown, force=force, **measures):
+        results = gallery.enroll_many(samples, **{**measures, **terms})
+        for result in output.progress(results, len(samples), "Enrolling"):
             counts[result.status] += 1
             if as_json:
                 output.print_json(result)

@@ -19,8 +19,8 @@ from irisgrid.cli.common.options import (
     sources_argument,
 )
 from irisgrid.gallery.results import Identification
+from scheduler.found import Match
 from scheduler.options import COVARIANCES
-from scheduler.results import Match
 from workers.template.orientation import in_words
 from workers.template.problems import ADVICE
 

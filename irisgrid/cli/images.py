@@ -42,7 +42,7 @@ def verify(
     images: tuple[str, str], fmr: float, plot: Path | None, as_json: bool, **options: Any
 ) -> None:
     """Say whether two images show the same eye."""
-    from irisgrid.inputs.extraction import extract_sample, usable
+    from irisgrid.inputs.extractor import extract_sample, usable
     from irisgrid.research.matching import compare_sets, verdict
 
     oracle = pop_oracle(options)
@@ -80,7 +80,7 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
 
     With several images, --plot numbers its files in their order.
     """
-    from irisgrid.inputs.extraction import suffixes
+    from irisgrid.inputs.extractor import suffixes
     from irisgrid.research.inspection import inspect_picture
     from workers.reading.pictures import read_pictures
 

@@ -123,11 +123,11 @@ def unchecked(
         raise click.UsageError("--note goes with --pass or --refuse")
     with irisgrid.open(location) as gallery:
         if to_pass is not None:
-            gallery.run(DecideUnchecked(to_pass, "passed", note))
+            gallery.connection.run(DecideUnchecked(to_pass, "passed", note))
         elif refuse is not None:
-            gallery.run(DecideUnchecked(refuse, "refused", note))
+            gallery.connection.run(DecideUnchecked(refuse, "refused", note))
         elif forget is not None:
-            if not any(gallery.run(ForgetUnchecked(forget))):
+            if not gallery.connection.run(ForgetUnchecked(forget)):
                 raise not_listed(forget)
         else:
             _show([p for p in packets(gallery) if decided_too or p.decision == "waiting"], as_json)

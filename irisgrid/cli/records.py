@@ -8,9 +8,15 @@ import click
 import irisgrid
 from irisgrid.cli.cases import print_cases
 from irisgrid.cli.common import output
-from irisgrid.cli.common.options import example, gallery_argument, json_option, limit_option
-from workers.errors import UnknownSubject
-from workers.eyes import EYES, Eye
+from irisgrid.cli.common.options import (
+    allow_erased_option,
+    assignments,
+    example,
+    gallery_argument,
+    json_option,
+    limit_option,
+)
+from workers.template.label import EYES, Eye
 
 
 @click.command("list", epilog=example("list gallery", "list gallery --start m --limit 20"))
@@ -43,13 +49,25 @@ def _print_record(record: "irisgrid.SubjectRecord", as_json: bool) -> None:
     if as_json:
         return output.print_json(record)
     measured = ((name, f"{value:.15g}") for name, value in record.measurements.items())
-    output.print_table((), [("Subject", record.subject), *measured])
+    facts = [("Other names", ", ".join(record.other_names)), ("Exception", record.exception)]
+    output.print_table((), [("Subject", record.subject), *(f for f in facts if f[1]), *measured])
     click.echo()
     rows = [
-        (c.capture, c.eye, c.quality, c.time, c.source, ", ".join(c.problems).replace("_", " "))
+        (
+            c.capture,
+            c.eye,
+            c.standing,
+            c.quality,
+            c.time,
+            c.source,
+            ", ".join(c.problems).replace("_", " "),
+        )
         for c in record.captures
     ]
-    output.print_table(("Capture", "Eye", "Quality", "Enrolled", "Source", "Problems"), rows)
+    if rows:
+        output.print_table(
+            ("Capture", "Eye", "Standing", "Quality", "Enrolled", "Source", "Problems"), rows
+        )
     if record.cases:
         click.echo()
         print_cases(record.cases)
@@ -60,6 +78,7 @@ def _print_record(record: "irisgrid.SubjectRecord", as_json: bool) -> None:
     epilog=example(
         "correct gallery 007 --replace 2 right.png",
         "correct gallery 007 --label 1=right --label 2=left",
+        "correct gallery 007 --move 3 008",
         "correct gallery 007 --set birth_year=1970",
     )
 )
@@ -71,7 +90,10 @@ def _print_record(record: "irisgrid.SubjectRecord", as_json: bool) -> None:
 @click.option(
     "--set", "values", multiple=True, metavar="NAME=VALUE", help="Blank erases it; repeatable."
 )
-@click.option("--force", is_flag=True, help="Even if the eyes plainly contradict it.")
+@click.option("--rename", metavar="NAME", help="Give the subject another name.")
+@click.option("--move", type=(int, str), metavar="N OTHER", help="Give capture N to its owner.")
+@click.option("--force", is_flag=True, help="Even if the eyes do not bear it out.")
+@allow_erased_option
 @json_option
 def correct(
     location: str,
@@ -80,30 +102,34 @@ def correct(
     eye: Eye | None,
     label: tuple[str, ...],
     values: tuple[str, ...],
+    rename: str | None,
+    move: tuple[int, str] | None,
     force: bool,
+    allow_erased: bool,
     as_json: bool,
 ) -> None:
-    """Replace a capture, relabel captures, or correct measurements. `show` gives the numbers."""
-    if sum(map(bool, (replace, label, values))) != 1 or (eye and not replace):
-        raise click.UsageError("give one of --replace, --label and --set")
+    """Correct a subject's captures, measurements or name. `show` gives the captures' numbers."""
+    if sum(map(bool, (replace, label, values, rename is not None, move))) != 1 or (
+        eye and not replace
+    ):
+        raise click.UsageError("give one of --replace, --label, --set, --rename and --move")
     with irisgrid.open(location) as gallery:
         if replace:
             record = gallery.replace_capture(subject, *replace, eye=eye, force=force)
+        elif rename is not None:
+            record = gallery.rename(subject, rename, allow_erased)
+        elif move:
+            record = gallery.move_capture(subject, *move, force)
         elif label:
             kinds = click.Choice([*EYES, "none"], case_sensitive=False)
-            labels = {click.INT(n): EYES.get(kinds(text)) for n, text in _pairs(label)}
+            labels = {click.INT(n): EYES.get(kinds(text)) for n, text in assignments(label)}
             record = gallery.relabel(subject, labels, force)
         else:
-            numbers = {name: click.FLOAT(text) if text else None for name, text in _pairs(values)}
+            numbers = {
+                name: click.FLOAT(text) if text else None for name, text in assignments(values)
+            }
             record = gallery.remeasure(subject, numbers)
     _print_record(record, as_json)
-
-
-def _pairs(assignments: Sequence[str]) -> list[tuple[str, str]]:
-    if wrong := [text for text in assignments if "=" not in text]:
-        raise click.UsageError(f"{wrong[0]!r} needs an equals sign")
-    split = (text.rpartition("=") for text in assignments)
-    return [(name.strip(), value.strip()) for name, _, value in split]
 
 
 @click.command(epilog=example("delete gallery 007 008", "delete gallery 007 --capture 2"))
@@ -111,7 +137,7 @@ def _pairs(assignments: Sequence[str]) -> list[tuple[str, str]]:
 @click.argument("subjects", metavar="SUBJECT...", nargs=-1, required=True)
 @click.option("--capture", type=int, metavar="N", help="Only this capture of one subject.")
 @click.option(
-    "--forget", is_flag=True, help="Take the names out of the audit record and cases too."
+    "--forget", is_flag=True, help="Take all their names out of the events and cases too."
 )
 @json_option
 def delete(
@@ -123,17 +149,30 @@ def delete(
     with irisgrid.open(location) as gallery:
         if capture is not None:
             gallery.delete_capture(subjects[0], capture)
-            rows: list[tuple[str, *tuple[int, ...]]] = [(subjects[0], 1)]
-        elif forget:
-            rows = [(f.subject, f.deleted, f.audit_entries) for f in gallery.forget(*subjects)]
+            erasures: Sequence[irisgrid.Erasure] = [irisgrid.Erasure(subjects[0], 1, found=True)]
         else:
-            rows = [*gallery.delete(*subjects).items()]
+            erasures = gallery.forget(*subjects) if forget else gallery.delete(*subjects).erasures
     if as_json:
-        for row in rows:
-            output.print_json(dict(zip(("subject", "deleted", "audit_entries"), row, strict=False)))
+        for erasure in erasures:
+            output.print_json(erasure)
     else:
-        header = ("Subject", "Templates deleted", "Audit entries changed")
-        output.print_table(header[: len(rows[0])], rows)
-    for subject in (unknown := [subject for subject, *counts in rows if not any(counts)]):
-        output.warn("error", UnknownSubject.named(subject))
+        header = ("Subject", "Templates deleted", *["Events changed"] * forget)
+        rows = [
+            (e.subject, e.deleted, getattr(e, "audit_entries", 0))[: len(header)] for e in erasures
+        ]
+        output.print_table(header, rows)
+        for erasure in erasures:
+            _print_consequences(erasure)
+    for reason in (unknown := [erasure.reason for erasure in erasures if not erasure.found]):
+        output.warn("error", reason)
     output.finish(failed=bool(unknown))
+
+
+def _print_consequences(erasure: "irisgrid.Erasure") -> None:
+    for names, what in (
+        (erasure.other_names, "the same person's other names are erased too"),
+        (erasure.applicants, "the captures that waited under these names are erased too"),
+        (erasure.may_remain, "these subjects stay, and may be the same person"),
+    ):
+        if names:
+            click.echo(output.printable(f"{erasure.subject}: {what}: {', '.join(names)}"))

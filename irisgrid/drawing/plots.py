@@ -48,13 +48,6 @@ def segmentation_figure(eye: Extraction) -> Figure:
     return figure
 
 
-def alignment_figure(first: Bytes, field: Alignment) -> Figure:
-    figure, axes = _mosaic([["first"], ["second"]], (10.5, 2.8), [1, 1])
-    _show(axes["first"], first, "")
-    _show(axes["second"], _draw_field(axes["first"], field), "")
-    return figure
-
-
 def draw_segmentation(axes: Axes, eye: Extraction) -> None:
     """The iris and its surroundings, with both boundaries, and the masked part in red."""
     _show(axes, eye.image, "")

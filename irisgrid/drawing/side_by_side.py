@@ -1,23 +1,21 @@
 """Two people's eyes paired off, lined up and drawn, for a reviewer to judge."""
 
 import base64
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import numpy as np
 
 from cluster.model.answers import EnrolledImage
-from cluster.model.eyes import GOOD
-from scheduler.fusion import SAME_EYE, fuse, group_eyes
-from scheduler.options import SearchOptions
-from workers.arrays import Array, Bytes, Floats
-from workers.eyes import Eye
+from cluster.model.eyes import with_eyes
+from scheduler.rule import CHANCE, Captured, Verdict, judge_people
+from workers.arrays import Array, Bytes
 from workers.oracles.alignment import align
 from workers.oracles.compare import compare_strips
 from workers.reading.limits import MAX_IMAGES
+from workers.template.label import Eye
+from workers.template.orientation import Orientation
 from workers.template.quality import reach
 from workers.template.strip import COLUMNS, FINE_ROWS, MASKED, MID
 from workers.template.turning import reoriented
@@ -42,11 +40,10 @@ class DrawnCapture:
 
 @dataclass(frozen=True)
 class EyePair:
-    #: `unclear` means that they do not match, but that one is too poor for that to prove anything.
-    verdict: Literal["same", "different", "unclear"]
+    verdict: Verdict
     score: float
     first: DrawnCapture
-    #: It is drawn with the mirror and the rotation undone.
+    #: If there is any sign of one eye, it is drawn with the mirror and the rotation undone.
     second: DrawnCapture
     rotation_deg: float
     mirrored: bool
@@ -59,70 +56,64 @@ class PairedEyes:
     threshold: float
     #: One for each eye of the first person, best first.
     pairs: list[EyePair]
+    verdict: Verdict
 
 
 def pair_eyes(first: Sequence[EnrolledImage], second: Sequence[EnrolledImage]) -> PairedEyes:
     """Every rotation is tried, and the mirror image, whatever way round a search found them."""
     first, second = _best(first), _best(second)
-    strips, others = ([one.template.strip for one in own] for own in (first, second))
-    either_way = (others, [reoriented(strip, "mirrored") for strip in others])
-    both = np.array([compare_strips(strips, way, any_rotation=True).scores for way in either_way])
-    scores, groups = both.max(axis=0), group_eyes(strips)
-    eyes: dict[object, list[int]] = {}
-    for row, (image, group) in enumerate(zip(first, groups, strict=True)):
-        eyes.setdefault(image.eye or group, []).append(row)
-    threshold, pairs = SearchOptions().threshold_for(1, 1), []
-    for rows in eyes.values():
-        a, b = _partners(rows, scores, first, second)
-        mirrored = bool(both[1, a, b] > both[0, a, b])
-        pairs.append(_pair(first[a], second[b], float(scores[a, b]), mirrored, threshold))
-    score = max(0.0, fuse(scores, groups) - 10 * math.log10(both.size))
-    return PairedEyes(score, threshold, sorted(pairs, key=lambda pair: -pair.score))
+    held = with_eyes(
+        [Captured(one.template.strip, one.eye, reach(one.template.strip)) for one in second]
+    )
+    found = judge_people([one.template for one in first], [one.eye for one in first], held)
+    taken = {pair.capture for _, pair in found.eyes if pair.score - found.charge >= CHANCE}
+    pairs = []
+    for verdict, pair in found.eyes:
+        own, score = first[pair.image], max(0.0, pair.score - found.charge)
+        if score >= CHANCE:
+            pairs.append(_lined_up(verdict, score, own, second[pair.capture], pair.orientation))
+        else:
+            # It goes beside the capture that should have been its match.
+            other = min(range(len(second)), key=lambda n: (n in taken, second[n].eye != own.eye))
+            pairs.append(EyePair(verdict, score, draw(own), draw(second[other]), 0, False))
+    ranked = sorted(pairs, key=lambda pair: -pair.score)
+    return PairedEyes(
+        max(0.0, found.score - found.charge), found.threshold - found.charge, ranked, found.verdict
+    )
 
 
 def draw(image: EnrolledImage, strip: Bytes | None = None) -> DrawnCapture:
     """`strip` is the image's own, turned."""
-    strip = image.template.strip if strip is None else strip
-    sheet = np.concatenate([strip[:FINE_ROWS], np.repeat(strip[FINE_ROWS:], 2, axis=0)])
-    grey = np.clip(MID + CONTRAST * (sheet.astype(np.float32) - MID), 0, 255).astype(np.uint8)
-    flat = np.where((sheet == MASKED)[..., None], np.array(MASK_COLOUR, np.uint8), grey[..., None])
+    flat = _unrolled(image.template.strip if strip is None else strip)
     return DrawnCapture(
         image.eye, image.capture, image.source, _data_url(_ring(flat)), _data_url(flat)
     )
+
+
+def one_above_the_other(first: Bytes, second: Bytes, any_rotation: bool) -> str:
+    """Two strips in one picture, the second turned to line up, as a `data:` URL."""
+    both = first, align(first, second, any_rotation).second
+    return _data_url(np.concatenate(list(map(_unrolled, both))))
 
 
 def _best(images: Sequence[EnrolledImage]) -> list[EnrolledImage]:
     return sorted(images, key=lambda image: -reach(image.template.strip))[:MAX_IMAGES]
 
 
-def _partners(
-    rows: Sequence[int],
-    scores: Floats,
-    first: Sequence[EnrolledImage],
-    second: Sequence[EnrolledImage],
-) -> tuple[int, int]:
-    """The best match of one eye. If it has none, the capture that should have been its match."""
-    row, b = divmod(int(scores[rows].argmax()), len(second))
-    if scores[rows[row], b] >= SAME_EYE:
-        return rows[row], b
-    taken, label = scores.max(axis=0) >= SAME_EYE, first[rows[0]].eye
-    return rows[0], min(range(len(second)), key=lambda n: (taken[n], second[n].eye != label))
-
-
-def _pair(
-    first: EnrolledImage, second: EnrolledImage, score: float, mirrored: bool, threshold: float
+def _lined_up(
+    verdict: Verdict, score: float, first: EnrolledImage, second: EnrolledImage, way: Orientation
 ) -> EyePair:
-    own, other = first.template.strip, second.template.strip
-    if score < SAME_EYE:
-        plainly = min(reach(own), reach(other)) >= GOOD
-        verdict: Literal["different", "unclear"] = "different" if plainly else "unclear"
-        return EyePair(verdict, score, draw(first), draw(second), 0, False)
-    other = reoriented(other, "mirrored" if mirrored else "upright")
+    own, is_mirrored = first.template.strip, way.startswith("mirrored")
+    other = reoriented(second.template.strip, "mirrored" if is_mirrored else "upright")
     turn = float(compare_strips([other], [own], any_rotation=True).rotations_deg[0, 0])
     lined_up = draw(second, align(own, other, any_rotation=True).second)
-    return EyePair(
-        "same" if score >= threshold else "unclear", score, draw(first), lined_up, turn, mirrored
-    )
+    return EyePair(verdict, score, draw(first), lined_up, turn, is_mirrored)
+
+
+def _unrolled(strip: Bytes) -> Array:
+    sheet = np.concatenate([strip[:FINE_ROWS], np.repeat(strip[FINE_ROWS:], 2, axis=0)])
+    grey = np.clip(MID + CONTRAST * (sheet.astype(np.float32) - MID), 0, 255).astype(np.uint8)
+    return np.where((sheet == MASKED)[..., None], np.array(MASK_COLOUR, np.uint8), grey[..., None])
 
 
 def _ring(flat: Array) -> Array:

@@ -1,22 +1,36 @@
-"""A registry's front desk: registering people, and checking claims of identity."""
+"""From one person's images to a registration or an authentication."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
+from cluster.model.answers import Authentication, Registration
+from cluster.model.capture import MAX_RECORDS, Record
+from cluster.model.case import DuplicateCheck
 from cluster.model.names import canonical, check_name
-from cluster.model.records import Record
-from cluster.registry.answers import Authentication, Registration
-from cluster.registry.registering import Authenticate, Register
-from cluster.requests import MAX_RECORDS
-from irisgrid.gallery.connection import GalleryHandle, record_of
-from irisgrid.gallery.results import failure_of, problems_in
+from cluster.registry.authenticating import Authenticate
+from cluster.registry.identifying import TurnAway
+from cluster.registry.registering import Register
+from irisgrid.gallery.connection import Connection
+from irisgrid.gallery.enrolment import record_of
+from irisgrid.gallery.results import Failure, failure_of, problems_in
+from irisgrid.inputs.extractor import Extractor
 from irisgrid.inputs.samples import Image, Sample
-from scheduler.options import SearchOptions
 from workers.cores import map_in_order
 from workers.errors import InvalidRequest, IrisgridError, RejectedImage
-from workers.eyes import Eye
+from workers.template.label import Eye
 from workers.template.template import Template
+
+
+class RegisterOptions(TypedDict, total=False):
+    """They are explained as fields of `Register`."""
+
+    measures: Sequence[str]
+    noise: Sequence[float]
+    allow_erased: bool
+    fpir: float | None
+    any_rotation: bool
+    exception: str | None
 
 
 @dataclass(frozen=True)
@@ -24,98 +38,59 @@ class _Presented:
     """One person's usable images, and why the others are not."""
 
     records: tuple[Record, ...]
+    #: What to call each of the usable ones.
+    called: tuple[str, ...]
     reason: str | None
     problems: tuple[str, ...]
-    #: Whether a file, or its row in a manifest, could not be read at all.
-    unreadable: bool
+    #: `error` if a file, or its row in a manifest, could not be read at all.
+    failure: Failure
 
 
-class FrontDesk(GalleryHandle):
-    def register(
-        self,
-        subject: str,
-        *images: Image,
-        eyes: Sequence[Eye | None] = (),
-        measurements: Mapping[str, float] | None = None,
-        allow_erased: bool = False,
-        fpir: float | None = None,
-        any_rotation: bool = False,
-    ) -> Registration:
-        """Enrol a person, unless they are there already. `eyes` has a label for each image.
+def register(
+    connection: Connection,
+    subject: str | None,
+    samples: Sequence[Sample],
+    **options: Unpack[RegisterOptions],
+) -> Registration:
+    given = _present(connection.extractor, samples)
+    if given.failure == "error" or (samples and not given.records):
+        connection.note(TurnAway("register", subject, given.failure == "error", given.problems))
+        return Registration(subject, given.failure, given.reason, given.problems)
+    terms: dict[str, Any] = {**options, "called": given.called}
+    terms["measures"] = tuple(options.get("measures", ()))
+    terms["noise"] = tuple(map(float, options.get("noise", ())))
+    request = Register(subject or "", given.records, **terms)
+    answer = connection.run(request)
+    return replace(answer, reason=_joined(answer.reason, given.reason), problems=given.problems)
 
-        An image that cannot be used gives a status, and raises nothing.
-        """
-        samples = _samples(subject, images, eyes, measurements)
-        return self.register_samples(
-            samples, allow_erased=allow_erased, fpir=fpir, any_rotation=any_rotation
-        )
 
-    def register_many(self, samples: Iterable[Sample], **options: Any) -> Iterator[Registration]:
-        """Register each subject with all their samples, on all cores, whatever goes wrong.
+def register_many(
+    connection: Connection, samples: Iterable[Sample], **options: Unpack[RegisterOptions]
+) -> Iterator[Registration]:
+    DuplicateCheck(options.get("fpir"))
 
-        The options are those of `register`, and `measures` and `noise` as for `enroll_many`.
-        """
-        SearchOptions(fpir=options.get("fpir"))
+    def register_one(numbered: tuple[int, list[Sample]]) -> Registration:
+        number, own = numbered
+        try:
+            return register(connection.for_write(number), own[0].subject, own, **options)
+        except IrisgridError as error:
+            return Registration(own[0].subject, failure_of(error), str(error))
 
-        def register(numbered: tuple[int, list[Sample]]) -> Registration:
-            number, own = numbered
-            try:
-                return self.for_write(number).register_samples(own, **options)
-            except IrisgridError as error:
-                return Registration(own[0].subject, failure_of(error), str(error))
+    return map_in_order(register_one, enumerate(by_person(samples)), connection.searches_at_once)
 
-        return map_in_order(register, enumerate(by_person(samples)), self.searches_at_once)
 
-    def register_samples(
-        self,
-        samples: Sequence[Sample],
-        measures: Sequence[str] = (),
-        noise: Sequence[float] = (),
-        **options: Any,
-    ) -> Registration:
-        """One person's."""
-        given = self._extract(samples)
-        if given.unreadable or not given.records:
-            status: Any = "error" if given.unreadable else "rejected"
-            return Registration(samples[0].subject, status, given.reason, given.problems)
-        request = Register(given.records, tuple(measures), tuple(map(float, noise)), **options)
-        answer = self.run(request)
-        return replace(answer, reason=_joined(answer.reason, given.reason), problems=given.problems)
-
-    def authenticate(
-        self,
-        subject: str,
-        *images: Image,
-        eyes: Sequence[Eye | None] = (),
-        fmr: float | None = None,
-        any_rotation: bool = False,
-    ) -> Authentication:
-        """Say whether these are the eyes of the subject who is claimed."""
-        return self.authenticate_samples(_samples(subject, images, eyes), fmr, any_rotation)
-
-    def authenticate_samples(
-        self, samples: Sequence[Sample], fmr: float | None = None, any_rotation: bool = False
-    ) -> Authentication:
-        given = self._extract(samples)
-        answer = self.run(Authenticate(samples[0].subject or "", given.records, fmr, any_rotation))
-        if given.records or answer.status == "unknown_subject":
-            return replace(answer, reason=_joined(answer.reason, given.reason))
-        status: Any = "error" if given.unreadable else "rejected"
-        return replace(answer, status=status, reason=given.reason)
-
-    def _extract(self, samples: Sequence[Sample]) -> _Presented:
-        records, reasons, outcomes = [], [], list[object]()
-        for sample in samples:
-            for one in self.extractor(sample):
-                outcomes.append(one.outcome)
-                if len(outcomes) > MAX_RECORDS:
-                    raise InvalidRequest(f"one person is given with at most {MAX_RECORDS} images")
-                if isinstance(one.outcome, Template):
-                    records.append(record_of(sample, one, one.outcome))
-                else:
-                    reasons.append(f"{one.name or f'image {len(outcomes)}'}: {one.outcome}")
-        unreadable = not all(isinstance(one, Template | RejectedImage) for one in outcomes)
-        return _Presented(tuple(records), _joined(*reasons), problems_in(outcomes), unreadable)
+def authenticate(
+    connection: Connection, samples: Sequence[Sample], fmr: float | None, any_rotation: bool
+) -> Authentication:
+    if not samples:
+        raise InvalidRequest("give at least one image")
+    given = _present(connection.extractor, samples)
+    answer = connection.run(
+        Authenticate(samples[0].subject or "", given.records, fmr, any_rotation)
+    )
+    if given.records or answer.status == "unknown_subject":
+        return replace(answer, reason=_joined(answer.reason, given.reason))
+    return replace(answer, status=given.failure, reason=given.reason)
 
 
 def by_person(samples: Iterable[Sample]) -> list[list[Sample]]:
@@ -126,17 +101,35 @@ def by_person(samples: Iterable[Sample]) -> list[list[Sample]]:
     return list(people.values())
 
 
-def _samples(
+def samples_of(
     subject: str,
     images: Sequence[Image],
     eyes: Sequence[Eye | None],
     measurements: Mapping[str, float] | None = None,
 ) -> list[Sample]:
     check_name(subject)
-    if not images or len(eyes) not in (0, len(images)):
-        raise InvalidRequest("give at least one image, and either no `eyes` or one for each image")
+    if len(eyes) not in (0, len(images)):
+        raise InvalidRequest("give either no `eyes`, or one for each image")
     labelled = zip(images, eyes or [None] * len(images), strict=True)
     return [Sample(image, subject, eye, measurements or {}) for image, eye in labelled]
+
+
+def _present(extractor: Extractor, samples: Sequence[Sample]) -> _Presented:
+    records, called, reasons, outcomes = [], [], [], list[object]()
+    for sample in samples:
+        for one in extractor(sample):
+            outcomes.append(one.outcome)
+            if len(outcomes) > MAX_RECORDS:
+                raise InvalidRequest(f"one person is given with at most {MAX_RECORDS} images")
+            name = one.name or f"image {len(outcomes)}"
+            if isinstance(one.outcome, Template):
+                records.append(record := record_of(sample, one, one.outcome))
+                called.append(record.source or name)
+            else:
+                reasons.append(f"{name}: {one.outcome}")
+    is_read = all(isinstance(one, Template | RejectedImage) for one in outcomes)
+    failure: Failure = "rejected" if is_read else "error"
+    return _Presented((*records,), (*called,), _joined(*reasons), problems_in(outcomes), failure)
 
 
 def _joined(*reasons: str | None) -> str | None:

@@ -1,41 +1,44 @@
 """A gallery, the same to its user in process and through a cluster's queue."""
 
-import itertools
+import builtins
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, Self, Unpack
 
 from cluster.control import RequestControl
 from cluster.defaults import DEFAULT_TIMEOUT
-from cluster.model.answers import Checkup, Duplicate, EnrolledImage, Status
-from cluster.model.records import Record
-from cluster.registry.enrolling import EnrolPolicy
-from cluster.requests import (
-    Check,
-    Delete,
-    Describe,
-    DropMeasure,
-    Enrol,
-    Fetch,
-    Identify,
+from cluster.model.answers import (
+    Authentication,
+    Copied,
+    Duplicate,
+    EnrolledImage,
+    Forgotten,
+    ListedSubject,
+    Registration,
+    Restored,
+    SubjectRecord,
 )
-from irisgrid.gallery.connection import record_of
-from irisgrid.gallery.deduping import pairs_between, pairs_within
-from irisgrid.gallery.desk import FrontDesk
-from irisgrid.gallery.office import BackOffice
-from irisgrid.gallery.results import Enrolment, Identification, failure_of, problems_in
-from irisgrid.gallery.searching import conclude, prepare, search_options
-from irisgrid.inputs.extraction import Extracted, usable
+from cluster.model.case import Case, Decision
+from cluster.model.event import Event
+from cluster.model.policy import Policy
+from cluster.model.status import Checkup, Status
+from cluster.registry import administering, auditing, browsing, correcting, erasing
+from cluster.registry.enrolling import Enrol, EnrolPolicy
+from cluster.registry.reopening import Reopen
+from cluster.registry.settling import Resolve
+from cluster.store import OnStep
+from irisgrid.gallery import desk, duplicate_pairs, enrolment, searches, transfers
+from irisgrid.gallery.connection import Connection, batches, paged
+from irisgrid.gallery.location import Location
+from irisgrid.gallery.results import Deleted, Enrolment, Identification
+from irisgrid.inputs.extractor import Extractor, usable
 from irisgrid.inputs.samples import Image, Probe, Sample
 from irisgrid.progress import Progress, silently
-from scheduler.options import DEFAULT_FALSE_PAIRS, SearchOptions
-from workers.cores import core_count, map_in_order
-from workers.errors import InvalidRequest, IrisgridError
-from workers.eyes import Eye
-from workers.template.template import Template
-
-#: Records committed together.
-ENROL_BATCH = 64
+from scheduler.options import DEFAULT_FALSE_PAIRS
+from workers.errors import InvalidRequest
+from workers.template.label import Eye
 
 
 def open(location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> "Gallery":
@@ -46,16 +49,38 @@ def open(location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> 
     return Gallery(location, timeout)
 
 
-class Gallery(FrontDesk, BackOffice):
-    """Safe to share between threads."""
+class Gallery:
+    """Safe to share between threads. `connection` is for irisgrid's own interfaces."""
 
-    def measure(self, names: Sequence[str], noise: Sequence[float] = ()) -> None:
-        """Keep these measurements from now on. `noise` gives their within-person deviations."""
-        self.run(Enrol((), tuple(names), tuple(map(float, noise))))
+    def __init__(
+        self, location: str | os.PathLike[str] | Connection, timeout: float = DEFAULT_TIMEOUT
+    ) -> None:
+        if not isinstance(location, Connection):
+            location = Connection(Location(location, timeout), Extractor())
+        self.connection, self._run = location, location.run
 
-    def drop_measure(self, name: str) -> None:
-        """Stop keeping a measurement, and erase its values."""
-        self.run(DropMeasure(name))
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.connection.location.close()
+
+    def exists(self) -> bool:
+        """False until something has been enrolled there."""
+        return self.connection.location.exists()
+
+    def on_behalf_of(self, caller: str, request_id: str | None = None) -> "Gallery":
+        """The same gallery, with `caller` in the record of events.
+
+        With a `request_id`, use it for one call that writes, which a repeat will not redo.
+        """
+        once = {"id": request_id} if request_id else {}
+        return Gallery(self.connection.sending(caller=caller, **once))
+
+    # Enrolling and searching
 
     def enroll(
         self,
@@ -65,16 +90,16 @@ class Gallery(FrontDesk, BackOffice):
         eye: Eye | None = None,
         measurements: Mapping[str, float] | None = None,
         force: bool = False,
+        allow_erased: bool = False,
     ) -> bool:
         """Add an image, or a record's usable ones, or raise RejectedImage.
 
         False if the subject already has the picture. Without `force`, an image that plainly is not
-        the subject's eye raises InvalidRequest.
+        the subject's eye raises WrongEye.
         """
-        sample = Sample(image, subject, eye, measurements or {})
-        usable(found := self.extractor(sample))
-        policy = EnrolPolicy(force, all_or_none=True)
-        results = self.enroll_extracted([(sample, one) for one in found], policy)
+        policy = EnrolPolicy(force, all_or_none=True, allow_erased=allow_erased)
+        samples = [Sample(image, subject, eye, measurements or {})]
+        results = enrolment.enrol_together(self.connection, samples, enrolment.EnrolTerms(policy))
         return any(result.status == "enrolled" for result in results)
 
     def enroll_many(
@@ -84,123 +109,286 @@ class Gallery(FrontDesk, BackOffice):
         force: bool = False,
         measures: Sequence[str] = (),
         noise: Sequence[float] = (),
+        allow_erased: bool = False,
     ) -> Iterator[Enrolment]:
         """Enrol on all cores as the results are read. Each is stored by the time it is yielded.
 
         `measures` and `noise` are as for `measure`, but are kept only once an image is enrolled.
         """
-
-        def extract(sample: Sample) -> list[tuple[Sample, Extracted]]:
-            return [(sample, one) for one in self.extractor(sample)]
-
-        pictures = itertools.chain.from_iterable(map_in_order(extract, samples, 2 * core_count()))
-        batches = iter(lambda: list(itertools.islice(pictures, ENROL_BATCH)), [])
-        for number, batch in enumerate(batches):
-            view = self.for_write(number)
-            yield from view.enroll_extracted(batch, EnrolPolicy(force), measures, noise)
-
-    def enroll_extracted(
-        self,
-        pictures: Sequence[tuple[Sample, Extracted]],
-        policy: EnrolPolicy,
-        measures: Sequence[str] = (),
-        noise: Sequence[float] = (),
-    ) -> list[Enrolment]:
-        """One write."""
-        made = [_record(sample, one, policy.all_or_none) for sample, one in pictures]
-        records = tuple(record for record in made if isinstance(record, Record))
-        request = Enrol(records, tuple(measures), tuple(map(float, noise)), policy)
-        answers = iter(self.run(request) if records else ())
-        return [
-            _enrolment(one, sample, next(answers) if isinstance(record, Record) else record)
-            for (sample, one), record in zip(pictures, made, strict=True)
-        ]
+        policy = EnrolPolicy(force, allow_erased=allow_erased)
+        terms = enrolment.EnrolTerms(policy, tuple(measures), tuple(map(float, noise)))
+        return enrolment.enrol_many(self.connection, samples, terms)
 
     def identify(
-        self, *images: Image, measurements: Mapping[str, float] | None = None, **options: Any
+        self,
+        *images: Image,
+        measurements: Mapping[str, float] | None = None,
+        **options: Unpack[searches.SearchKeywords],
     ) -> Identification:
-        """Search for the person whose eye or eyes these are, or raise RejectedImage.
-
-        The options are the fields of `SearchOptions`: `all`, `fpir`, `shortlist`, `exclude`,
-        `among`, `any_rotation`, `covariance`, `oracle`, `threshold` and `upright`.
-        """
-        self.location.backend()
+        """Search for the person whose eye or eyes these are, or raise RejectedImage."""
         samples = tuple(Sample(image, measurements=measurements or {}) for image in images)
         name = ", ".join(str(image) for image in images if isinstance(image, str | os.PathLike))
-        return self.search(Probe(name, samples), search_options(options))
+        self.connection.location.backend()
+        return searches.search(
+            self.connection, Probe(name, samples), searches.search_options(options)
+        )
 
-    def identify_many(self, probes: Iterable[Probe], **options: Any) -> Iterator[Identification]:
+    def identify_many(
+        self, probes: Iterable[Probe], **options: Unpack[searches.SearchKeywords]
+    ) -> Iterator[Identification]:
         """Search on all cores, and yield a result for each probe, in order, whatever goes wrong."""
-        self.location.backend()
-        settings = search_options(options)
-
-        def answer(probe: Probe) -> Identification:
-            try:
-                return self.search(probe, settings)
-            except IrisgridError as error:
-                problems = problems_in([error])
-                return Identification(probe.name, failure_of(error), str(error), problems=problems)
-
-        return map_in_order(answer, probes, self.searches_at_once)
+        self.connection.location.backend()
+        return searches.search_many(self.connection, probes, searches.search_options(options))
 
     def dedupe(
         self,
         false_pairs: float = DEFAULT_FALSE_PAIRS,
         progress: Progress = silently,
         against: "Gallery | None" = None,
-    ) -> list[Duplicate]:
+    ) -> builtins.list[Duplicate]:
         """All pairs of subjects who are one person, best first: here, or one here and one there.
 
         `false_pairs` is how many wrong pairs to expect in the whole run. Within a gallery, each
         pair gets a case, and work is saved as it is done, so a later run does only what is left.
         """
-        if against:
-            return pairs_between(self, against, false_pairs, progress)
-        return self.open_cases(pairs_within(self, false_pairs, progress))
+        if not against:
+            return duplicate_pairs.pairs_within(self.connection, false_pairs, progress)
+        names = (listed.subject for listed in self.list())
+        return duplicate_pairs.pairs_between(
+            self.connection, names, against.connection, false_pairs, progress
+        )
+
+    # At the desk
+
+    def register(
+        self,
+        subject: str,
+        *images: Image,
+        eyes: Sequence[Eye | None] = (),
+        measurements: Mapping[str, float] | None = None,
+        **options: Unpack[desk.RegisterOptions],
+    ) -> Registration:
+        """Enrol a person, unless they are there already. `eyes` has a label for each image.
+
+        An image that cannot be used gives a status, and raises nothing.
+        """
+        samples = desk.samples_of(subject, images, eyes, measurements)
+        return desk.register(self.connection, subject, samples, **options)
+
+    def register_many(
+        self, samples: Iterable[Sample], **options: Unpack[desk.RegisterOptions]
+    ) -> Iterator[Registration]:
+        """Register each subject with all their samples, on all cores, whatever goes wrong."""
+        return desk.register_many(self.connection, samples, **options)
+
+    def authenticate(
+        self,
+        subject: str,
+        *images: Image,
+        eyes: Sequence[Eye | None] = (),
+        fmr: float | None = None,
+        any_rotation: bool = False,
+    ) -> Authentication:
+        """Say whether these are the eyes of the subject who is claimed."""
+        samples = desk.samples_of(subject, images, eyes)
+        return desk.authenticate(self.connection, samples, fmr, any_rotation)
+
+    # Cases
+
+    def cases(
+        self, after: int = 0, limit: int | None = None, settled: bool = False
+    ) -> Iterator[Case]:
+        """The open cases, or the settled ones, that are numbered above `after`, oldest first."""
+
+        def page(last: Case | None, size: int) -> Sequence[Case]:
+            return self._run(browsing.Cases(last.case if last else after, size, settled))
+
+        return paged(page, limit)
+
+    def case(self, case: int) -> Case:
+        return self._run(browsing.ShowCase(case))
+
+    def resolve(
+        self,
+        case: int,
+        *,
+        merge_into: str | None = None,
+        distinct: bool = False,
+        refuse: bool = False,
+        note: str = "",
+        leave_out: Iterable[int] = (),
+        force: bool = False,
+    ) -> Case:
+        """Settle a case in one of three ways, or raise AlreadySettled.
+
+        A capture that does not fit the subject's eyes raises WrongEye, unless its number is in
+        `leave_out`, which erases it, or `force` is given.
+        """
+        ways: dict[Decision, bool] = {
+            "merged": merge_into is not None,
+            "distinct": distinct,
+            "refused": refuse,
+        }
+        if sum(ways.values()) != 1:
+            raise InvalidRequest("choose one decision: merge into a subject, distinct, or refuse")
+        decision = max(ways, key=ways.__getitem__)
+        return self._run(Resolve(case, decision, merge_into, note, tuple(leave_out), force))
+
+    def reopen(self, case: int, note: str = "") -> Case:
+        """Undo a merge, or a decision of distinct. Return the new case that asks again."""
+        return self._run(Reopen(case, note))
+
+    # Records
+
+    def list(self, start: str = "", limit: int | None = None) -> Iterator[ListedSubject]:
+        """The subjects in the order of their names, from `start` on."""
+
+        def page(last: ListedSubject | None, size: int) -> Sequence[ListedSubject]:
+            return self._run(browsing.List(last.subject if last else start, bool(last), size))
+
+        return paged(page, limit)
+
+    def show(self, subject: str) -> SubjectRecord:
+        """A subject's captures, measurements and cases, or raise UnknownSubject."""
+        return self._run(browsing.Show(subject))
 
     def templates(self, subject: str) -> tuple[EnrolledImage, ...]:
         """What is enrolled of a subject: each with its `eye`, `template` and `capture` number."""
-        return self.run(Fetch(subject))
+        return self._run(browsing.Fetch(subject))
 
-    def delete(self, *subjects: str) -> dict[str, int]:
-        """Remove subjects, and say how many templates each had."""
-        subjects = tuple(dict.fromkeys(subjects))
-        return dict(zip(subjects, self.run(Delete(subjects)), strict=True))
+    def delete_capture(self, subject: str, capture: int) -> SubjectRecord:
+        return self._run(correcting.DeleteCapture(subject, capture))
 
-    def check(
-        self, repair: bool = False, progress: Callable[[int, int], None] = lambda *_: None
-    ) -> Checkup:
-        """Verify every record. With `repair`, remove the damaged ones, so the rest can serve."""
-        return self.run(Check(repair), RequestControl(progress))
+    def replace_capture(
+        self,
+        subject: str,
+        capture: int,
+        image: Image | Sample,
+        *,
+        eye: Eye | None = None,
+        force: bool = False,
+    ) -> SubjectRecord:
+        """Without `force`, an image that does not match the capture's eye raises WrongEye."""
+        sample = replace(image if isinstance(image, Sample) else Sample(image), subject=subject)
+        found = [
+            one for one in self.connection.extractor(sample) if not eye or one.eye in (eye, None)
+        ]
+        if len(found) != 1:
+            raise InvalidRequest(f"the file holds {len(found)} images: give one, or say which eye")
+        new = enrolment.record_of(sample, found[0], usable(found)[0])
+        return self._run(
+            correcting.ReplaceCapture(
+                subject, capture, new.template, eye or new.eye, new.source, force
+            )
+        )
+
+    def move_capture(
+        self, subject: str, capture: int, other: str, force: bool = False
+    ) -> SubjectRecord:
+        """Give a misfiled capture to its owner. With `force`, that may be a new subject."""
+        return self._run(correcting.MoveCapture(subject, capture, other, force))
+
+    def relabel(
+        self, subject: str, labels: Mapping[int, Eye | None], force: bool = False
+    ) -> SubjectRecord:
+        """Give captures, by their numbers, other labels."""
+        return self._run(correcting.Relabel(subject, tuple(labels.items()), force))
+
+    def remeasure(self, subject: str, measurements: Mapping[str, float | None]) -> SubjectRecord:
+        """Correct a subject's measurements. None erases one."""
+        values = {name: None if v is None else float(v) for name, v in measurements.items()}
+        return self._run(correcting.Remeasure(subject, values))
+
+    def rename(self, subject: str, name: str, allow_erased: bool = False) -> SubjectRecord:
+        return self._run(correcting.Rename(subject, name, allow_erased))
+
+    def delete(self, *subjects: str) -> Deleted:
+        """Remove subjects, and say how many templates each had. `erasures` says what else went."""
+        return Deleted(self._run(erasing.Delete(tuple(dict.fromkeys(subjects)))))
+
+    def forget(self, *subjects: str) -> builtins.list[Forgotten]:
+        """As `delete`, and take all their names out of the cases and the events too."""
+        parts = enumerate(batches(dict.fromkeys(subjects), erasing.MAX_FORGOTTEN))
+        return [
+            one
+            for n, part in parts
+            for one in self.connection.for_write(n).run(erasing.Forget(part))
+        ]
+
+    def copy_to(
+        self,
+        target: "Gallery",
+        subjects: Iterable[str] | None = None,
+        allow_erased: bool = False,
+        decrypt: bool = False,
+    ) -> Iterator[Copied]:
+        """Add some subjects, or all, to another gallery, as the results are read."""
+        names = (one.subject for one in self.list()) if subjects is None else subjects
+        return transfers.copy_subjects(
+            self.connection, target.connection, names, allow_erased, decrypt
+        )
+
+    # Events
+
+    def events(self, after: int = 0, limit: int | None = None, wait: float = 0) -> Iterator[Event]:
+        """What has happened since that event. If nothing has, wait up to so many seconds."""
+
+        def page(last: Event | None, size: int) -> Sequence[Event]:
+            return self._run(
+                auditing.Events(last.number if last else after, size, 0 if last else wait)
+            )
+
+        return paged(page, limit)
+
+    def audit(self, since: datetime | None = None, subject: str | None = None) -> Iterator[Event]:
+        """The events from a time on, or one person's. A time without a zone is taken as UTC."""
+
+        def page(last: Event | None, size: int) -> Sequence[Event]:
+            return self._run(
+                auditing.Audit(last.number if last else 0, size, seconds_of(since), subject)
+            )
+
+        return paged(page, None)
+
+    # The gallery as a whole
 
     def status(self) -> Status:
-        return self.run(Describe())
+        return self._run(administering.Describe())
+
+    def policy(self, **changes: Any) -> Policy:
+        """The registry's limits, after any changes to them. The keywords are `Policy`'s fields."""
+        if changes:
+            self._run(administering.SetPolicy(changes))
+        return self._run(administering.ShowPolicy())
+
+    def measure(self, names: Sequence[str], noise: Sequence[float] = ()) -> None:
+        """Keep these measurements from now on. `noise` gives their within-person deviations."""
+        self._run(Enrol((), tuple(names), tuple(map(float, noise))))
+
+    def drop_measure(self, name: str) -> None:
+        """Stop keeping a measurement, and erase its values."""
+        self._run(administering.DropMeasure(name))
+
+    def check(self, repair: bool = False, progress: OnStep = lambda *_: None) -> Checkup:
+        """Verify every record. With `repair`, remove the damaged ones, so the rest can serve."""
+        return self._run(administering.Check(repair), RequestControl(progress))
+
+    def restore(
+        self,
+        backup: transfers.Place,
+        erasures: Sequence[transfers.Place] = (),
+        progress: OnStep = lambda *_: None,
+    ) -> Restored:
+        """Put a backup in this gallery's place. Whoever was erased since stays erased.
+
+        `erasures` are records of them from another place, if the gallery has moved.
+        """
+        return transfers.restore(self.connection, backup, erasures, progress)
 
     def reshard(self, count: int) -> None:
         """Change the number of a running cluster's shards, and wait until the new ones serve."""
-        self.location.queue().reshard(count)
-
-    def search(self, probe: Probe, options: SearchOptions) -> Identification:
-        ready = prepare(probe, self.extractor)
-        found = self.run(Identify(ready.templates, ready.measurements, options))
-        return conclude(probe.name, ready.reason, ready.problems, found)
+        self.connection.location.queue().reshard(count)
 
 
-def _record(sample: Sample, one: Extracted, strict: bool) -> Record | IrisgridError:
-    if not isinstance(one.outcome, Template):
-        return one.outcome
-    try:
-        return record_of(sample, one, one.outcome)
-    except InvalidRequest as error:
-        if strict:
-            raise
-        return error
-
-
-def _enrolment(one: Extracted, sample: Sample, outcome: bool | str | IrisgridError) -> Enrolment:
-    problems = problems_in([one.outcome])
-    if isinstance(outcome, bool):
-        status: Any = "enrolled" if outcome else "already_enrolled"
-        return Enrolment(one.name, sample.subject, status, None, problems)
-    error = InvalidRequest(outcome) if isinstance(outcome, str) else outcome
-    return Enrolment(one.name, sample.subject, failure_of(error), str(error), problems)
+def seconds_of(time: datetime | None) -> float:
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else 0

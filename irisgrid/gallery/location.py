@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from cluster.addresses import POSTGRES_SCHEMES, QUEUE_SCHEMES
 from cluster.local import open_local
-from cluster.requests import Backend
+from cluster.request import Backend
 from cluster.store import Store
 from workers.errors import GalleryError, InvalidRequest
 
@@ -17,19 +17,19 @@ if TYPE_CHECKING:
 
 class Location:
     def __init__(self, location: str | os.PathLike[str], timeout: float) -> None:
-        self._text, self._timeout = os.fspath(location), timeout
+        self.text, self._timeout = os.fspath(location), timeout
         if not timeout > 0:
             raise InvalidRequest("the timeout must be above 0")
-        self.is_queue = self._text.startswith(QUEUE_SCHEMES)
-        if "://" not in self._text:
-            self._text = str(Path(location).absolute())
-        elif not self._text.startswith(QUEUE_SCHEMES + POSTGRES_SCHEMES):
+        self.is_queue = self.text.startswith(QUEUE_SCHEMES)
+        if "://" not in self.text:
+            self.text = str(Path(location).absolute())
+        elif not self.text.startswith(QUEUE_SCHEMES + POSTGRES_SCHEMES):
             raise GalleryError("a gallery is a directory, a postgresql:// URL or a queue's URL")
         self._opened: Backend | None = None
         self._lock = threading.Lock()
 
     def exists(self) -> bool:
-        return self.is_queue or Store.exists(self._text)
+        return self.is_queue or Store.exists(self.text)
 
     def backend(self, create: bool = False) -> Backend:
         with self._lock:
@@ -38,9 +38,9 @@ class Location:
             if self.is_queue:
                 from cluster.remote.queue.client import QueueClient
 
-                self._opened = QueueClient(self._text, self._timeout)
+                self._opened = QueueClient(self.text, self._timeout)
             else:
-                self._opened = open_local(self._text, create)
+                self._opened = open_local(self.text, create)
             return self._opened
 
     def queue(self) -> "QueueClient":

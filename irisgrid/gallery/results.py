@@ -1,14 +1,17 @@
 """What becomes of each input. As JSON, these are the lines that `--json` prints."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from irisgrid.drawing.markup import html_table
-from scheduler.results import Match
+from scheduler.found import Match
 from workers.errors import IrisgridError, RejectedImage
 from workers.template.orientation import in_words
+
+if TYPE_CHECKING:
+    from cluster.model.answers import Erasure
 
 Failure = Literal["rejected", "error"]
 
@@ -29,6 +32,15 @@ class Enrolment:
     status: Literal["enrolled", "already_enrolled"] | Failure
     reason: str | None = None
     problems: tuple[str, ...] = ()
+
+
+class Deleted(dict[str, int]):
+    """How many templates each subject had."""
+
+    def __init__(self, erasures: "Sequence[Erasure]") -> None:
+        super().__init__((one.subject, one.deleted) for one in erasures)
+        #: For each, what else went, and who may still be that person.
+        self.erasures = tuple(erasures)
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,31 @@
 """Enrolling, searching, verifying and deleting."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, File, HTTPException, Query, Response, UploadFile
 from pydantic import Field
 
-from cluster.model.answers import Checkup, Status
-from cluster.registry.answers import Forgotten
+from cluster.gate.bearers import present_person
+from cluster.model.answers import Erasure, Forgotten
+from cluster.model.names import ERASED
+from cluster.model.status import Checkup, Status
+from cluster.registry.administering import Describe
 from cluster.registry.enrolling import EnrolPolicy
+from cluster.registry.identifying import Identify
 from cluster.remote.queue.messages import decode_answer
-from cluster.requests import Describe, Identify
+from irisgrid.gallery.enrolment import EnrolTerms, enrol_together
 from irisgrid.gallery.results import Enrolment, Identification
-from irisgrid.gallery.searching import conclude, prepare
-from irisgrid.http.forms import Call, EnrolForm, Form, Key, SearchForm, sample_of
+from irisgrid.gallery.searches import conclude, prepare, search
+from irisgrid.http.forms import Call, Context, EnrolForm, Form, Key, SearchForm, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.http.problems import public_reason
-from irisgrid.inputs.extraction import usable
+from irisgrid.inputs.extractor import usable
 from irisgrid.research.matching import Verification, compare_sets, verdict
+from scheduler.found import Found
 from scheduler.options import DEFAULT_FMR, SearchOptions
-from workers.errors import IrisgridError, UnknownSubject, UnreadableInput
+from workers.errors import IrisgridError, UnknownSubject
 
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 
@@ -33,12 +38,6 @@ class VerifyForm(Form):
 
 
 @dataclass(frozen=True)
-class Deletion:
-    subject: str
-    deleted: int
-
-
-@dataclass(frozen=True)
 class Job:
     id: str
     state: Literal["waiting", "done"]
@@ -48,35 +47,27 @@ class Job:
 @router.post("/subjects", **needs("enroll"))
 def enroll(call: Call, form: Annotated[EnrolForm, File()], key: Key = None) -> list[Enrolment]:
     """Add a subject's usable images. If a file is damaged, or none is usable, nothing is added."""
-    samples = form.labelled()
-    found = call.gallery.extractor.of_all(samples)
-    for one in found:
-        if isinstance(one.outcome, UnreadableInput):
-            raise UnreadableInput(f"{one.name}: {one.outcome}")
-    usable(found)
-    gallery = call.once(key, "enroll", form)
-    policy = EnrolPolicy(form.force, all_or_none=True)
-    return gallery.enroll_extracted([(samples[0], one) for one in found], policy)
+    policy = EnrolPolicy(form.force, all_or_none=True, allow_erased=form.allow_erased)
+    connection = call.once(key, "enroll", form).connection
+    return enrol_together(connection, form.labelled(), EnrolTerms(policy))
 
 
 @router.delete("/subjects", **needs("admin"))
 def delete(
     call: Call, subject: Annotated[str, Query()], forget: bool = False, key: Key = None
-) -> Forgotten | Deletion:
-    """Remove a subject. `forget` also takes the name out of the cases and the audit record."""
-    if forget:
-        (forgotten,) = call.once(key, "forget", subject).forget(subject)
-        if forgotten.deleted or forgotten.audit_entries:
-            return forgotten
-    elif deleted := call.once(key, "delete", subject).delete(subject)[subject]:
-        return Deletion(subject, deleted)
-    raise UnknownSubject.named(subject)
+) -> Forgotten | Erasure:
+    """Remove a subject. `forget` also takes their names out of the cases and the events."""
+    gallery = call.once(key, "forget" if forget else "delete", subject)
+    (erasure,) = gallery.forget(subject) if forget else gallery.delete(subject).erasures
+    if not erasure.found:
+        raise UnknownSubject(erasure.reason)
+    return erasure
 
 
 @router.post("/identify", **needs("search"))
 def identify(call: Call, form: Annotated[SearchForm, File()]) -> Identification:
     """Search for the person whose eye or eyes these are, and wait for the answer."""
-    return call.gallery.search(form.probe(), form.options())
+    return search(call.gallery.connection, form.probe(), form.options())
 
 
 @router.post("/jobs", status_code=202, **needs("search"))
@@ -85,7 +76,7 @@ def submit_job(
 ) -> Job:
     """Begin a search, to be collected from `Location` within an hour of its end."""
     probe = form.probe()
-    ready, job = prepare(probe, call.gallery.extractor), call.request_id(key, "job", form)
+    ready, job = prepare(call.gallery.connection, probe), call.request_id(key, "job", form)
     request = Identify(
         ready.templates,
         ready.measurements,
@@ -109,11 +100,20 @@ def poll_job(call: Call, job: str) -> Job:
     if answer is None:
         return Job(job, "waiting")
     try:
-        found = decode_answer(Identify, answer)
+        found = _without_the_erased(call, decode_answer(Identify, answer))
         result = conclude(notes["probe"], notes["reason"], notes["problems"], found)
     except IrisgridError as error:
         result = Identification(notes["probe"], "error", public_reason(error))
     return Job(job, "done", result)
+
+
+def _without_the_erased(call: Context, found: Found) -> Found:
+    """An answer may be collected long after it was given."""
+    with call.engine.store.snapshot() as moment:
+        people = [present_person(moment, person) for person in found.people]
+    names = (person.name if person else ERASED for person in people)
+    matches = (replace(m, subject=name) for m, name in zip(found.matches, names, strict=True))
+    return replace(found, matches=tuple(matches))
 
 
 @router.delete("/jobs/{job}", **needs("search"))
@@ -128,7 +128,7 @@ def cancel_job(call: Call, job: str) -> Job:
 def verify(call: Call, form: Annotated[VerifyForm, File()]) -> Verification:
     """Say whether two files show the same person. It touches no gallery."""
     first, second = (
-        usable(call.gallery.extractor(sample_of(f))) for f in (form.first, form.second)
+        usable(call.gallery.connection.extractor(sample_of(f))) for f in (form.first, form.second)
     )
     found = call.in_turn(lambda: compare_sets(first, second, form.any_rotation)[0])
     return verdict(found, SearchOptions(fpir=form.fmr))

@@ -7,12 +7,13 @@ from pathlib import Path
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 
-from cluster.model.answers import Status
+from cluster.model.names import MAX_NAMED
+from cluster.model.status import Status
+from cluster.registry.administering import Describe
 from cluster.remote.queue.jobs import Jobs
 from cluster.remote.server import Server
-from cluster.requests import MAX_NAMED, Describe
 from irisgrid.gallery.gallery import Gallery
-from irisgrid.http import api, limits, problems, registry, review
+from irisgrid.http import api, cases, desk, limits, oversight, problems, records, review
 from irisgrid.http.admission import Admission
 from irisgrid.http.guard import GuardedRoute, needs
 from workers.errors import IrisgridError
@@ -39,11 +40,14 @@ def make_app(server: Server, gallery: Gallery) -> FastAPI:
         form_limits={"max_fields": 2 * MAX_NAMED},
     )
     app.state.server, app.state.gallery, app.state.admission = server, gallery, Admission()
-    app.state.jobs = Jobs(gallery.location.queue())
+    app.state.jobs = Jobs(gallery.connection.location.queue())
     problems.answer_with_problems(app)
     for router in (
         api.router,
-        registry.router,
+        desk.router,
+        cases.router,
+        records.router,
+        oversight.router,
         review.router,
         limits.router,
         monitoring,

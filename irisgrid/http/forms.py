@@ -8,24 +8,27 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import Depends, Header, Request, UploadFile
+from fastapi import Depends, Header, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 from starlette import datastructures
 
 from cluster.engine import Engine
+from cluster.fairness import FairPool
+from cluster.model.answers import SubjectRecord
 from cluster.model.names import check_name
+from cluster.registry.browsing import MAX_PAGE
 from cluster.remote.queue.jobs import Jobs
 from irisgrid.gallery.gallery import Gallery
-from irisgrid.gallery.searching import search_options
-from irisgrid.inputs.extraction import Extracted, Extractor
+from irisgrid.gallery.searches import search_options
+from irisgrid.inputs.extractor import Extracted, Extractor
 from irisgrid.inputs.samples import Probe, Sample
 from scheduler.options import SearchOptions
 from workers.errors import InvalidRequest
-from workers.eyes import Eye
 from workers.reading.limits import MAX_IMAGES
+from workers.template.label import Eye
 
 #: The fields that may be given more than once. Of any other, all values but one would be lost.
-LISTS = {"image", "eye", "exclude", "among", "subjects"}
+LISTS = {"image", "eye", "exclude", "among", "subjects", "leave_out"}
 
 Result = TypeVar("Result")
 _MEASUREMENTS = TypeAdapter(dict[str, FiniteFloat | None])
@@ -70,7 +73,8 @@ class LabelledForm(Images):
 
 
 class EnrolForm(LabelledForm):
-    force: bool = Field(False, description="Add images that plainly are not the subject's eyes.")
+    force: bool = Field(False, description="Add images that do not match the subject's eyes.")
+    allow_erased: bool = Field(False, description="Also enrol someone who was erased.")
 
 
 class SearchForm(Images):
@@ -102,6 +106,7 @@ class Context:
     caller: str
     #: The digest of the caller's token.
     token: bytes
+    rights: Sequence[str]
     #: It acts on the caller's behalf.
     gallery: Gallery
     jobs: Jobs
@@ -110,11 +115,18 @@ class Context:
 
     def in_turn(self, work: Callable[[], Result]) -> Result:
         """Do heavy work within the caller's share of this machine's cores."""
-        return self.engine.cores.submit(self.caller, work).result()
+        return self.engine.resources.cores.submit(self.caller, work).result()
 
     def once(self, key: str | None, *content: Any) -> Gallery:
         """The gallery for one write, which is not done again if the key is repeated."""
-        return self.gallery.on_behalf_of(self.caller, self.request_id(key, *content))
+        once = {"id": request} if (request := self.request_id(key, *content)) else {}
+        return Gallery(
+            self.gallery.connection.sending(caller=self.caller, token=self.token, **once)
+        )
+
+    def visible(self, record: SubjectRecord) -> SubjectRecord:
+        """As much of it as the caller's rights allow."""
+        return record if "cases" in self.rights else replace(record, cases=())
 
     def request_id(self, key: str | None, *content: Any) -> str | None:
         """The same id for the same caller, key and content, and None without a key."""
@@ -135,11 +147,11 @@ def _digest(*parts: Any) -> str:
 
 
 class _ExtractorInTurn(Extractor):
-    def __init__(self, shared: Extractor, call: Context) -> None:
-        self._shared, self._in_turn = shared, call.in_turn
+    def __init__(self, shared: Extractor, cores: FairPool, caller: str) -> None:
+        self._shared, self._submit = shared, partial(cores.submit, caller)
 
     def __call__(self, sample: Sample) -> list[Extracted]:
-        return self._in_turn(partial(self._shared, sample))
+        return self._submit(partial(self._shared, sample)).result()
 
 
 async def _context(request: Request) -> Context:
@@ -148,12 +160,14 @@ async def _context(request: Request) -> Context:
     if repeated := [name for name, count in given.items() if count > 1 and name not in LISTS]:
         raise InvalidRequest(f"{repeated[0]!r:.60} is given more than once")
     state, caller, token = request.app.state, request.state.caller, request.state.token
-    gallery = state.gallery.with_envelope(caller=caller, token=token)
-    call = Context(caller, token, gallery, state.jobs, state.server.engine)
-    gallery.extractor = _ExtractorInTurn(gallery.extractor, call)
-    return call
+    shared, engine = state.gallery.connection, state.server.engine
+    extractor = _ExtractorInTurn(shared.extractor, engine.resources.cores, caller)
+    gallery = Gallery(replace(shared, extractor=extractor).sending(caller=caller, token=token))
+    return Context(caller, token, request.state.rights, gallery, state.jobs, engine)
 
 
+#: One less than a page, so that a look at the next line tells whether there is one.
+Limit = Annotated[int, Query(gt=0, lt=MAX_PAGE)]
 Call = Annotated[Context, Depends(_context)]
 Key = Annotated[
     str | None,

@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from starlette.formparsers import MultiPartParser
 from starlette.types import Message
 
-from cluster.store.tokens import digest_of
+from cluster.store import digest_of
 from irisgrid.http.admission import MAX_BODY_BYTES, SMALL_BODY_BYTES, Admission
 from irisgrid.http.problems import LacksRight
 from workers.errors import Busy
@@ -49,8 +49,8 @@ class GuardedRoute(APIRoute):
 
 def _authorize(request: Request, right: str | None) -> None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    tokens, digest = request.app.state.server.engine.store.tokens, digest_of(token.strip())
-    if not (holder := scheme.lower() == "bearer" and tokens.holder_of(digest)):
+    store, digest = request.app.state.server.engine.store, digest_of(token.strip())
+    if not (holder := scheme.lower() == "bearer" and store.holder_of(digest)):
         challenge = {"WWW-Authenticate": "Bearer"}
         raise HTTPException(401, "send a valid token as `Authorization: Bearer ...`", challenge)
     if right and right not in holder.rights:

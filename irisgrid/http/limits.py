@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter
 
-from cluster.registry.settling import MAX_NOTE
+from cluster.model.names import MAX_NOTE_LENGTH
 from irisgrid.http.admission import MAX_BODY_BYTES
 from irisgrid.http.guard import GuardedRoute, needs
 from workers.oracles.calibration import KNEE
@@ -27,4 +27,4 @@ class Limits:
 @router.get("/limits", **needs(None))
 async def limits() -> Limits:
     """The most that a request may hold, and the highest score whose rate has been measured."""
-    return Limits(MAX_IMAGES, MAX_BODY_BYTES, MAX_NOTE, KNEE)
+    return Limits(MAX_IMAGES, MAX_BODY_BYTES, MAX_NOTE_LENGTH, KNEE)

@@ -14,10 +14,12 @@ import uvicorn
 
 from cluster.addresses import is_loopback
 from cluster.private import private
+from cluster.registry.administering import ListTokens
 from cluster.remote.queue.consumer import GRACE
 from cluster.remote.server import Server
-from cluster.store.tokens import RIGHTS
+from cluster.store import RIGHTS
 from irisgrid.gallery.gallery import Gallery
+from irisgrid.gallery.tokens import issue_token
 from irisgrid.http import connections
 from irisgrid.http.admission import MAX_REQUESTS
 from irisgrid.http.app import make_app
@@ -92,7 +94,9 @@ async def _serve(http: uvicorn.Server, bound: socket.socket) -> None:
 
 def _first_token(server: Server) -> None:
     server.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if token := server.engine.store.tokens.issue("admin", RIGHTS, first=True):
+    if server.engine.run(ListTokens()):
+        return
+    if token := issue_token(server.engine.run, "admin", RIGHTS, is_first=True):
         with open(server.directory / TOKEN_FILE, "w", opener=private) as file:
             print(token, file=file)
         log.info("made the first token", extra={"file": file.name})

@@ -11,7 +11,6 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from cluster.model.errors import AlreadySettled, UnknownCase
 from irisgrid.gallery.results import problems_in
 from workers import errors
 
@@ -21,8 +20,9 @@ _KINDS = (
     (errors.RejectedImage, 422, "rejected"),
     (errors.UnreadableInput, 422, "unreadable"),
     (errors.UnknownSubject, 404, "unknown_subject"),
-    (UnknownCase, 404, "unknown_case"),
-    (AlreadySettled, 409, "settled"),
+    (errors.UnknownCase, 404, "unknown_case"),
+    (errors.AlreadySettled, 409, "settled"),
+    (errors.AgainstPolicy, 422, "against_policy"),
     (errors.InvalidRequest, 422, "invalid"),
     (errors.Busy, 503, "busy"),
     (errors.TimedOut, 504, "timed_out"),

@@ -9,17 +9,22 @@ from pydantic import Field
 from cluster.model.answers import EnrolledImage
 from cluster.registry.browsing import FetchApplicant
 from irisgrid.drawing import plots
-from irisgrid.drawing.side_by_side import DrawnCapture, PairedEyes, draw, pair_eyes
+from irisgrid.drawing.side_by_side import (
+    DrawnCapture,
+    PairedEyes,
+    draw,
+    one_above_the_other,
+    pair_eyes,
+)
 from irisgrid.http.forms import Call, Context, Form, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
-from irisgrid.inputs.extraction import decoding, suffixes, usable
+from irisgrid.inputs.extractor import decoding, suffixes, usable
 from irisgrid.research.inspection import EyeFacts, facts_of, inspect_picture
 from irisgrid.research.matching import compare_sets
 from workers.errors import InvalidRequest
-from workers.eyes import Eye
-from workers.oracles.alignment import align
 from workers.reading.limits import MAX_IMAGES
 from workers.reading.pictures import read_pictures
+from workers.template.label import Eye
 from workers.template.problems import ADVICE
 from workers.template.template import Template
 
@@ -99,14 +104,13 @@ def compare(call: Call, form: Annotated[CompareForm, File()]) -> SideBySide:
     held = _enrolled(call, form.subject)
     first = [one.template for one in held]
     if form.image:
-        second = usable(call.gallery.extractor(sample_of(form.image)))
+        second = usable(call.gallery.connection.extractor(sample_of(form.image)))
     else:
         second = [one.template for one in _enrolled(call, form.other or "")]
 
     def draw_best_pair() -> SideBySide:
         found, a, b = compare_sets(first, second, form.any_rotation)
-        field = align(first[a].strip, second[b].strip, form.any_rotation)
-        drawn = plots.data_url(plots.alignment_figure(first[a].strip, field))
+        drawn = one_above_the_other(first[a].strip, second[b].strip, form.any_rotation)
         return SideBySide(found.score, found.rotation_deg, held[a].eye, drawn)
 
     return call.in_turn(draw_best_pair)
@@ -119,12 +123,12 @@ def side_by_side(call: Call, form: Annotated[SideBySideForm, File()]) -> PairedE
         raise InvalidRequest("give images, another subject, or a case")
     subject = _enrolled(call, form.subject)
     if form.case is not None:
-        if not (first := call.gallery.run(FetchApplicant(form.case))):
+        if not (first := call.gallery.connection.run(FetchApplicant(form.case)).images):
             raise InvalidRequest(f"no applicant waits in case {form.case}")
     elif form.other is not None:
         first = _enrolled(call, form.other)
     else:
-        usable(found := call.gallery.extractor.of_all(map(sample_of, form.image)))
+        usable(found := call.gallery.connection.extractor.of_all(map(sample_of, form.image)))
         first = tuple(
             EnrolledImage(one.eye, one.outcome, number, None, one.name)
             for number, one in enumerate(found, 1)
@@ -142,5 +146,5 @@ def irises(call: Call, subject: str) -> list[DrawnCapture]:
 
 def _enrolled(call: Context, subject: str) -> tuple[EnrolledImage, ...]:
     if not (held := call.gallery.templates(subject)):
-        raise HTTPException(404, f"{subject} is not enrolled")
+        raise HTTPException(404, f"no iris is enrolled under the name {subject!r}")
     return held

@@ -2,26 +2,27 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
-from cluster.model.records import Record
-from cluster.registry.enrolling import EnrolPolicy
-from cluster.registry.packets import FindUnchecked, ForgetUnchecked, NoteUnchecked
-from cluster.requests import Delete, Enrol, Identify, Lookup
-from cluster.store.unchecked import Problem, UncheckedReference
+from cluster.model.answers import Intake
+from cluster.model.capture import Record
+from cluster.model.packet import PacketProblem, UncheckedReference
+from cluster.registry.enrolling import Enrol, EnrolPolicy
+from cluster.registry.erasing import Delete
+from cluster.registry.identifying import Identify
+from cluster.registry.packets import FindUnchecked, Listing, Lookup, NoteUnchecked
 from irisgrid.gallery.gallery import Gallery
-from irisgrid.inputs.extraction import usable
+from irisgrid.inputs.extractor import usable
 from irisgrid.inputs.samples import Sample
 from irisgrid.mosip.decryption import decrypt
 from irisgrid.mosip.packets import digest_of_cbeff, digest_of_irises
 from irisgrid.mosip.protocol import AbisRequest, Failure, Flags, Reason
+from scheduler.found import Found, Match
 from scheduler.options import SearchOptions
-from scheduler.results import Found, Match
 from workers.errors import (
     InvalidRequest,
     IrisgridError,
@@ -30,8 +31,8 @@ from workers.errors import (
     UnknownSubject,
     UnreadableInput,
 )
-from workers.eyes import Eye
 from workers.reading.cbeff import is_xml
+from workers.template.label import Eye
 from workers.template.template import Template
 
 #: The first that fits. Whatever is wrong with the cluster is a failure, and never "no candidates".
@@ -43,8 +44,9 @@ _REASONS = (
     (InvalidRequest, Reason.BAD_STRUCTURE),
     (IrisgridError, Reason.INTERNAL),
 )
-#: The protocol has no reply for an eye with the wrong label, and no one to correct it.
-_AS_GIVEN = EnrolPolicy(force=True, only_new_subjects=True)
+#: The protocol has no reply for an eye with the wrong label, and no one to correct it. And it is
+#: MOSIP that decides whether a reference comes back.
+_AS_GIVEN = EnrolPolicy(force=True, only_new_subjects=True, allow_erased=True)
 
 
 class Abis:
@@ -58,6 +60,7 @@ class Abis:
         """With `passes_unchecked`, a person with no usable iris is listed, but does not wait."""
         self._passes_unchecked = passes_unchecked
         self._gallery, self._fetch, self._keys = gallery.on_behalf_of("mosip"), fetch, keys
+        self._run = self._gallery.connection.run
 
     def run(self, request: AbisRequest, pending: int) -> dict[str, Any]:
         """What a successful reply adds, or else raise Failure."""
@@ -85,32 +88,33 @@ class Abis:
     def _insert(self, request: AbisRequest) -> None:
         """One that is delivered again is not fetched again, as its URL may have expired."""
         subject, write = request.referenceId or "", _write_id(request)
-        known = self._gallery.run(Lookup(subject, write))
+        known = self._run(Lookup(subject, write))
         answer = known.answer
         if answer is None and not (known.enrolled or _is_passed(self._listed(subject))):
             answer = self._enrol_or_list(subject, self._cbeff(request.url or ""), write)
-        # A listing answers with its decision and problem, and an enrolment with what it added.
-        match answer:
-            case ("waiting" | "refused" as decision, str(problem)):
-                raise _held(decision, problem)
-            case _ if not any(answer or ()):
-                raise Failure(Reason.REFERENCE_EXISTS)
+        if isinstance(answer, Listing) and answer.decision != "passed":
+            raise _held(answer.decision, answer.problem)
+        if not (
+            isinstance(answer, Listing) or any(one.status == "enrolled" for one in answer or ())
+        ):
+            raise Failure(Reason.REFERENCE_EXISTS)
 
-    def _enrol_or_list(self, subject: str, cbeff: bytes, write: str) -> tuple[bool | str, ...]:
+    def _enrol_or_list(
+        self, subject: str, cbeff: bytes, write: str
+    ) -> tuple[Intake, ...] | Listing:
         try:
             records = tuple(Record(subject, t, eye) for eye, t in self._irises(cbeff))
         except (NoIris, RejectedImage) as error:
             if not (packet := digest_of_cbeff(cbeff)):
                 raise
-            problem: Problem = "no_iris" if isinstance(error, NoIris) else "unusable"
+            problem: PacketProblem = "no_iris" if isinstance(error, NoIris) else "unusable"
             return self._list(subject, packet, problem, str(error), write)
-        return self._gallery.run(Enrol(records, policy=_AS_GIVEN, id=write))
+        return self._run(Enrol(records, policy=_AS_GIVEN, id=write))
 
     def _delete(self, request: AbisRequest) -> None:
         subject, write = request.referenceId or "", _write_id(request)
-        templates = self._gallery.run(Delete((subject,), id=write))
-        was_listed = self._gallery.run(ForgetUnchecked(subject, id=f"{write}#unchecked"))
-        if not any((*templates, *was_listed)):
+        (erasure,) = self._run(Delete((subject,), id=write))
+        if not erasure.found:
             raise Failure(Reason.REFERENCE_UNKNOWN)
 
     def _identify(self, request: AbisRequest) -> dict[str, Any]:
@@ -125,10 +129,9 @@ class Abis:
         if among == ():
             return _candidate_list([])
         options = SearchOptions(True, fpir, exclude=(own,) if own else (), among=among)
-        found = self._gallery.run(Identify(templates, options=options))
+        found = self._run(Identify(templates, options=options))
         matches = found.matches[: flags.maxResults]
-        chances = len(templates) * self._gallery.status().templates if matches else 1
-        reply = _candidate_list([_candidate(match, chances) for match in matches])
+        reply = _candidate_list([_candidate(match, found.charge) for match in matches])
         if not (too_poor := self._too_poor(templates, options, found)):
             return reply
         if not own:
@@ -147,7 +150,7 @@ class Abis:
         packet, names = digest_of_irises(templates), [match.subject for match in found.matches]
         if names and all(digest_of_irises(self._templates(name)) == packet for name in names):
             without = replace(options, exclude=(*options.exclude, *names))
-            found = self._gallery.run(Identify(templates, options=without))
+            found = self._run(Identify(templates, options=without))
         return found.too_poor
 
     def _unchecked(self, reference: str) -> dict[str, Any]:
@@ -162,18 +165,18 @@ class Abis:
 
     def _with_irises(self, references: tuple[str, ...]) -> tuple[str, ...]:
         """MOSIP also names the references whose inserts enrolled nothing."""
-        listed = self._gallery.run(FindUnchecked(references))
+        listed = self._run(FindUnchecked(references))
         without = {entry.reference for entry in listed if entry.problem != "too_poor"}
         return tuple(name for name in references if name not in without or self._templates(name))
 
     def _list(
-        self, reference: str, packet: str, problem: Problem, reason: str, write: str
-    ) -> tuple[str, ...]:
+        self, reference: str, packet: str, problem: PacketProblem, reason: str, write: str
+    ) -> Listing:
         note = NoteUnchecked(reference, packet, problem, reason, self._passes_unchecked, id=write)
-        return self._gallery.run(note)
+        return self._run(note)
 
     def _listed(self, reference: str) -> UncheckedReference | None:
-        return next(iter(self._gallery.run(FindUnchecked((reference,)))), None)
+        return next(iter(self._run(FindUnchecked((reference,)))), None)
 
     def _templates(self, subject: str) -> tuple[Template, ...]:
         return tuple(image.template for image in self._gallery.templates(subject))
@@ -185,7 +188,7 @@ class Abis:
         return data
 
     def _irises(self, cbeff: bytes) -> list[tuple[Eye | None, Template]]:
-        usable(found := self._gallery.extractor(Sample(cbeff)))
+        usable(found := self._gallery.connection.extractor(Sample(cbeff)))
         return [(one.eye, one.outcome) for one in found if isinstance(one.outcome, Template)]
 
 
@@ -207,9 +210,9 @@ def _candidate_list(candidates: list[dict[str, Any]]) -> dict[str, Any]:
     return {"candidateList": {"count": str(len(candidates)), "candidates": candidates}}
 
 
-def _candidate(match: Match, chances: int) -> dict[str, Any]:
-    """The confidence is on targetFPIR's scale, for a search of the whole gallery, up to 100."""
-    confidence = min(100, max(0, match.score - 10 * math.log10(max(chances, 1))))
+def _candidate(match: Match, charge: float) -> dict[str, Any]:
+    """The confidence is on targetFPIR's scale, for the search that was made, up to 100."""
+    confidence = min(100, max(0, match.score - charge))
     analytics = {"confidence": f"{confidence:.0f}", "internalScore": f"{match.score:.1f}"}
     analytics["orientation"] = match.orientation
     modalities = [{"biometricType": "IIR", "analytics": analytics}]

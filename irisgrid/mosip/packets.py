@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 from defusedxml import ElementTree
 
+from cluster.model.packet import PacketDecision, PacketProblem, UncheckedReference
 from cluster.registry.packets import ListUnchecked
-from cluster.store.unchecked import Decision, Problem, UncheckedReference
 from irisgrid.gallery.gallery import Gallery
 from workers.template.template import Template
 
@@ -26,9 +26,9 @@ class Packet:
     #: One for each of MOSIP's attempts, oldest first.
     references: tuple[str, ...]
     first_seen: str
-    problem: Problem
+    problem: PacketProblem
     reason: str
-    decision: Decision
+    decision: PacketDecision
     decided_by: str | None
     note: str | None
 
@@ -36,7 +36,7 @@ class Packet:
 def packets(gallery: Gallery) -> list[Packet]:
     """Oldest first."""
     attempts, after = defaultdict[str, list[UncheckedReference]](list), ""
-    while page := gallery.run(ListUnchecked(after)):
+    while page := gallery.connection.run(ListUnchecked(after)):
         after = page[-1].reference
         for entry in page:
             attempts[entry.packet].append(entry)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
-from cluster.requests import MAX_NAMED
+from cluster.model.names import MAX_NAMED
 
 VERSION = "1.1"
 PREFIX = "mosip.abis."

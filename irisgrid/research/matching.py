@@ -1,6 +1,5 @@
 """Comparing without a gallery: one with one, or all with all."""
 
-import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import InitVar, dataclass
@@ -9,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from irisgrid.inputs.extraction import Extractor, extract_sample, usable
+from irisgrid.inputs.extractor import Extractor, extract_sample, usable
 from irisgrid.inputs.samples import Image, Sample
 from irisgrid.research.tiles import score_tiles
-from scheduler.fusion import fuse, group_eyes
 from scheduler.options import SearchOptions
+from scheduler.rule import as_a_whole, group_eyes
 from workers.arrays import Bytes, Floats
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError
@@ -87,21 +86,10 @@ def compare_sets(
     """One comparison of two people, and the places of their best pair of templates."""
     probes, strips = _strips(second), _strips(first)
     found = compare_strips(probes, strips, oracle, any_rotation)
-    score, b, a = _as_a_whole(found.scores, group_eyes(probes), oracle)
+    score = as_a_whole(found.scores, group_eyes(probes), oracle)
+    b, a = divmod(int((found.scores * oracle.sign).argmax()), len(strips))
     compared = Compared(strips[a], probes[b], oracle, any_rotation)
     return Comparison(score, float(found.rotations_deg[b, a]), compared), a, b
-
-
-def _as_a_whole(scores: Floats, eyes: Sequence[int], oracle: Oracle) -> tuple[float, int, int]:
-    """One score from a row for each probe image, then the row and column of the best pair.
-
-    The score is a rate for the comparison as a whole, so it is charged for the pairs tried.
-    """
-    merits = scores * oracle.sign
-    row, column = map(int, np.unravel_index(merits.argmax(), merits.shape))
-    if not oracle.calibrated:
-        return float(scores[row, column]), row, column
-    return max(0.0, fuse(scores, eyes) - 10 * math.log10(scores.size)), row, column
 
 
 def score_matrix(
@@ -181,7 +169,7 @@ def _one_for_each_record(
     for j, own in enumerate(seconds):
         eyes = group_eyes(_strips(own))
         for i in range(len(rows)) if len(own) > 1 else several:
-            whole[i, j] = _as_a_whole(scores[rows[i], columns[j]].T, eyes, oracle)[0]
+            whole[i, j] = as_a_whole(scores[rows[i], columns[j]].T, eyes, oracle)
     return whole
 
 

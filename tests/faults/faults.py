@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 import irisgrid
+from cluster.registry.identifying import Identify
 from cluster.remote.queue import lanes, scripts
-from cluster.requests import Identify
 from tests.faults.moves import Moves, settled
 from tests.support import quick_template, until
 

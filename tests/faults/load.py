@@ -12,12 +12,15 @@ from dataclasses import dataclass, field
 import redis
 
 from cluster.model.answers import Duplicate
-from cluster.model.records import Record
+from cluster.model.capture import Record
 from cluster.registry.browsing import Show
+from cluster.registry.deduping import OpenCases
+from cluster.registry.enrolling import Enrol
+from cluster.registry.erasing import Delete
+from cluster.registry.identifying import Identify
 from cluster.registry.registering import Register
-from cluster.registry.settling import OpenCases, Resolve
+from cluster.registry.settling import Resolve
 from cluster.remote.queue import messages
-from cluster.requests import Delete, Enrol, Identify
 from scheduler.options import SearchOptions
 from tests.support import quick_template
 from workers.errors import Busy, IrisgridError

@@ -9,11 +9,12 @@ from dataclasses import replace
 import pytest
 
 from cluster.local import open_local
-from cluster.model.records import Record
-from cluster.registry.browsing import ShowCase
-from cluster.registry.screening import Screening
+from cluster.model.capture import Record
+from cluster.registry.browsing import Fetch, ShowCase
+from cluster.registry.enrolling import Enrol
+from cluster.registry.erasing import Delete
 from cluster.registry.settling import Resolve
-from cluster.requests import Delete, Enrol, Fetch
+from cluster.search.screening import Screening
 from cluster.shards.follower import Follower
 from cluster.store import Reader
 from tests.faults.checker import violations

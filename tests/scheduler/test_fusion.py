@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from scheduler.fusion import fuse, group_eyes, least_useful
+from scheduler.fusion import fuse, least_useful
+from scheduler.rule import group_eyes
 from tests.support import template
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from scheduler.found import Match
 from scheduler.options import SearchOptions
 from scheduler.protocols import END, Candidate, Page
-from scheduler.results import Match
 from scheduler.search import search
 from scheduler.shortlist import Pacing, ShortListRules
 from workers.errors import InvalidRequest

@@ -13,7 +13,7 @@ import redis
 
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect
-from cluster.search.confirm import OracleQuestion, judge
+from cluster.search.confirm import OracleQuestion, confirm
 from cluster.shards.host import Assignment, Host, LoadedShard
 from cluster.shards.index import PageRequest
 from cluster.shards.index.warming import load_kernels
@@ -22,7 +22,7 @@ from scheduler.protocols import Page
 from workers.cores import core_count
 from workers.errors import IrisgridError, WrongKey
 
-#: Questions that are judged together, and fail together.
+#: Questions that are put together, and fail together.
 OracleCall = Sequence[OracleQuestion]
 
 
@@ -105,9 +105,9 @@ def oracle_task(route: OracleAddresses, ticket: str, calls: list[OracleCall]) ->
     _redis(route.redis_url).publish(route.channel, encrypted)
 
 
-def _verdict(store: Store, call: OracleCall) -> messages.Verdict:
+def _verdict(store: Store, call: OracleCall) -> messages.CallReply:
     try:
-        return [list(verdicts.items()) for verdicts in judge(store, call)]
+        return [list(verdicts.items()) for verdicts in confirm(store, call)]
     except IrisgridError as error:
         return messages.encode_error(error)
 

@@ -17,10 +17,10 @@ from cluster.remote.compute.routing import ShardDirectory
 from cluster.remote.compute.safe_node import safe_node
 from cluster.remote.queue import messages
 from cluster.remote.queue.connection import connect, subscribed
-from cluster.remote.queue.messages import Verdict
+from cluster.remote.queue.messages import CallReply
 from cluster.search.confirm import OracleQuestion, in_parcels, join_verdicts
 from cluster.store.cipher import Cipher
-from scheduler.protocols import Verdicts
+from scheduler.protocols import Confirmed
 from workers.errors import ClusterError, WrongKey
 
 #: A task does about this many upright comparisons, which take a twentieth of a second. Between
@@ -50,14 +50,16 @@ class RayOracle:
         self._route = OracleAddresses(location, redis_url, f"irisgrid:verdicts:{uuid.uuid4().hex}")
         self._where, self._shards, self._cipher = where, shards, cipher
         self._task: Any = ray.remote(num_cpus=1)(oracle_task)
-        self._arrivals: dict[str, Future[list[Verdict]]] = {}
+        self._arrivals: dict[str, Future[list[CallReply]]] = {}
         self._batcher = Batcher(self._send, lambda call: _cost(call) / TASK_COST, 1)
         #: A place is a task under way.
         self.pool = self._batcher.pool
         self._open = ExitStack()
         self._open.enter_context(subscribed(connect(redis_url), self._route.channel, self._arrive))
 
-    def judge(self, questions: Sequence[OracleQuestion], control: RequestControl) -> list[Verdicts]:
+    def confirm(
+        self, questions: Sequence[OracleQuestion], control: RequestControl
+    ) -> list[Confirmed]:
         dearest = max(question.criteria.cost_of(1) for question in questions)
         parcels = list(in_parcels(questions, max(1, TASK_COST // (dearest + FETCH_COST))))
         calls = [self._batcher.submit(control.caller, [*parcel.values()]) for parcel in parcels]
@@ -72,7 +74,7 @@ class RayOracle:
         self.pool.close()
         self._open.close()
 
-    def _send(self, calls: list[OracleCall]) -> list[Verdict]:
+    def _send(self, calls: list[OracleCall]) -> list[CallReply]:
         ticket = uuid.uuid4().hex
         arrival = self._arrivals[ticket] = Future()
         deadline = DEADLINE + PER_COMPARISON * sum(map(_cost, calls))

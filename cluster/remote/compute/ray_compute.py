@@ -8,7 +8,7 @@ import redis
 
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.control import RequestControl
-from cluster.model.answers import ClusterStatus
+from cluster.model.status import ClusterStatus
 from cluster.remote.compute.hosts import RemoteHost, stop_hosts
 from cluster.remote.compute.oracle import RayOracle
 from cluster.remote.compute.placement import Placement
@@ -19,7 +19,7 @@ from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.search.confirm import OracleQuestion
 from cluster.store import GalleryState
 from cluster.store.cipher import Cipher
-from scheduler.protocols import Verdicts
+from scheduler.protocols import Confirmed
 
 
 class RayCompute:
@@ -44,8 +44,10 @@ class RayCompute:
     def shard_count(self) -> int:
         return self._shards.map.parts
 
-    def judge(self, questions: Sequence[OracleQuestion], control: RequestControl) -> list[Verdicts]:
-        return self._oracle.judge(questions, control)
+    def confirm(
+        self, questions: Sequence[OracleQuestion], control: RequestControl
+    ) -> list[Confirmed]:
+        return self._oracle.confirm(questions, control)
 
     def describe(self, state: GalleryState) -> ClusterStatus:
         with as_cluster_errors():

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from typing import NamedTuple, Protocol
 
 from cluster.control import RequestControl
-from cluster.model.records import BUCKETS
+from cluster.model.buckets import BUCKETS
 from cluster.remote.compute.actors import PageCall
 from cluster.remote.compute.hosts import DEADLINE, RemoteHost, Unavailable
 from cluster.shards.index import PageRequest

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import redis
 
-from cluster.model.answers import ShardStatus
+from cluster.model.status import ShardStatus
 from cluster.remote.compute.hosts import RemoteHost
 from cluster.remote.compute.routing import SearchShards, stream_layouts
 from cluster.remote.queue import roster

@@ -6,9 +6,10 @@ from typing import Any, cast
 import msgpack
 import redis
 
+from cluster.registry.enrolling import Enrol
+from cluster.registry.erasing import Delete
 from cluster.remote.queue import lanes, messages
 from cluster.remote.queue.lanes import Lanes, when_full_too
-from cluster.requests import Delete, Enrol
 from workers.errors import ClusterError, IrisgridError
 
 #: Names the gallery that this Redis database serves.
@@ -64,7 +65,8 @@ def _adopt_old_writes(client: redis.Redis) -> None:
         ((entry, fields),) = entries
         with suppress(IrisgridError, LookupError, TypeError, ValueError):
             body = msgpack.unpackb(fields[b"message"])["body"]
-            body["policy"] = {"force": True, "only_new_subjects": body.get("only_new", False)}
+            body["policy"] = {"force": True, "allow_erased": True}
+            body["policy"]["only_new_subjects"] = body.get("only_new", False)
             request = messages.validate({"enrol": Enrol, "delete": Delete}[body["kind"]], body)
             message = messages.encode_request(request)
             Lanes(client).submit(entry.decode(), message, request.caller, 0, True, is_urgent=True)

@@ -13,7 +13,7 @@ from cluster.control import RequestControl
 from cluster.remote.queue import messages, roster
 from cluster.remote.queue.connection import as_cluster_errors, connect
 from cluster.remote.queue.lanes import WRAPPED_KEY, Lanes
-from cluster.requests import Answer, Request
+from cluster.request import Answer, Request
 from cluster.store.cipher import unwrap
 from workers.errors import Cancelled, ClusterError, TimedOut
 

@@ -17,7 +17,7 @@ from cluster.remote.metrics import Metrics
 from cluster.remote.queue import lanes, messages
 from cluster.remote.queue.connection import subscribed
 from cluster.remote.queue.lanes import LEASE, WRITES, Delivery, Lanes
-from cluster.requests import Backend, Request
+from cluster.request import Backend, Request
 from workers.errors import (
     Cancelled,
     ClusterError,
@@ -58,7 +58,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Attempt:
     name: str
     #: None if the request is to be tried again, after `pause` seconds.
     answer: bytes | None
@@ -127,7 +127,7 @@ class Consumer:
 
     def _work_through(self, tasks: Sequence[Task]) -> None:
         """If one must be tried again, those behind it wait too."""
-        outcome, left = Outcome("retry", None, pause=OUTAGE_PAUSE), list(tasks)
+        outcome, left = Attempt("retry", None, pause=OUTAGE_PAUSE), list(tasks)
         try:
             while left and (outcome := self._answer(left[0])).answer:
                 with self._leases:
@@ -139,17 +139,17 @@ class Consumer:
                     self._lanes.postpone(self._name, tickets, outcome.pause, outcome.forgiven)
             self._wake.set()
 
-    def _answer(self, task: Task) -> Outcome:
+    def _answer(self, task: Task) -> Attempt:
         began, outcome = time.monotonic(), self._attempt(task)
         request, ticket = task.request, task.delivery.ticket
-        name, kind = (request.id, request.action) if request else (ticket, "unknown")
+        name, kind = (request.id, request.kind()) if request else (ticket, "unknown")
         if outcome.answer:
             lifetime = IRIS_LIFETIME if request and request.shows_irises else lanes.ANSWER_LIFETIME
             letter = (name, outcome.reason or "") if outcome.name == "dead_letter" else ("", "")
             try:
                 self._lanes.finish(ticket, outcome.answer, lifetime, letter)
             except redis.RedisError as error:
-                outcome = Outcome("retry", None, f"the answer was lost: {error}", forgiven=True)
+                outcome = Attempt("retry", None, f"the answer was lost: {error}", forgiven=True)
         seconds = time.monotonic() - began
         self._metrics.count(kind, outcome.name, seconds)
         facts = {"request": name, "kind": kind, "outcome": outcome.name, "reason": outcome.reason}
@@ -157,7 +157,7 @@ class Consumer:
         log.log(level, "request", extra={**facts, "seconds": round(seconds, 4)})
         return outcome
 
-    def _attempt(self, task: Task) -> Outcome:
+    def _attempt(self, task: Task) -> Attempt:
         attempt = task.delivery.attempt
         try:
             message = self._lanes.decrypt(task.delivery.ticket, task.delivery.message)
@@ -171,9 +171,9 @@ class Consumer:
             if not request.is_write and time.monotonic() > task.deadline:
                 raise TimedOut("the request's deadline passed in the queue")
             answer = self._backend.run(request, task.control)
-            return Outcome("answered", messages.encode_answer(request, answer))
+            return Attempt("answered", messages.encode_answer(request, answer))
         except HandedBack:
-            return Outcome("handed_back", None, forgiven=True)
+            return Attempt("handed_back", None, forgiven=True)
         except (InvalidRequest, TimedOut, Cancelled) as error:
             return _failure("refused", error)
         except Exception as error:
@@ -185,15 +185,15 @@ class Consumer:
                 # A key does not come back by itself, as a store does. Only a write must wait.
                 if request.is_urgent or (isinstance(error, WrongKey) and not request.is_write):
                     return _failure("refused", error)
-                return Outcome("retry", None, str(error), OUTAGE_PAUSE, forgiven=True)
+                return Attempt("retry", None, str(error), OUTAGE_PAUSE, forgiven=True)
             failure = _failure("dead_letter", error)
             if hopeless or attempt >= DELIVERIES:
                 return failure
-            return Outcome("retry", None, failure.reason, min(LEASE, 0.25 * 2**attempt))
+            return Attempt("retry", None, failure.reason, min(LEASE, 0.25 * 2**attempt))
 
 
-def _failure(outcome: str, error: Exception) -> Outcome:
+def _failure(outcome: str, error: Exception) -> Attempt:
     if not isinstance(error, IrisgridError):
         log.error("a request failed", exc_info=error)
         error = ClusterError(f"the cluster failed: {error!r:.200}")
-    return Outcome(outcome, messages.encode_error(error), str(error))
+    return Attempt(outcome, messages.encode_error(error), str(error))

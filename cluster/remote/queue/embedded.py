@@ -3,7 +3,6 @@
 import ctypes
 import fcntl
 import hashlib
-import os
 import re
 import shutil
 import signal
@@ -47,12 +46,6 @@ def running_redis(gallery: Path) -> Iterator[str]:
                         _compact(client)
             finally:
                 server.terminate()
-
-
-def state_directory(epoch: str) -> Path:
-    """Where a gallery without a directory keeps its embedded queue and its HTTP tokens."""
-    root = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(root) / "irisgrid" / epoch
 
 
 def _socket_path(gallery: Path) -> Path:

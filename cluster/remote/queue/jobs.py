@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from cluster.defaults import DEFAULT_TIMEOUT
+from cluster.registry.identifying import Identify
 from cluster.remote.queue.client import QueueClient
 from cluster.remote.queue.connection import as_cluster_errors
 from cluster.remote.queue.lanes import ANSWER_LIFETIME
-from cluster.requests import Identify
 from workers.errors import Busy, InvalidRequest
 
 #: How long a key is remembered, in seconds.

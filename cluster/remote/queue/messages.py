@@ -1,7 +1,4 @@
-"""What travels through Redis: versioned msgpack messages.
-
-A request can be decoded once its class has been imported, which is why this imports them all.
-"""
+"""What travels through Redis: versioned msgpack messages."""
 
 import inspect
 from functools import cache
@@ -10,30 +7,36 @@ from typing import Any, cast
 import msgpack
 from pydantic import TypeAdapter, ValidationError
 
-from cluster.model import errors as registry_errors
-from cluster.registry import browsing, correcting, moving, packets, registering, settling  # noqa: F401
-from cluster.requests import Answer, Request
-from scheduler.results import Match
+from cluster.registry.catalogue import KINDS
+from cluster.request import Answer, Request, Write
+from scheduler.found import Match
 from workers import errors
 from workers.errors import ClusterError, InvalidRequest, IrisgridError
 
-VERSION = 2
+VERSION = 3
 
 #: The settled records of each of an oracle call's questions, or else the call's `encode_error`.
-Verdict = list[list[tuple[int, Match | None]]] | bytes
+CallReply = list[list[tuple[int, Match | None]]] | bytes
 #: An oracle task's ticket, and a verdict for each of its calls.
-Verdicts = tuple[str, list[Verdict]]
+OracleReply = tuple[str, list[CallReply]]
 
 
 def encode_request(request: Request[Any]) -> bytes:
-    return _encode(type(request), request, action=request.action)
+    return _encode(type(request), request, action=request.kind())
 
 
 def decode_request(data: bytes) -> Request[Any]:
-    message = _unpack(data)
-    if not (kind := Request.KINDS.get(str(message.get("action")))):
+    """A write that release 0.2.0 accepted is still carried out."""
+    message = _unpack(data, also=2)
+    if not (kind := KINDS.get(str(message.get("action")))):
         raise InvalidRequest("the message asks for no known action")
-    return cast(Request[Any], validate(kind, message.get("body")))
+    if message["version"] != VERSION and not issubclass(kind, Write):
+        raise _other_version(message["version"])
+    body: Any = message.get("body")
+    match body:
+        case {"records": [{"subject": subject}, *_]} if kind is KINDS["register"]:
+            body.setdefault("subject", subject)
+    return cast(Request[Any], validate(kind, body))
 
 
 def encode_answer(request: Request[Answer], answer: Answer) -> bytes:
@@ -53,17 +56,17 @@ def encode_error(error: IrisgridError) -> bytes:
 
 def decode_error(data: bytes) -> IrisgridError:
     message = _unpack(data)
-    kind = (vars(errors) | vars(registry_errors)).get(str(message["error"]))
+    kind = vars(errors).get(str(message["error"]))
     known = isinstance(kind, type) and issubclass(kind, IrisgridError)
     return cast(IrisgridError, (cast(Any, kind) if known else ClusterError)(message.get("reason")))
 
 
-def encode_verdicts(verdicts: Verdicts) -> bytes:
-    return _encode(Verdicts, verdicts)
+def encode_verdicts(verdicts: OracleReply) -> bytes:
+    return _encode(OracleReply, verdicts)
 
 
-def decode_verdicts(data: bytes) -> Verdicts:
-    return cast(Verdicts, validate(Verdicts, _unpack(data).get("body")))
+def decode_verdicts(data: bytes) -> OracleReply:
+    return cast(OracleReply, validate(OracleReply, _unpack(data).get("body")))
 
 
 def validate(shape: Any, body: Any) -> Any:
@@ -82,7 +85,9 @@ def _adapter(shape: Any) -> TypeAdapter[Any]:
 
 
 def _answer_shape(kind: Any) -> Any:
-    return inspect.get_annotations(kind.carry_out)["return"]
+    return inspect.get_annotations(kind.answer if issubclass(kind, Write) else kind.carry_out)[
+        "return"
+    ]
 
 
 def _pack(**fields: Any) -> bytes:
@@ -93,14 +98,18 @@ def _encode(shape: Any, value: Any, **fields: Any) -> bytes:
     return _pack(body=_adapter(shape).dump_python(value, warnings=False), **fields)
 
 
-def _unpack(data: bytes) -> dict[Any, Any]:
+def _unpack(data: bytes, also: int = VERSION) -> dict[Any, Any]:
     try:
         message = dict(msgpack.unpackb(data))
     except (ValueError, TypeError):
         raise InvalidRequest("the message is not a msgpack map") from None
-    if (version := message.get("version")) != VERSION:
-        raise InvalidRequest(
-            f"the message has version {version!r:.20}, and this irisgrid speaks version {VERSION}: "
-            "give the client and the cluster the same release"
-        )
+    if message.get("version") not in (VERSION, also):
+        raise _other_version(message.get("version"))
     return message
+
+
+def _other_version(version: object) -> InvalidRequest:
+    return InvalidRequest(
+        f"the message has version {version!r:.20}, and this irisgrid speaks version {VERSION}: "
+        "give the client and the cluster the same release"
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 import redis
 
-from cluster.model.records import BUCKETS
+from cluster.model.buckets import BUCKETS
 from cluster.remote.queue import scripts
 from cluster.remote.queue.lanes import when_full_too
 from cluster.shards.ranges.shard_map import Shard, ShardMap

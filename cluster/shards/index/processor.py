@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cluster.model.records import Entries, Tally
+from cluster.model.buckets import Entries, Tally
 from cluster.shards.index.paging import PageDraft, ScanProgress
 from cluster.shards.index.protocol import PageRequest
 from cluster.shards.index.sorted_run import SortedRun

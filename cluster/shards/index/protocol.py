@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from cluster.model.records import Entries, Tally
+from cluster.model.buckets import Entries, Tally
 from scheduler.protocols import Page
 from workers.arrays import Array, Integers
 from workers.ranking.order import Key, ProbeMeasurements

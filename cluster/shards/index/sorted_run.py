@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cluster.model.records import Entries
+from cluster.model.buckets import Entries
 from workers.arrays import Floats, Integers
 from workers.ranking.scan import BLOCK, Sketches
 

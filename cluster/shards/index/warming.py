@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cluster.model.records import Entries
+from cluster.model.buckets import Entries
 from cluster.shards.index.processor import ProcessorIndex
 from cluster.shards.index.protocol import PageRequest, Query
 from scheduler.protocols import START

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from cluster.model.records import BUCKETS
+from cluster.model.buckets import BUCKETS
 from cluster.shards.ranges.shard_map import (
     Node,
     Replica,

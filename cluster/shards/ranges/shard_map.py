@@ -12,11 +12,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from cluster.model.records import BUCKETS
-
-ReplicaState = Literal["loading", "serving", "leaving"]
+from cluster.model.buckets import BUCKETS
+from cluster.model.status import ReplicaState
 
 
 class Node(NamedTuple):

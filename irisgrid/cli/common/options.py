@@ -1,6 +1,6 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,6 +35,14 @@ def example(*commands: str) -> str:
 
 def comma_separated(text: str | None) -> tuple[str, ...]:
     return tuple(part.strip() for part in (text or "").split(",") if part.strip())
+
+
+def assignments(texts: Sequence[str]) -> list[tuple[str, str]]:
+    """From the values of an option of the form NAME=VALUE."""
+    if wrong := [text for text in texts if "=" not in text]:
+        raise click.UsageError(f"{wrong[0]!r} needs an equals sign")
+    split = (text.rpartition("=") for text in texts)
+    return [(name.strip(), value.strip()) for name, _, value in split]
 
 
 def oracle_options(command: Command) -> Command:

@@ -6,7 +6,7 @@ const QUARTERS = ["12 to 3", "3 to 6", "6 to 9", "9 to 12"];
 const FINDINGS = {
   same: "These two match",
   different: "These two do not match",
-  unclear: "These two are not clear enough to tell",
+  cannot_tell: "These two are not clear enough to tell",
 };
 
 export const eyeName = (eye) => (eye ? `${eye} eye` : "unlabelled eye");
@@ -19,7 +19,7 @@ export function summary({ pairs }) {
     return ["unclear", "One eye matches, and another does not. A capture may have been misfiled."];
   }
   if (share("same")) return ["same", "One eye matches."];
-  if (share("unclear")) return ["unclear", "No eye matches clearly. Look closely, or capture again."];
+  if (share("cannot_tell")) return ["unclear", "No eye matches clearly. Look closely, or capture again."];
   return ["different", "No eye matches."];
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from irisgrid.inputs.extraction import Extractor
+from irisgrid.inputs.extractor import Extractor
 from irisgrid.inputs.samples import Sample
 from irisgrid.progress import Progress, silently
 from irisgrid.research.tiles import score_tiles

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from irisgrid.drawing.markup import html_table
 from irisgrid.drawing.plots import data_url, draw_segmentation
-from irisgrid.inputs.extraction import suffixes
+from irisgrid.inputs.extractor import suffixes
 from irisgrid.research.evaluation import curves
 from irisgrid.research.evaluation.pairs import Pairs
 from irisgrid.research.evaluation.rates import Searches, verification

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 import irisgrid
+from cluster.model.event import Receipt
 from cluster.model.names import digest_of_name
-from cluster.model.records import Receipt
 from cluster.store import Store, schema
 from tests.support import audit_of, eyes_of, quick_template, register, run_sql
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import irisgrid
-from cluster.registry import screening
+from cluster.search import screening
 from tests.support import audit_of, eyes_of, quick_template, register, subjects
 from workers.template.orientation import ORIENTATIONS
 from workers.template.turning import reoriented

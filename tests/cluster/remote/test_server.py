@@ -16,12 +16,14 @@ import pytest
 import redis
 
 import irisgrid
-from cluster.model.records import Record
+from cluster.model.capture import Record
+from cluster.registry.administering import Describe
+from cluster.registry.browsing import Fetch
+from cluster.registry.enrolling import Enrol
 from cluster.remote.compute.embedded import check_address
 from cluster.remote.queue import lanes, messages
 from cluster.remote.queue.connection import connect
 from cluster.remote.queue.embedded import running_redis
-from cluster.requests import Describe, Enrol, Fetch
 from tests.support import IRISGRID, need, quick_template, run_sql, served, subjects, until
 
 PEOPLE = 120

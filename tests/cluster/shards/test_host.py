@@ -4,8 +4,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from cluster.model.records import BUCKETS, bucket_of, buckets_of
-from cluster.requests import Delete
+from cluster.model.buckets import BUCKETS, bucket_of, buckets_of
+from cluster.registry.erasing import Delete
 from cluster.shards.host import Assignment, Host, NotHeld
 from cluster.shards.index import PageRequest
 from cluster.shards.ranges.shard_map import equal_parts

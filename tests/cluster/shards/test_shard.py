@@ -8,8 +8,10 @@ import pytest
 from cluster.control import RequestControl
 from cluster.engine import Engine
 from cluster.local import LocalCompute
-from cluster.model.records import BUCKETS, Record
-from cluster.requests import Delete, Enrol
+from cluster.model.buckets import BUCKETS
+from cluster.model.capture import Record
+from cluster.registry.enrolling import Enrol
+from cluster.registry.erasing import Delete
 from cluster.search.candidates import ShardStreams
 from cluster.shards.follower import Follower
 from cluster.shards.index import PageRequest, ProcessorIndex, Query, processor

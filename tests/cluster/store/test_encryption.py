@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 import irisgrid
-from cluster.requests import Fetch
+from cluster.registry.browsing import Fetch
 from cluster.store import Store, codec, schema
 from cluster.store.cipher import KEY_FILE
 from irisgrid.cli import main

@@ -9,8 +9,10 @@ import pytest
 
 import irisgrid
 from cluster.local import open_local
-from cluster.model.records import Record
-from cluster.requests import Delete, Describe, Enrol
+from cluster.model.capture import Record
+from cluster.registry.administering import Describe
+from cluster.registry.enrolling import Enrol
+from cluster.registry.erasing import Delete
 from cluster.store import Store, history
 from tests.support import audit_of, quick_template, run_sql, subjects
 from workers.ranking.sketch import make_sketch

@@ -153,8 +153,8 @@ def test_a_refined_search_gives_the_answers_of_a_full_one(gallery, monkeypatch):
 
 
 def test_worker_processes_give_the_results_of_threads(tmp_path, monkeypatch):
-    monkeypatch.setattr("irisgrid.inputs.extraction.PROCESSES_AFTER", 0)
-    monkeypatch.setattr("irisgrid.inputs.extraction.core_count", lambda: 2)
+    monkeypatch.setattr("irisgrid.inputs.extractor.PROCESSES_AFTER", 0)
+    monkeypatch.setattr("irisgrid.inputs.extractor.core_count", lambda: 2)
     images = [eye(0), np.zeros((99, 99), np.uint8), tmp_path / "missing.png"]
     with irisgrid.open(tmp_path) as gallery:
         results = gallery.enroll_many(irisgrid.Sample(image, "a") for image in images)

@@ -78,8 +78,8 @@ def test_an_image_that_cannot_be_read_is_refused_with_its_cause():
 
 @pytest.mark.parametrize("processes_after", [300, 0], ids=["threads", "processes"])
 def test_pillow_images_enrol_and_search(tmp_path, monkeypatch, processes_after):
-    monkeypatch.setattr("irisgrid.inputs.extraction.PROCESSES_AFTER", processes_after)
-    monkeypatch.setattr("irisgrid.inputs.extraction.core_count", lambda: 2)
+    monkeypatch.setattr("irisgrid.inputs.extractor.PROCESSES_AFTER", processes_after)
+    monkeypatch.setattr("irisgrid.inputs.extractor.core_count", lambda: 2)
     whole, cut = (Image.open(io.BytesIO(encoded(eye(0))[:end])) for end in (None, 5000))
     with irisgrid.open(tmp_path) as gallery:
         results = gallery.enroll_many(irisgrid.Sample(image, "ada") for image in (whole, cut))

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from irisgrid import InvalidRequest, RejectedImage, Template, UnreadableInput
 from tests.support import masked_strip, quick_template
+from workers.errors import InvalidRequest, RejectedImage, UnreadableInput
 from workers.template import file as template_file
+from workers.template.template import Template
 
 TEMPLATE = replace(quick_template(0), problems=("glare",), surely_upright=True)
 

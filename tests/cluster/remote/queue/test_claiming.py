@@ -4,8 +4,8 @@ import msgpack
 import pytest
 import redis
 
+from cluster.registry.erasing import Delete
 from cluster.remote.queue import claiming, messages
-from cluster.requests import Delete
 from tests.support import IRISGRID, quick_template
 from workers.errors import ClusterError
 

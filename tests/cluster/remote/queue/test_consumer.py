@@ -10,13 +10,16 @@ from types import SimpleNamespace
 import pytest
 
 import irisgrid
-from cluster.model.records import Record
-from cluster.registry.answers import Registration
+from cluster.model.answers import Registration
+from cluster.model.capture import Record
+from cluster.registry.administering import Describe
+from cluster.registry.browsing import Fetch
+from cluster.registry.erasing import Delete
+from cluster.registry.identifying import Identify
 from cluster.registry.registering import Register
 from cluster.remote.metrics import Metrics
 from cluster.remote.queue import consumer, lanes, messages
-from cluster.requests import Delete, Describe, Fetch, Identify
-from scheduler.results import Found
+from scheduler.found import Found
 from tests.support import quick_template, until
 
 

@@ -1,14 +1,20 @@
 import msgpack
 import pytest
+from cluster.requests import Check
 
 from cluster.addresses import without_password
-from cluster.model.answers import Checkup, Duplicate, Status
-from cluster.model.records import Damage, Record
+from cluster.model.answers import Duplicate
+from cluster.model.capture import Record
+from cluster.model.status import Checkup, Damage, Status
+from cluster.registry.administering import Describe, DropMeasure
+from cluster.registry.deduping import Dedupe
+from cluster.registry.enrolling import Enrol
+from cluster.registry.erasing import Delete
+from cluster.registry.identifying import Identify
 from cluster.remote.queue import messages
-from cluster.requests import Check, Dedupe, Delete, Describe, DropMeasure, Enrol, Identify
 from cluster.search.duplicates import Stretch
+from scheduler.found import Found, Match
 from scheduler.options import SearchOptions
-from scheduler.results import Found, Match
 from tests.support import quick_template
 from workers.errors import GalleryError, InvalidRequest, RejectedImage
 from workers.oracles.choices import PaperOracle

@@ -1,7 +1,7 @@
 from contextlib import suppress
 
+from cluster.registry.identifying import Identify
 from cluster.remote.queue import scrubbing
-from cluster.requests import Identify
 from tests.support import quick_template, until
 
 

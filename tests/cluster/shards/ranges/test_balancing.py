@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from cluster.model.records import BUCKETS
+from cluster.model.buckets import BUCKETS
 from cluster.shards.ranges.balancing import MOVES_AT_ONCE, ClusterSituation, next_shards
 from cluster.shards.ranges.shard_map import Node, ShardMap, covers
 

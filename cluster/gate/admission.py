@@ -1,0 +1,207 @@
+"""Which captures a person may take. Each must match one of their eyes, or be the first of one."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from cluster.model.capture import MAX_CAPTURES, TRUSTED, NewCapture, Origin, StoredCapture
+from cluster.model.eyes import Fit, best_of, fit_to_eyes, placed, references, with_eyes
+from cluster.model.person import Person
+from cluster.store import Reader
+from scheduler.rule import Judgement, judge_people
+from workers.errors import WrongEye
+from workers.reading.limits import MAX_IMAGES
+from workers.template.label import Eye, are_opposite
+from workers.template.template import Template
+
+
+@dataclass(frozen=True)
+class Terms:
+    #: Take a capture that does not fit, and record that.
+    force: bool = False
+    #: Take one that is too poor to judge, as unconfirmed, and leave duplicates to `dedupe`.
+    bulk: bool = False
+    #: Give a capture the label of the eye that it matches, where it has the other.
+    relabel: bool = False
+    #: Keep one that does not fit, though it then authenticates no one.
+    keep_all: bool = False
+    #: The captures must show the eye of the one with this number, whose place they take.
+    replacing: int | None = None
+
+
+STRICTLY = Terms()
+
+
+class Offer(NamedTuple):
+    """One capture, and what is to become of it."""
+
+    #: With its eye and its standing.
+    capture: NewCapture
+    #: None if the person has this very picture already, or no room for more.
+    fit: Fit | None
+    #: Why it is refused, as the end of a sentence about it.
+    refusal: str | None = None
+
+    @property
+    def is_taken(self) -> bool:
+        return bool(self.fit) and not self.refusal
+
+
+@dataclass(frozen=True)
+class Admission:
+    """Nothing has changed yet: it is for `Gate.admit`."""
+
+    person: Person
+    terms: Terms
+    offers: tuple[Offer, ...]
+    #: The numbers of the captures that go, and unconfirmed ones that the new captures confirm.
+    without: frozenset[int]
+    confirmed: tuple[NewCapture, ...]
+    #: The person's from now on.
+    exception: str | None
+
+    @property
+    def taken(self) -> list[NewCapture]:
+        return [offer.capture for offer in self.offers if offer.is_taken]
+
+    def require_all(self, called: Sequence[str], remedy: str) -> "Admission":
+        """Raise if any is refused. `called` is what to call each in the error."""
+        pairs = zip(called, self.offers, strict=True)
+        if refused := [f"{name} {offer.refusal}" for name, offer in pairs if offer.refusal]:
+            raise WrongEye(f"for {self.person.name!r}, {'; '.join(refused)}. {remedy}")
+        return self
+
+    def of_new_eyes(self) -> "Admission":
+        """Only the captures of an eye that the person lacked."""
+        new = (offer for offer in self.offers if offer.fit and offer.fit.kind == "founds")
+        return replace(self, offers=tuple(new), confirmed=())
+
+
+def consider(
+    moment: Reader,
+    person: Person,
+    captures: Sequence[NewCapture],
+    terms: Terms,
+    without: Collection[int] = (),
+) -> Admission:
+    """An offer for each capture. The person's own stay, but for the numbers in `without`."""
+    kept = [capture for capture in person.captures if capture.number not in without]
+    fresh = _not_held(captures, kept, by_label=not (terms.bulk or terms.force))
+    fresh, too_many = fresh[: (room := max(0, MAX_CAPTURES - len(kept)))], fresh[room:]
+    loose = best_of(c for c in kept if c.standing == "unconfirmed") if fresh else []
+    new = [*(captures[place] for place in fresh), *recalled(moment, person, loose)]
+    old = [c._replace(eye=None) for c in person.trusted if c.number == terms.replacing]
+    held = moment.captured([*references([c for c in kept if c.eye_number]), *old]) if fresh else []
+    vouched = [capture.standing in TRUSTED for capture in new]
+    fits = fit_to_eyes(held, [capture.captured for capture in new], vouched)
+    offers = [Offer(capture, None) for capture in captures]
+    for place, fit in zip(fresh, fits, strict=False):
+        offers[place] = _offer(captures[place], _in_place_of(old, fit), terms, person.captures)
+    for place in too_many:
+        offers[place] = Offer(
+            captures[place], None, f"is past the limit of {MAX_CAPTURES:,} templates"
+        )
+    again = zip(new[len(fresh) :], fits[len(fresh) :], strict=True)
+    confirmed = tuple(placed(capture, fit) for capture, fit in again if not fit.objection)
+    return Admission(person, terms, tuple(offers), frozenset(without), confirmed, person.exception)
+
+
+def recalled(moment: Reader, person: Person, own: Sequence[StoredCapture]) -> list[NewCapture]:
+    """Stored captures, in the form in which they can be stored again."""
+    if not own:
+        return []
+    awaits = moment.state().awaits_dedupe
+    return [
+        replace(
+            NewCapture.moved(dated),
+            number=capture.number,
+            eye_number=capture.eye_number,
+            is_deferred=awaits(capture),
+            origins=capture.origins,
+        )
+        for capture, dated in zip(own, moment.records_of(person.name, own), strict=True)
+    ]
+
+
+def probes_of(captures: Sequence[NewCapture]) -> list[NewCapture]:
+    """As many as a search takes: the best of each eye, then the second best, and so on."""
+    ranked = sorted(captures, key=lambda capture: -capture.quality)
+    eyes = [capture.eye_number or capture.record.eye for capture in ranked]
+    order = sorted(range(len(ranked)), key=lambda n: eyes[:n].count(eyes[n]))
+    return [ranked[n] for n in order[:MAX_IMAGES]]
+
+
+def compare_with(
+    moment: Reader, captures: Sequence[NewCapture], own: Sequence[StoredCapture]
+) -> Judgement | None:
+    """Whether these captures show the person who has those. None if either has none."""
+    if not (captures and (held := references(own))):
+        return None
+    return judge_people(*_as_probe(captures), moment.captured(held))
+
+
+def compare_waiting(captures: Sequence[NewCapture], waiting: Sequence[NewCapture]) -> Judgement:
+    """Whether these captures show the applicant who waits with those."""
+    held = with_eyes([capture.captured for capture in probes_of(waiting)])
+    return judge_people(*_as_probe(captures), held)
+
+
+def _as_probe(captures: Sequence[NewCapture]) -> tuple[list[Template], list[Eye | None]]:
+    records = [capture.record for capture in probes_of(captures)]
+    return [record.template for record in records], [record.eye for record in records]
+
+
+def _not_held(
+    captures: Sequence[NewCapture], kept: Sequence[StoredCapture], by_label: bool
+) -> list[int]:
+    """The places of the new pictures. `by_label` counts one twice that is given as both eyes."""
+    held, first = {capture.digest for capture in kept}, dict[bytes, NewCapture]()
+    return [
+        place
+        for place, capture in enumerate(captures)
+        for earlier in [first.setdefault(capture.digest, capture)]
+        if capture.digest not in held
+        and (
+            earlier is capture
+            or (by_label and are_opposite(earlier.record.eye, capture.record.eye))
+        )
+    ]
+
+
+def _in_place_of(old: Sequence[StoredCapture], fit: Fit) -> Fit:
+    for capture in old:
+        if fit.kind not in ("joins", "mislabelled") or fit.eye != capture.eye_number:
+            why = f"does not show the eye of capture {capture.number}"
+            return Fit("differs", capture.eye_number or fit.eye, fit.label, why)
+    return fit
+
+
+def _offer(capture: NewCapture, fit: Fit, terms: Terms, kept: Sequence[StoredCapture]) -> Offer:
+    if fit.kind == "mislabelled" and terms.relabel and not fit.is_tied:
+        capture = replace(capture, record=replace(capture.record, eye=fit.label))
+        fit = Fit("joins", fit.eye, fit.label)
+    # What was doubtful where it comes from stays so. What was forced there stays so in bulk.
+    was_doubtful, is_forced = (
+        capture.standing not in TRUSTED,
+        terms.bulk and capture.standing == "forced",
+    )
+    new = replace(placed(capture, fit, terms.force or is_forced), is_deferred=terms.bulk)
+    if not fit.objection and not new.origins:
+        new = replace(new, origins=_origins_of_eye(kept, fit.eye))
+    is_allowed = (
+        new.eye_number
+        or was_doubtful
+        or terms.keep_all
+        or (terms.bulk and new.standing == "unconfirmed")
+    )
+    return Offer(new, fit, None if is_allowed else fit.objection)
+
+
+def _origins_of_eye(kept: Sequence[StoredCapture], eye: int) -> tuple[Origin, ...]:
+    """If a merge brought the whole eye, its later captures go back with it when that is undone."""
+    own = [[o.person for o in c.origins if not o.is_shared] for c in kept if c.eye_number == eye]
+    return (
+        tuple(Origin(person, None) for person in own[0] if all(person in one for one in own))
+        if own
+        else ()
+    )

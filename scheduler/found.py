@@ -1,0 +1,40 @@
+"""What a search finds."""
+
+from dataclasses import dataclass
+
+from workers.template.label import Eye
+from workers.template.orientation import Orientation
+
+
+@dataclass(frozen=True)
+class Match:
+    """A confirmed subject, with the label and rotation of its best template."""
+
+    subject: str
+    eye: Eye | None
+    #: -10 log10 of the false match rate or, from the paper's oracle, the classifier's value.
+    score: float
+    #: How far the probe is turned counter-clockwise from the enrolled image.
+    rotation_deg: float
+    #: Which way round the probe is against the enrolled image. A mirror comes before the rotation.
+    orientation: Orientation = "upright"
+
+
+@dataclass(frozen=True)
+class Found:
+    matches: tuple[Match, ...]
+    #: Gallery templates that the oracle was asked about, and whose sketches were scanned.
+    oracle_calls: int
+    scanned: int
+    #: The score that a match needs.
+    threshold: float = 0.0
+    #: Why finding no one means nothing, if the probe is too poor to have found its mate.
+    too_poor: str | None = None
+    #: The id of each match's person, which outlasts their name.
+    people: tuple[int, ...] = ()
+    #: How much higher chance alone scores in this search than in one comparison.
+    charge: float = 0.0
+
+    @property
+    def by_person(self) -> dict[int, Match]:
+        return dict(zip(self.people, self.matches, strict=True))
