@@ -44,8 +44,7 @@ class Engine:
             later = self.store.ledger.unknown_to(moment)
         if later:
             self.run(Replay(tuple(later), caller="irisgrid"))
-        with self.store.snapshot() as moment:
-            self.store.ledger.follow(moment, is_complete=True)
+        self.store.ledger.follow()
 
     def close(self) -> None:
         self.resources.cores.close()

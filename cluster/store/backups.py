@@ -69,8 +69,8 @@ def restore(
         lineage, known = then.state().lineage, {one.id for one in then.books.withdrawals}
         live = _later_state(target, lineage, stack)
         cipher = (live and live.cipher) or source.cipher or for_new_gallery()
-        ledger = Ledger(place.dialect.folder, lineage, cipher)
-        later = {one.id: one for one in ledger.unknown_to(then, ledgers)}
+        ledger = Ledger(place, lineage, cipher)
+        later = {one.id: one for one in ledger.read(ledgers) if one.id not in known}
 
         def remember(now: Reader) -> None:
             later.update({one.id: one for one in now.books.withdrawals if one.id not in known})

@@ -1,24 +1,26 @@
 """A second record of erasures and revoked tokens, in a file beside the store.
 
 It outlasts the store, so that whatever puts an older state in the store's place cannot bring anyone
-back. Lines are only ever added. Each is a `Withdrawal`, which holds digests and no names.
+back. Each line is a `Withdrawal`, which holds digests and no names. The store's come first, in its
+order, and then any that it lacks. So the last line alone shows whether the store lacks any.
 """
 
 import fcntl
 import logging
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 
 from cluster.model.person import Withdrawal
 from cluster.private import private
 from cluster.store.cipher import Cipher, DecryptionFailed, unwrap
+from cluster.store.database import Database
 from cluster.store.reader import Reader
-from workers.errors import UnreadableInput, WrongKey
+from workers.errors import GalleryError, UnreadableInput
 from workers.reading.files import open_input
 
 #: Enough of the file's end to hold its last line.
@@ -38,79 +40,138 @@ class _Line(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, folder: Path, lineage: str, cipher: Cipher) -> None:
-        self.path = folder / LEDGERS.replace("*", lineage and f"-{lineage[:12]}")
-        self._lineage, self._cipher = lineage, cipher
+    def __init__(self, database: Database, lineage: str, cipher: Cipher) -> None:
+        self.path = database.dialect.folder / LEDGERS.replace("*", lineage and f"-{lineage[:12]}")
+        self._database, self._lineage, self._cipher = database, lineage, cipher
 
-    def unknown_to(self, moment: Reader, elsewhere: Sequence[Path] = ()) -> list[Withdrawal]:
-        """What the store lacks. That is seldom anything, which the last line alone shows."""
-        if not elsewhere and self._shared_from(moment) is not None:
+    def unknown_to(self, moment: Reader) -> list[Withdrawal]:
+        """What the store lacks, which is seldom anything."""
+        if self._following(self._last_line(), moment) is not None:
             return []
         known = {one.id for one in moment.books.withdrawals}
-        found = {one.id: one for path in (self.path, *elsewhere) for one in self._read(path)}
-        return [one for one in found.values() if one.id not in known]
+        return [one for one in self.read() if one.id not in known]
 
-    def follow(self, moment: Reader, is_complete: bool = False) -> None:
-        """Add what the store has gained. If the store has gone back in time, the file is left as it
-        is, until the caller says that `unknown_to` has been made up for.
-        """
-        if (new := self._shared_from(moment)) is None and is_complete:
-            written, stored = {one.id for one in self._read(self.path)}, [*moment.books.withdrawals]
-            new = [one for one in stored[:-1] if one.id not in written] + stored[-1:]
+    def read(self, elsewhere: Sequence[Path] = ()) -> list[Withdrawal]:
+        """All that this file holds, and those that the gallery has left in other places."""
+        found = self._read(self.path) if self._exists() else []
+        for path in elsewhere:
+            if not (more := self._read(path)):
+                raise UnreadableInput(f"{path} is no record of this gallery's erasures")
+            found += more
+        return list({one.id: one for one in found}.values())
+
+    def follow(self) -> None:
+        """Bring the file up to date. If that fails, the store has it all for the next try."""
         try:
-            if new:
-                self._append(new, moment.state().wrapped_key)
+            with self._moment() as moment:
+                if self._to_append(moment) == []:
+                    return
+            # The store is read after the lock is taken, so that it is never behind the file.
+            with self._locked() as file:
+                with self._moment() as moment:
+                    new = self._to_append(moment)
+                    lines = self._encoded(self._all(moment) if new is None else new, moment)
+                if new is None:
+                    self._rewrite(lines)
+                else:
+                    file.write(lines)
         except OSError as error:
             log.warning("cannot keep a record of erasures in %s: %s", self.path, error.strerror)
 
-    def _shared_from(self, moment: Reader) -> list[Withdrawal] | None:
-        """The store's withdrawals after the file's last one, or None if it lacks that one."""
-        try:
-            with open_input(self.path) as file:
-                file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-                lines = file.read().split()
-        except OSError:
+    def _to_append(self, moment: Reader) -> list[Withdrawal] | None:
+        """None if that will not do: the store has gone back in time, or its key has changed."""
+        last = self._last_line()
+        new = self._following(last, moment)
+        return None if last and last.wrapped_key != moment.state().wrapped_key else new
+
+    def _following(self, line: _Line | None, moment: Reader) -> list[Withdrawal] | None:
+        """The store's withdrawals after this one, or None if it lacks this one."""
+        if not line:
             return moment.books.withdrawals.starting_at(1)
-        if not (last := next(iter(self._decoded(lines[-1:])), None)):
+        last = self._opened(line)
+        stored = moment.books.withdrawals.starting_at(last.number)
+        return stored[1:] if stored and stored[0].id == last.id else None
+
+    def _all(self, moment: Reader) -> list[Withdrawal]:
+        return [*moment.books.withdrawals, *self.unknown_to(moment)]
+
+    def _rewrite(self, lines: bytes) -> None:
+        with open(draft := self.path.with_suffix(".new"), "wb", opener=private) as file:
+            file.write(lines)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.path)
+
+    def _exists(self) -> bool:
+        """A user's state directory may be closed to them, and then holds nothing of theirs."""
+        return os.access(self.path, os.F_OK)
+
+    def _last_line(self) -> _Line | None:
+        if not self._exists():
             return None
-        first, *later = moment.books.withdrawals.starting_at(last.number) or [last]
-        return later if first is not last and first.id == last.id else None
+        with self._opening(self.path) as file:
+            for start in (max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES), 0):
+                file.seek(start)
+                for line in self._own_lines(reversed(file.readlines())):
+                    return line
+        return None
 
     def _read(self, path: Path) -> list[Withdrawal]:
-        if path == self.path and not path.exists():
-            return []
-        with open_input(path) as file:
-            found = list(self._decoded(file))
-        if not found and path != self.path:
-            raise UnreadableInput(f"{path} is no record of this gallery's erasures")
-        return found
+        with self._opening(path) as file:
+            return list(map(self._opened, self._own_lines(file)))
 
-    def _decoded(self, lines: Iterable[bytes]) -> Iterable[Withdrawal]:
-        """A power cut may leave half a line."""
-        for text in lines:
+    def _own_lines(self, texts: Iterable[bytes]) -> Iterator[_Line]:
+        """A power cut may leave half a line, which is passed over."""
+        for text in texts:
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
                 line = msgspec.json.decode(text, type=_Line)
                 if line.lineage == self._lineage:
-                    yield msgspec.msgpack.decode(self._opened(line), type=Withdrawal)
+                    yield line
 
-    def _opened(self, line: _Line) -> bytes:
+    def _opened(self, line: _Line) -> Withdrawal:
+        try:
+            return msgspec.msgpack.decode(self._decrypted(line), type=Withdrawal)
+        except (DecryptionFailed, msgspec.DecodeError, UnicodeDecodeError):
+            raise GalleryError(
+                f"{self.path} has been altered: restore it, or move it away"
+            ) from None
+
+    def _decrypted(self, line: _Line) -> bytes:
         if self._cipher and line.wrapped_key:
             with suppress(DecryptionFailed):
                 return self._cipher.decrypt("detail", line.body, _PLACE)
-        try:
-            return unwrap(line.wrapped_key, str(self.path)).decrypt("detail", line.body, _PLACE)
-        except DecryptionFailed:
-            raise WrongKey(f"{self.path} has been altered: restore it, or move it away") from None
+        return unwrap(line.wrapped_key, str(self.path)).decrypt("detail", line.body, _PLACE)
 
-    def _append(self, withdrawals: Sequence[Withdrawal], wrapped_key: bytes | None) -> None:
-        """It does not wait for the disk: the store has them, and the next opening makes up."""
-        bodies = (
-            self._cipher.encrypt("detail", msgspec.msgpack.encode(w), _PLACE) for w in withdrawals
-        )
-        lines = (msgspec.json.encode(_Line(self._lineage, wrapped_key, body)) for body in bodies)
+    def _encoded(self, withdrawals: Iterable[Withdrawal], moment: Reader) -> bytes:
+        """A line begins with its line break, which also ends any half of one before it."""
+        wrapped_key, lines = moment.state().wrapped_key, []
+        for one in withdrawals:
+            body = self._cipher.encrypt("detail", msgspec.msgpack.encode(one), _PLACE)
+            lines.append(b"\n" + msgspec.json.encode(_Line(self._lineage, wrapped_key, body)))
+        return b"".join(lines)
+
+    @contextmanager
+    def _opening(self, path: Path) -> Iterator[BinaryIO]:
+        try:
+            with open_input(path) as file:
+                yield file
+        except OSError as error:
+            raise GalleryError(
+                f"the record of erasures {path} cannot be read: {error.strerror}"
+            ) from None
+
+    @contextmanager
+    def _locked(self) -> Iterator[BinaryIO]:
+        """The file, to append to. Whoever had the lock before may have put another in its place."""
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(self.path, "ab", opener=private) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            # A line begins with its line break, which also ends any half of one before it.
-            file.write(b"".join(b"\n" + line for line in lines))
-            file.flush()
+        while True:
+            with open(self.path, "ab", opener=private) as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                if os.path.samestat(os.fstat(file.fileno()), self.path.stat()):
+                    yield file
+                    return
+
+    @contextmanager
+    def _moment(self) -> Iterator[Reader]:
+        with self._database.snapshot() as connection:
+            yield Reader(self._database, connection)

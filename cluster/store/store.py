@@ -52,7 +52,7 @@ class Store(Reader):
                 database.create(lambda connection: start(connection, GalleryState(), cipher))
             database.open()
             migrate(database)
-            self.ledger = Ledger(database.dialect.folder, self.state().lineage, self.cipher)
+            self.ledger = Ledger(database, self.state().lineage, self.cipher)
         except BaseException:
             database.close()
             raise
@@ -77,10 +77,10 @@ class Store(Reader):
             yield (write := Write(writer, receipt))
             after = writer.state()
         table = schema.withdrawals.name
+        has_withdrawn = after.book_rows.get(table) != before.book_rows.get(table)
         # The first attempt at a repeated write may have died before this point.
-        if write.earlier or after.book_rows.get(table) != before.book_rows.get(table):
-            with self.snapshot() as moment:
-                self.ledger.follow(moment)
+        if write.earlier or has_withdrawn or after.wrapped_key != before.wrapped_key:
+            self.ledger.follow()
         if write.earlier or after.last_erasure != before.last_erasure:
             self.purge()
 
