@@ -1,7 +1,6 @@
 """From one store to another: making a copy, and putting one back."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from cluster.model.status import Checkup
 from cluster.store.cipher import PLAIN, for_new_gallery
 from cluster.store.copying import Copy
 from cluster.store.database import Database
+from cluster.store.drafts import draft_folder
 from cluster.store.ledger import LEDGERS, Ledger
 from cluster.store.reader import Reader
 from cluster.store.store import Store, Write
@@ -110,10 +110,9 @@ def _in_todays_format(backup: str | Path, folder: Path) -> Iterator[Database]:
             migrate(database)
             yield database
             return
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".restoring-", dir=folder) as draft:
-            copy_as_it_is(database, Database(draft), lambda *_: None)
-            with closing(Store(draft)) as store:
+        with draft_folder(folder) as draft:
+            copy_as_it_is(database, Database(draft / "backup"), lambda *_: None)
+            with closing(Store(draft / "backup")) as store:
                 yield store.database
 
 

@@ -15,6 +15,7 @@ from cluster.store import schema
 from cluster.store.cipher import PLAIN, unwrap
 from cluster.store.codec import Corruption, Row
 from cluster.store.dialect import Dialect, Fill
+from cluster.store.drafts import remove_abandoned_folders
 from cluster.store.sqlite import SQLite
 from cluster.store.state import OtherFormat, read_wrapped_key
 from workers.errors import GalleryError, InvalidRequest
@@ -36,6 +37,7 @@ class Database:
         self._purging = threading.Lock()
 
     def exists(self) -> bool:
+        remove_abandoned_folders(self.dialect.folder)
         with self.failures():
             return self.dialect.exists()
 
@@ -101,7 +103,7 @@ class Database:
     def failures(self) -> Iterator[None]:
         name = self.dialect.name
         try:
-            with self._damage_as_mismatch():
+            with self._damage_as_corruption():
                 yield
         except Corruption as mismatch:
             raise mismatch.at(name) from None
@@ -119,10 +121,10 @@ class Database:
 
     @contextmanager
     def attempt(self, connection: sql.Connection) -> Iterator[None]:
-        """Damage raises Mismatch, and the transaction can go on."""
+        """Damage raises Corruption, and the transaction can go on."""
         connection.exec_driver_sql("SAVEPOINT attempt")
         try:
-            with self._damage_as_mismatch():
+            with self._damage_as_corruption():
                 yield
         except Corruption:
             connection.exec_driver_sql("ROLLBACK TO attempt")
@@ -147,7 +149,7 @@ class Database:
         return first | second
 
     @contextmanager
-    def _damage_as_mismatch(self) -> Iterator[None]:
+    def _damage_as_corruption(self) -> Iterator[None]:
         try:
             yield
         except (UnicodeDecodeError, json.JSONDecodeError):

@@ -4,7 +4,6 @@ import fcntl
 import math
 import os
 import sqlite3
-import subprocess
 import threading
 import time
 import uuid
@@ -16,6 +15,7 @@ import sqlalchemy as sql
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from cluster.store.dialect import LOCK_TIMEOUT, Fill, make_engine
+from cluster.store.drafts import RANDOM_NAME, removed_in_the_end
 from workers.errors import GalleryError
 from workers.reading.files import GALLERY_FILE
 
@@ -26,7 +26,7 @@ LOCK_PAUSE = 0.001
 #: Seconds that a read on a full disk waits for that lock, which its own thread may be holding.
 FULL_DISK_PATIENCE = 1
 
-_DRAFTS = "[0-9a-f]" * 32 + ".new*"
+_DRAFTS = f"{RANDOM_NAME}.new*"
 _DAMAGE = (
     sqlite3.SQLITE_CORRUPT,
     sqlite3.SQLITE_NOTADB,
@@ -72,7 +72,7 @@ class SQLite:
             if self._path.exists() and not replace:
                 return False
             self._remove_drafts()
-            with _removed_in_the_end(self._directory / f"{uuid.uuid4().hex}.new") as draft:
+            with removed_in_the_end(self._directory / f"{uuid.uuid4().hex}.new") as draft:
                 _build(draft, fill)
                 # SQLite would apply the log of a file that once had this name to the new one.
                 for suffix in ("-wal", "-shm", "-journal"):
@@ -248,12 +248,3 @@ def _build(draft: Path, fill: Fill) -> None:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
     finally:
         engine.dispose()
-
-
-@contextmanager
-def _removed_in_the_end(path: Path) -> Iterator[Path]:
-    """A shell removes the file when its input closes, which happens even if we are killed."""
-    command = ["/bin/sh", "-c", 'read _; rm -f -- "$0"', str(path)]
-    environment = {"PATH": os.environ.get("PATH") or os.defpath}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True):
-        yield path
