@@ -9,7 +9,7 @@ from cluster.model.answers import Restored
 from cluster.model.event import Account, Words, counted, say
 from cluster.model.person import Withdrawal
 from cluster.request import Write
-from cluster.store import OnStep, Reader, Writer, backups
+from cluster.store import OnStep, Reader, Writer, restoration
 
 
 @dataclass(frozen=True)
@@ -50,5 +50,6 @@ def restore(
         gate.finish()
         return gate.remarks.added_to(request.account(answers[-1]))
 
-    backups.restore(backup, target, ledgers, Replay((), caller=caller).receipt(), replay, on_step)
+    receipt = Replay((), caller=caller).receipt()
+    restoration.restore(backup, target, ledgers, receipt, replay, on_step)
     return answers[-1]

@@ -17,7 +17,7 @@ from cluster.store.events import Events
 from cluster.store.mending import mend
 from cluster.store.reader import Reader
 from cluster.store.recoding import recoded
-from cluster.store.state import read_state, save_state, start
+from cluster.store.state import GalleryState, read_state, save_state, start
 from cluster.store.survey import OnStep, Survey
 from cluster.store.writer import Writer
 from workers.cores import one_ahead
@@ -41,33 +41,42 @@ class Copy:
         self._skip_damaged, self.survey = skip_damaged, Survey(source, reading)
 
     def to_new(
-        self, target: Database, cipher: Cipher, finish: Finish | None = None, over: bool = False
+        self,
+        target: Database,
+        cipher: Cipher,
+        finish: Finish | None = None,
+        over: bool = False,
+        succeeding: GalleryState | None = None,
     ) -> None:
-        """With `over`, it takes the place of whatever is there."""
+        """With `over`, it takes the place of whatever is there. `succeeding` is that one's state."""
+        state = _successor(self.survey.state, succeeding) if succeeding else self.survey.state
 
         def fill(writing: sql.Connection) -> None:
-            start(writing, replace(self.survey.state, epoch=uuid.uuid4().hex), cipher)
+            start(writing, replace(state, epoch=uuid.uuid4().hex), cipher)
             writing.execute(sql.delete(schema.tallies))
             self._fill(target, writing, finish)
 
         create(target, fill, over)
 
-    def into(self, target: Database, first: Callable[[Reader], None], finish: Finish) -> None:
+    def into(
+        self, target: Database, cipher: Cipher, first: Callable[[Reader], None], finish: Finish
+    ) -> None:
         """Put it in the place of a gallery's contents, in one write, while that may be in use.
 
-        The events stay, and no number of a record or a case is given again. `first` may
-        read what is about to go.
+        The events stay. `first` may read what is about to go.
         """
         with target.writing() as writing:
-            now, then = read_state(writing), self.survey.state
+            now = read_state(writing)
             Events(writing, target.dialect.EVENTS_TURN).take_turn()
+            # In case a table has been lost.
+            schema.metadata.create_all(writing)
             first(Reader(target, writing))
             for table in set(schema.metadata.tables.values()) - set(_KEPT):
                 writing.execute(sql.delete(table))
-            own = {field: getattr(now, field) for field in ("epoch", "wrapped_key")}
-            for field in ("newest", "last_case", "revision"):
-                own[field] = max(getattr(now, field), getattr(then, field)) + (field != "last_case")
-            save_state(writing, replace(then, last_erasure=own["newest"], **own))
+            writing.execution_options(cipher=cipher)
+            key = now.wrapped_key if cipher is target.cipher else cipher.wrapped()
+            state = _successor(self.survey.state, now)
+            save_state(writing, replace(state, epoch=now.epoch, wrapped_key=key))
             self._fill(target, writing, finish)
 
     def _fill(self, target: Database, writing: sql.Connection, finish: Finish | None) -> None:
@@ -101,6 +110,18 @@ def create(target: Database, fill: Fill, over: bool = False) -> None:
     with closing(target):
         if not target.create(fill, over):
             raise GalleryError(f"there is a gallery at {target.dialect.name} already")
+
+
+def _successor(then: GalleryState, now: GalleryState) -> GalleryState:
+    """An earlier state in which no number is given again, and which shards must load afresh."""
+    newest = max(then.newest, now.newest) + 1
+    return replace(
+        then,
+        newest=newest,
+        last_erasure=newest,
+        last_case=max(then.last_case, now.last_case),
+        revision=max(then.revision, now.revision) + 1,
+    )
 
 
 def _copy_later_events(reading: sql.Connection, writing: sql.Connection, table: sql.Table) -> None:

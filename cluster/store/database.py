@@ -41,6 +41,10 @@ class Database:
         with self.failures():
             return self.dialect.exists()
 
+    def has_table(self, table: sql.Table) -> bool:
+        with self.reading() as connection:
+            return sql.inspect(connection).has_table(table.name)
+
     def open(self) -> None:
         """Raise unless there is a gallery, and its key is at hand if it has one."""
         name = f"gallery at {self.dialect.name}"

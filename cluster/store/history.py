@@ -24,6 +24,7 @@ _INSERT = sql.insert(history)
 _EARLIER = sql.select(history.c.fingerprint, history.c.answer).where(
     history.c.request == sql.bindparam("request")
 )
+_STAMP = sql.select(history.c.stamp).where(history.c.stamp == sql.bindparam("stamp"))
 
 
 def own_receipt(action: str, question: Words = ()) -> Receipt:
@@ -50,6 +51,16 @@ def renew(connection: sql.Connection, request: str) -> None:
     """
     own = sql.update(history).where(history.c.request == request)
     connection.execute(own.values(time=history.c.time))
+
+
+def has_stamp(connection: sql.Connection, stamp: str) -> bool:
+    """Whether the write with this stamp is among those remembered."""
+    return bool(connection.scalar(_STAMP, {"stamp": stamp}))
+
+
+def first_stamp(connection: sql.Connection) -> str | None:
+    """That of the gallery's first write, unless it has been forgotten."""
+    return connection.scalar(sql.select(history.c.stamp).where(history.c.number == 1))
 
 
 def conclude(

@@ -20,8 +20,8 @@ from cluster.store.cipher import Cipher
 from cluster.store.codec import Corruption
 from cluster.store.database import KEYS, Database, rows_for, stretches
 from cluster.store.events import Events
-from cluster.store.history import KEPT_WRITES
-from cluster.store.schema import captures, compared, history, people, strips, tallies, tombstones
+from cluster.store.history import KEPT_WRITES, has_stamp
+from cluster.store.schema import captures, compared, people, strips, tallies, tombstones
 from cluster.store.state import GalleryState, read_state
 from cluster.store.tokens import TokenHolder, Tokens
 from scheduler.rule import Captured
@@ -42,7 +42,6 @@ _STRIPS = (
     .outerjoin(strips, strips.c.number == captures.c.record)
     .where(captures.c.record.in_(KEYS))
 )
-_STAMP = sql.select(history.c.stamp).where(history.c.stamp == sql.bindparam("stamp"))
 _TALLY = sql.select(sql.func.sum(tallies.c.records), sql.func.sum(tallies.c.total)).where(
     tallies.c.bucket.between(sql.bindparam("first"), sql.bindparam("last"))
 )
@@ -208,10 +207,10 @@ class Reader:
     def leads_from(self, earlier: GalleryState, now: GalleryState) -> bool:
         """Whether `entries` and `erased` can tell all that has changed between two states."""
         with self._reading() as connection:
-            remembered = connection.scalar(_STAMP, {"stamp": earlier.stamp})
+            remembered = has_stamp(connection, earlier.stamp)
         # An empty gallery has no stamp, and all that follows it is known until some is pruned.
         remembered = remembered or (not earlier.writes and now.writes <= KEPT_WRITES)
-        return bool(remembered) and earlier.revision == now.revision
+        return remembered and earlier.revision == now.revision
 
     def compared(self, after: int, upto: int, threshold: float) -> list[Pair] | None:
         """The pairs that `dedupe` found in this stretch, if it has tried at this threshold."""
