@@ -103,11 +103,10 @@ class Store(Reader):
 
     def prune_events(self) -> None:
         """Remove those that the policy no longer keeps."""
-        while self.state().policy.keep_events_days:
-            with self._database.writing_lightly() as connection:
-                if not Reader(self._database, connection).events.prune_some():
-                    return self.purge()
-        return None
+        if self.state().policy.keep_events_days and self._prune_some_events():
+            while self._prune_some_events():
+                pass
+            self.purge()
 
     def save_compared(self, after: int, upto: int, threshold: float, pairs: list[Pair]) -> None:
         table = schema.compared
@@ -139,6 +138,10 @@ class Store(Reader):
 
     def close(self) -> None:
         self._database.close()
+
+    def _prune_some_events(self) -> bool:
+        with self._database.writing_lightly() as connection:
+            return Reader(self._database, connection).events.prune_some()
 
     def _remove_damage(self, survey: Survey) -> None:
         with self._database.writing() as connection:
