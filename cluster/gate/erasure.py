@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from cluster.gate.bearers import aliases_of, other_names_of, present_id
 from cluster.gate.docket import Docket
 from cluster.model.case import StoredCase
-from cluster.model.names import ERASED, digest_of_name
+from cluster.model.names import ERASED, digest_of_name, digests_of_name
 from cluster.model.person import ErasedName, OtherName, Withdrawal
 from cluster.store import Revision, Writer
 
@@ -33,6 +33,8 @@ class Eraser:
     def erase(self, person: int | None, name: str, forget: bool) -> Erased:
         """`person` may be a subject, an applicant, or someone who is erased but not forgotten."""
         names = {name, *(aliases_of(self._writer, person) if person else ())}
+        former = other_names_of(self._writer, person) if person else []
+        passed_on = tuple((n.person, digest_of_name(n.name)) for n in former if n.is_passed_on)
         was_listed = self.unlist(names)
         erased, applicants = self._remove(person) if person else (Erased(), set[str]())
         digests = set(map(digest_of_name, names))
@@ -50,9 +52,8 @@ class Eraser:
             bearers = {other.person for other in self._books.names.named(names)}
             spared = [n for n in bearers if present_id(self._writer, n) != person]
             own = (tuple(digests), tuple(map(digest_of_name, applicants)), forget)
-            self._withdraw(
-                Withdrawal(0, uuid.uuid4().hex, *own, self._writer.state().newest, (*spared,))
-            )
+            who = self._writer.state().newest, tuple(spared)
+            self._withdraw(Withdrawal(0, uuid.uuid4().hex, *own, *who, passed_on=passed_on))
         others = tuple(sorted(names - {name}))
         return replace(erased, events=events, was_listed=was_listed, other_names=others)
 
@@ -78,15 +79,17 @@ class Eraser:
         known = {one.id for one in self._books.withdrawals}
         new = [one for one in withdrawals if one.id not in known]
         wanted, tokens = {d for one in new for d in one.names}, len(self._writer.tokens.holders())
+        wanted |= {digest for one in new for _, digest in one.passed_on}
         everyone = [(p.name, p.id) for p in self._writer.everyone()] if wanted else []
         bearers: dict[int, set[int]] = {}
         for name, person in (*everyone, *((n.name, n.person) for n in self._books.names)):
-            if (digest := digest_of_name(name)) in wanted:
+            for digest in digests_of_name(name) & wanted:
                 bearers.setdefault(digest, set()).add(person)
         gone = 0
         for one in new:
             named = {person for digest in one.names for person in bearers.get(digest, ())}
             meant = {person for person in named - {*one.spared} if person <= one.newest}
+            meant |= {person for person, d in one.passed_on if person in bearers.get(d, ())}
             for person in sorted(meant, key=lambda n: present_id(self._writer, n) == n):
                 gone += self._erase_again(person, meant, one.forgotten)
             if one.forgotten:
@@ -94,6 +97,9 @@ class Eraser:
             if one.token:
                 self._writer.tokens.remove(one.token)
             self._withdraw(one)
+        # Here the name may still be that of someone who bore it before the one who was erased.
+        for name in self._writer.ids_of([n for n, _ in everyone if digests_of_name(n) & wanted]):
+            self.allow_back(name)
         return gone, tokens - len(self._writer.tokens.holders())
 
     def _erase_again(self, person: int, meant: Collection[int], forget: bool) -> bool:

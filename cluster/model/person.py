@@ -80,6 +80,8 @@ class Withdrawal:
     newest: int = 0
     spared: tuple[int, ...] = ()
     token: bytes | None = None
+    #: Names of theirs that others have taken since, each as its bearer's id and its digest.
+    passed_on: tuple[tuple[int, int], ...] = ()
 
     @property
     def marks(self) -> list[ErasedName]:
