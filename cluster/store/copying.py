@@ -48,7 +48,7 @@ class Copy:
         over: bool = False,
         succeeding: GalleryState | None = None,
     ) -> None:
-        """With `over`, it takes the place of whatever is there. `succeeding` is that one's state."""
+        """With `over`, it replaces whatever is there. `succeeding` is that one's state."""
         state = _successor(self.survey.state, succeeding) if succeeding else self.survey.state
 
         def fill(writing: sql.Connection) -> None:

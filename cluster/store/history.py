@@ -60,7 +60,9 @@ def has_stamp(connection: sql.Connection, stamp: str) -> bool:
 
 def first_stamp(connection: sql.Connection) -> str | None:
     """That of the gallery's first write, unless it has been forgotten."""
-    return connection.scalar(sql.select(history.c.stamp).where(history.c.number == 1))
+    query = sql.select(history.c.stamp).where(history.c.number == 1)
+    stamp: str | None = connection.scalar(query)
+    return stamp
 
 
 def conclude(

@@ -32,6 +32,7 @@ from cluster.store.state import (
 )
 from cluster.store.upgrade import format_1, format_2, old_books
 from cluster.store.upgrade.old_audit import AUDIT, deleted_names, move_audit
+from cluster.store.upgrade.old_cases import CaseMover
 from cluster.store.upgrade.old_people import PEOPLE, RECORDS, OldPeople, OldPerson
 from cluster.store.writer import Revision, Writer
 from workers.errors import DamagedGallery
@@ -59,9 +60,7 @@ def migrate(database: Database) -> None:
     what, reported = f"upgrading the gallery at {database.dialect.name}", -math.inf
     with database.failures(), database.dialect.while_migrating():
         compile_kernels()
-        with database.writing() as connection:
-            if _is_old(connection):
-                _begin(connection, database)
+        _begin_once(database)
         moved_up_to = 0
         while (step := _move_some(database, moved_up_to)) is not None:
             moved_up_to, done, total = step
@@ -80,6 +79,18 @@ def _is_old(connection: sql.Connection) -> bool:
     if (found := read_format(connection)[0]) > schema.FORMAT:
         raise OtherFormat(found)
     return found < schema.FORMAT
+
+
+def _begin_once(database: Database) -> None:
+    try:
+        with database.writing() as connection:
+            if _is_old(connection):
+                _begin(connection, database)
+    except DamagedGallery:
+        raise DamagedGallery(
+            f"the gallery at {database.dialect.name} is too damaged to upgrade, and is left as it "
+            "was: restore a backup, or use `copy --skip-damaged` of the release that made it"
+        ) from None
 
 
 def _begin(connection: sql.Connection, database: Database) -> None:
@@ -116,6 +127,7 @@ def _begin_format_1(connection: sql.Connection, database: Database) -> None:
 def _begin_format_2(connection: sql.Connection, database: Database) -> None:
     old = connection.execute(sql.select(format_2.gallery)).one()
     codec.decode_row(old, "its own description")
+    _require_readable(connection, format_2.erased_names, format_2.unchecked)
     for table in (format_2.gallery, format_2.tallies, format_2.case_names, format_2.audit_names):
         table.drop(connection)
     for name in _SET_ASIDE:
@@ -134,6 +146,12 @@ def _begin_format_2(connection: sql.Connection, database: Database) -> None:
     )
     start(connection, state, database.cipher)
     save_state(connection, replace(state, wrapped_key=old.wrapped_key))
+
+
+def _require_readable(connection: sql.Connection, *tables: sql.Table) -> None:
+    """Damage to these would stop the last step, when the old release can no longer help."""
+    for table in tables:
+        connection.execute(sql.select(table)).all()
 
 
 def _move_some(database: Database, moved_up_to: int) -> tuple[int, int, int] | None:
@@ -195,7 +213,9 @@ def _finish(database: Database, drop: bool) -> None:
         if (unmoved := writer.state().unmigrated) is None:
             return
         if _has(connection, PEOPLE):
-            for number in old_books.CaseMover(writer).move():
+            with database.snapshot() as reading:
+                damaged = CaseMover(writer, database, reading).move()
+            for number in damaged:
                 log.warning("case %d is damaged, and is left out", number)
                 _record(writer, "damaged", say(f"Left out case {number}, which was damaged."))
             old_books.move_packets(writer)

@@ -67,7 +67,7 @@ class OldPeople:
         own = self._records_of(CAPTURES.c.person, CAPTURES.c.record, ids)
         for _, row in sorted(self.database.read_each(self.reading, PEOPLE.c.id, ids).items()):
             with suppress(*_DAMAGED):
-                key, name, _, last = codec.decode_row(_present(row), "", self.database.cipher)
+                key, name, _, last = codec.decode_row(present(row), "", self.database.cipher)
                 read = self._read(CAPTURES.c.record, own[key], self._capture_of_format_2)
                 yield OldPerson(Person(key, name, last), read)
 
@@ -91,7 +91,7 @@ class OldPeople:
         captures = dict.fromkeys(numbers)
         for number in numbers:
             with suppress(*_DAMAGED):
-                captures[number] = decode(_present(rows.get(number)), _present(strips.get(number)))
+                captures[number] = decode(present(rows.get(number)), present(strips.get(number)))
         return captures
 
     def _capture_of_format_1(self, row: Any, strip: Any) -> NewCapture:
@@ -119,7 +119,7 @@ class OldPeople:
         )
 
 
-def _present(row: Any) -> Any:
+def present(row: Any) -> Any:
     if row is None or isinstance(row, Corruption):
         raise Corruption
     return row
