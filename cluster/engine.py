@@ -40,9 +40,7 @@ class Engine:
 
     def heed_ledger(self) -> None:
         """If an older state has taken the store's place, erase again whoever that let back."""
-        with self.store.snapshot() as moment:
-            later = self.store.ledger.unknown_to(moment)
-        if later:
+        if later := self.store.ledger.unknown_to_store():
             self.run(Replay(tuple(later), caller="irisgrid"))
         self.store.ledger.follow()
 

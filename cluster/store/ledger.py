@@ -20,7 +20,7 @@ from cluster.private import private
 from cluster.store.cipher import Cipher, DecryptionFailed, unwrap
 from cluster.store.database import Database
 from cluster.store.reader import Reader
-from workers.errors import GalleryError, UnreadableInput
+from workers.errors import DamagedGallery, GalleryError, UnreadableInput
 from workers.reading.files import open_input
 
 #: Enough of the file's end to hold its last line.
@@ -44,11 +44,16 @@ class Ledger:
         self.path = database.dialect.folder / LEDGERS.replace("*", lineage and f"-{lineage[:12]}")
         self._database, self._lineage, self._cipher = database, lineage, cipher
 
-    def unknown_to(self, moment: Reader) -> list[Withdrawal]:
-        """What the store lacks, which is seldom anything."""
-        if self._following(self._last_line(), moment) is not None:
+    def unknown_to_store(self) -> list[Withdrawal]:
+        """Seldom anything. Damage must not keep a gallery shut, or it could not be repaired."""
+        try:
+            with self._moment() as moment:
+                if self._following(self._last_line(), moment) is not None:
+                    return []
+                known = {one.id for one in moment.books.withdrawals}
+        except DamagedGallery as error:
+            log.warning("cannot compare %s with the store: %s", self.path, error)
             return []
-        known = {one.id for one in moment.books.withdrawals}
         return [one for one in self.read() if one.id not in known]
 
     def read(self, elsewhere: Sequence[Path] = ()) -> list[Withdrawal]:
@@ -75,8 +80,8 @@ class Ledger:
                     self._rewrite(lines)
                 else:
                     file.write(lines)
-        except OSError as error:
-            log.warning("cannot keep a record of erasures in %s: %s", self.path, error.strerror)
+        except (OSError, GalleryError) as error:
+            log.warning("cannot keep a record of erasures in %s: %s", self.path, error)
 
     def _to_append(self, moment: Reader) -> list[Withdrawal] | None:
         """None if that will not do: the store has gone back in time, or its key has changed."""
@@ -93,7 +98,8 @@ class Ledger:
         return stored[1:] if stored and stored[0].id == last.id else None
 
     def _all(self, moment: Reader) -> list[Withdrawal]:
-        return [*moment.books.withdrawals, *self.unknown_to(moment)]
+        stored = {one.id: one for one in moment.books.withdrawals}
+        return [*stored.values(), *(one for one in self.read() if one.id not in stored)]
 
     def _rewrite(self, lines: bytes) -> None:
         with open(draft := self.path.with_suffix(".new"), "wb", opener=private) as file:
