@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 import irisgrid
+from irisgrid.gallery.transfers import copy_gallery
 from tests.support import IRISGRID, ROOT, need, quick_template, run_sql, subjects, until
 
 
@@ -22,6 +23,7 @@ def enrol(location, people):
         list(gallery.enroll_many(samples))
 
 
+@pytest.mark.slow
 def test_a_copy_there_and_back_keeps_every_row_and_takes_a_new_epoch(tmp_path, new_database):
     places = [tmp_path / "first", new_database(), tmp_path / "last"]
     enrol(places[0], range(600))
@@ -45,11 +47,9 @@ def test_a_copy_there_and_back_keeps_every_row_and_takes_a_new_epoch(tmp_path, n
 
 
 def test_a_copy_that_is_interrupted_leaves_no_gallery(tmp_path, location):
-    from cluster.store import Store
-
     enrol(tmp_path / "source", [0])
     with pytest.raises(ZeroDivisionError):
-        Store.copy(tmp_path / "source", location, lambda *_: 1 / 0)
+        copy_gallery(tmp_path / "source", location, lambda *_: 1 / 0)
     assert not irisgrid.open(location).exists()
 
 
@@ -82,6 +82,7 @@ def killed_after_enrolling(location, subject):
     assert (location / "gallery.sqlite-wal").stat().st_size
 
 
+@pytest.mark.slow
 def test_a_restore_never_adopts_the_log_of_the_gallery_that_it_replaces(tmp_path):
     enrol(live := tmp_path / "live", range(3))
     copy(live, tmp_path / "backup")
@@ -106,6 +107,7 @@ def test_a_program_whose_gallery_was_replaced_does_not_write_into_the_void(tmp_p
 
 
 @pytest.mark.parametrize("files", ["", "-wal", "-wal -shm"])
+@pytest.mark.slow
 def test_a_backup_on_read_only_media_is_restored(tmp_path, files):
     need("unshare")
     if subprocess.run(["unshare", "-rm", "true"]).returncode and not os.environ.get("CI"):

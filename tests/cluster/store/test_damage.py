@@ -6,13 +6,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import irisgrid
-from irisgrid.cli import main
+from tests.cluster.store.support import PAGE, run, zero_page
 from tests.support import quick_template, run_sql, subjects
 
-PEOPLE, SECTOR, PAGE = 12, 512, 4096
+PEOPLE, SECTOR = 12, 512
 
 
 def fill(location):
@@ -43,10 +42,7 @@ def answers(location):
     return found
 
 
-def run(*words):
-    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_whatever_is_flipped_or_zeroed_a_search_gives_the_right_answer_or_an_error(tmp_path, seed):
     fill(tmp_path / "intact")
@@ -84,7 +80,7 @@ DAMAGE = {
         1,
     ),
     "no strip": ("DELETE FROM strips WHERE number = 4", 1),
-    "a sketch": ("UPDATE captures SET entry = digest WHERE record = 4", 1),
+    "a sketch": ("UPDATE captures SET entry = details WHERE record = 4", 1),
     "a number": ("UPDATE captures SET record = 1028 WHERE record = 4", 1),
     "a label": ("UPDATE captures SET eye = 'left' WHERE record = 4", 1),
     "no record": ("DELETE FROM captures WHERE record = 4", 1),
@@ -130,10 +126,7 @@ def test_a_record_that_goes_missing_under_a_loaded_shard_is_not_taken_for_erased
 
 def test_where_the_files_structure_is_broken_a_copy_saves_the_rest(tmp_path):
     fill(place := tmp_path / "gallery")
-    file = bytearray((place / "gallery.sqlite").read_bytes())
-    start = file.index(quick_template(6).pixels[14000:14040]) // PAGE * PAGE
-    file[start : start + PAGE] = bytes(PAGE)
-    (place / "gallery.sqlite").write_bytes(file)
+    zero_page(place, quick_template(6).pixels[14000:14040])
     assert "p6" in run("check", place).stdout
     assert "copy --skip-damaged" in run("check", place, "--repair").stderr
     assert "p6" in run("copy", place, tmp_path / "saved", "--skip-damaged").stdout

@@ -2,21 +2,18 @@
 
 import secrets
 import struct
-import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
-from click.testing import CliRunner
 
 import irisgrid
 from cluster.registry.browsing import Fetch
 from cluster.store import Store, codec, schema
 from cluster.store.cipher import KEY_FILE
-from irisgrid.cli import main
+from irisgrid.gallery.transfers import copy_gallery
 from tests import support
-from tests.cluster.store.test_migration import unpack
+from tests.cluster.store.support import files_of, run, unpack
 from tests.support import run_sql, served, subjects, until
 from workers.ranking.sketch import make_sketch
 
@@ -55,28 +52,12 @@ def secrets_in(data):
     return {kind for kind, some in traces.items() if any(trace in data for trace in some)}
 
 
-def files_of(location):
-    """Another process reads, since closing a file drops all of this one's locks on it."""
-    folders = [Path(location)]
-    if "://" in str(location):
-        own = "SELECT oid FROM pg_database WHERE datname = current_database()"
-        ((number,),) = run_sql(location, "CHECKPOINT", own)
-        ((data,),) = run_sql(location, "SHOW data_directory")
-        folders = [Path(data) / "base" / str(number), Path(data) / "pg_wal"]
-    paths = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
-    return subprocess.run(["cat", *paths], capture_output=True).stdout
-
-
 def everything(location):
     with irisgrid.open(location) as gallery:
         found = gallery.identify(quick_template(0, 2), measurements={"height": HEIGHT})
         assert not gallery.check().damage
         records = [(gallery.templates(s.subject), gallery.show(s.subject)) for s in gallery.list()]
         return found.candidates, records, list(gallery.cases())
-
-
-def run(*words):
-    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 
 def test_copies_encrypt_and_decrypt_and_only_the_plain_one_shows_anything(
@@ -169,7 +150,7 @@ def alter_sketch(location):
 
 
 def rename(location):
-    row = codec.encode_row(schema.people, 1, "another", 1, 1)
+    row = codec.encode_row(schema.people, 1, "another", 1, 1, None)
     run_sql(
         location,
         "UPDATE people SET name = '{name}', checksum = {checksum} WHERE id = 1".format(**row),
@@ -189,18 +170,21 @@ def test_a_swapped_or_altered_record_is_an_error(tmp_path, tamper):
 
 
 def test_a_gallery_of_the_first_release_is_not_copied_unencrypted_by_mistake(tmp_path):
-    unpack(tmp_path)
+    unpack("format_1/gallery", tmp_path)
     with pytest.raises(irisgrid.InvalidRequest, match="cannot be encrypted as it is"):
-        Store.copy(tmp_path, tmp_path / "new")
-    assert Store.copy(tmp_path, tmp_path / "backup", decrypt=True) == (6, [])
+        copy_gallery(tmp_path, tmp_path / "new")
+    assert copy_gallery(tmp_path, tmp_path / "backup", decrypt=True) == irisgrid.Checkup(
+        6, (), False
+    )
 
 
+@pytest.mark.slow
 def test_a_cluster_leaves_nothing_readable_in_redis(tmp_path, key, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(KEY_FILE, key.name)
     with served(tmp_path / "gallery") as (_, url), irisgrid.open(url) as gallery:
         fill(gallery)
-        queue = gallery.location.queue()
+        queue = gallery.connection.location.queue()
         queue.submit(Fetch("p0"), "left there", 60)
         assert "strip" in secrets_in(until(lambda: queue.lanes.look_up("left there")[1]))
         kept = files_of(tmp_path / "gallery")
@@ -218,6 +202,7 @@ def test_a_cluster_leaves_nothing_readable_in_redis(tmp_path, key, monkeypatch):
             irisgrid.open(url).status()
 
 
+@pytest.mark.slow
 def test_a_node_that_has_lost_the_key_is_named_and_serves_once_it_is_back(tmp_path, key):
     log = tmp_path / "log"
     with (

@@ -10,13 +10,15 @@ import pytest
 from tests.cluster.store.test_copying import enrol, killed_after_enrolling
 from tests.support import ROOT, need
 
+pytestmark = pytest.mark.slow
+
 #: What runs on the small disk begins with this.
 PRELUDE = """
 import itertools, shutil, subprocess, sys
 from contextlib import suppress
 from pathlib import Path
 import irisgrid
-from cluster.store import Store
+from irisgrid.gallery.transfers import copy_gallery
 from tests.support import IRISGRID, quick_template
 
 source, disk, target = map(Path, sys.argv[1:])
@@ -102,10 +104,10 @@ def meanwhile(*_):
         with suppress(subprocess.TimeoutExpired):
             print("it did not wait", writers[0].wait(3))
 fill({files_too})
-print(Store.copy(gallery, target, meanwhile), writers[0].wait())
+print(copy_gallery(gallery, target, meanwhile).intact, writers[0].wait())
 print(irisgrid.open(gallery).check().intact)
 """
-    assert on_small_disk(script) == "(3, []) 0\n4\n"
+    assert on_small_disk(script) == "3 0\n4\n"
 
 
 @EITHER_WAY

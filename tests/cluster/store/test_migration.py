@@ -1,9 +1,6 @@
 """A gallery that release 0.1.0 wrote: see `tests/fixtures/format_1/make.py`."""
 
 import json
-import lzma
-import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -17,9 +14,11 @@ import irisgrid
 from cluster.model.names import canonical
 from cluster.store import Store
 from cluster.store.tokens import RIGHTS, digest_of
-from tests.support import ROOT, audit_of, run_sql, subjects
+from tests.cluster.store.old_galleries import killed_while_migrating, lay_out_old, new_places
+from tests.cluster.store.support import FIXTURES, run, unpack
+from tests.support import audit_of, run_sql, subjects
 
-FIXTURE = ROOT / "tests/fixtures/format_1"
+FIXTURE = FIXTURES / "format_1"
 FACTS = json.loads((FIXTURE / "facts.json").read_text())
 PROBES = [irisgrid.Template(s.tobytes(), bytes(16)) for s in np.load(FIXTURE / "probes.npy")]
 RESPELT = {
@@ -27,40 +26,9 @@ RESPELT = {
     " ann": "ann",
 }
 
-#: It dies as it is about to send the database its nth statement, moving two records a step.
-KILLED_AT = """
-import itertools, os, sys, sqlalchemy, irisgrid
-from cluster.store import migration
-migration.AT_ONCE, sent = 2, itertools.count()
-
-@sqlalchemy.event.listens_for(sqlalchemy.Engine, "before_cursor_execute")
-def die(*_):
-    if next(sent) == nth:
-        os.kill(os.getpid(), 9)
-
-migration.NewCapture.compile()
-for line in sys.stdin:
-    location, nth = line.split()[0], int(line.split()[1])
-    if not (child := os.fork()):
-        irisgrid.open(location).status()
-        os._exit(0)
-    print(os.waitpid(child, 0)[1], flush=True)
-"""
-
-
-def unpack(folder):
-    (folder / "gallery.sqlite").write_bytes(
-        lzma.decompress((FIXTURE / "gallery.sqlite.xz").read_bytes())
-    )
-
 
 def lay_out(location, tmp_path):
-    (source := tmp_path / "fixture").mkdir(exist_ok=True)
-    unpack(source)
-    assert Store.copy(source, location) == (6, [])
-    for place in (source, location):
-        assert run_sql(place, "SELECT format FROM gallery") == [(1,)]
-    return location
+    return lay_out_old("format_1/gallery", location, tmp_path)
 
 
 @pytest.fixture
@@ -70,20 +38,21 @@ def old(location, tmp_path):
 
 def strips_of_the_fixture():
     with tempfile.TemporaryDirectory() as folder:
-        unpack(Path(folder))
+        unpack("format_1/gallery", Path(folder))
         return sorted(pixels for (pixels,) in run_sql(folder, "SELECT pixels FROM strips"))
 
 
-def assert_whole(location):
+def assert_whole(location, migrations=1):
     audit = [asdict(entry) for entry in audit_of(location)]
-    assert audit[: len(FACTS["audit"])] == FACTS["audit"]
+    old = [{key: entry[key] for key in FACTS["audit"][0]} for entry in audit]
+    assert old[: len(FACTS["audit"])] == FACTS["audit"]
     assert [(e["action"], e["subjects"]) for e in audit[len(FACTS["audit"]) :]] == [
         ("same_name", ["bob", "bob "])
-    ]
+    ] * migrations
     with irisgrid.open(location) as gallery:
         assert gallery.check() == irisgrid.Checkup(6, (), False)
         status = gallery.status()
-        assert (status.format, status.subjects, status.templates) == (2, 5, 6)
+        assert (status.format, status.subjects, status.templates) == (3, 5, 6)
         assert (status.measures, status.noise) == (("year", "height"), (1, 2))
         for subject, held in FACTS["held"].items():
             assert [[h.eye, h.template.digest.hex()] for h in gallery.templates(subject)] == held
@@ -104,7 +73,7 @@ def assert_whole(location):
         held = (one for listed in gallery.list() for one in gallery.templates(listed.subject))
         assert sorted(one.template.pixels for one in held) == strips_of_the_fixture()
     with closing(Store(location)) as store:
-        assert store.tokens.holder_of(digest_of(FACTS["token"])) == ("kiosk", ["search"])
+        assert store.holder_of(digest_of(FACTS["token"])) == ("kiosk", ["search"])
         people = store.people_named(["007", "bob ", "bob"])
         measured = [[c.measurements for c in people[name].captures] for name in people]
         np.testing.assert_equal(
@@ -121,7 +90,7 @@ def test_it_opens_whole_with_the_same_answers_and_says_what_it_does(old, caplog)
 
 def test_a_write_from_before_the_migration_is_not_redone(old):
     with irisgrid.open(old) as gallery:
-        gallery.enroll("gone", PROBES[5])
+        gallery.enroll("gone", PROBES[5], allow_erased=True)
         assert gallery.on_behalf_of("chief", "an erasure").delete("gone") == {"gone": 1}
         assert subjects(gallery.identify(PROBES[5])) == ["gone"]
 
@@ -131,7 +100,9 @@ def test_the_erased_stay_erased_and_a_token_with_every_right_keeps_every_right(o
     run_sql(old, f"INSERT INTO tokens VALUES ('chief', 'digest', '{rights}')")
     with irisgrid.open(old) as gallery, closing(Store(old)) as store:
         assert "erased" in gallery.register("gone", PROBES[5]).reason
-        assert store.tokens.holders() == [("chief", list(RIGHTS)), ("kiosk", ["search"])]
+        with store.snapshot() as moment:
+            holders = list(moment.tokens.holders().values())
+        assert holders == [("chief", list(RIGHTS)), ("kiosk", ["search"])]
 
 
 def test_subjects_whose_names_look_the_same_are_erased_each_by_its_own(old):
@@ -141,28 +112,24 @@ def test_subjects_whose_names_look_the_same_are_erased_each_by_its_own(old):
 
 
 def test_programs_that_open_it_together_migrate_it_once(old, monkeypatch):
-    monkeypatch.setattr("cluster.store.migration.AT_ONCE", 1)
+    monkeypatch.setattr("cluster.store.upgrade.migration.AT_ONCE", 1)
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda _: Store(old).close(), range(4)))
     assert_whole(old)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind, stride", [("sqlite", 3), ("postgresql", 7)])
 def test_it_survives_kill_9_at_any_point(tmp_path, request, kind, stride):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-c", KILLED_AT], text=True, **pipes) as killer:
-        for nth in range(0, 1000, stride):
-            place = (
-                tmp_path / str(nth)
-                if kind == "sqlite"
-                else request.getfixturevalue("new_database")()
-            )
-            print(lay_out(place, tmp_path), nth, file=killer.stdin, flush=True)
-            status = int(killer.stdout.readline())
-            assert_whole(place)
-            if status != 9:
-                break
-    assert status == 0 and nth > 100
+    places = (lay_out(place, tmp_path) for place in new_places(kind, request))
+    for place in killed_while_migrating(places, stride):
+        assert_whole(place)
+
+
+def test_it_opens_whole_if_the_next_release_was_killed_while_migrating_it(tmp_path):
+    unpack("format_2/interrupted", source := tmp_path / "fixture")
+    assert "interrupted" in run("copy", source, tmp_path / "copy").stderr
+    assert_whole(source, migrations=2)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +156,7 @@ def test_the_old_audit_entries_are_found_by_subject(old):
 
 
 def test_a_damaged_audit_entry_does_not_stop_the_migration(tmp_path):
-    unpack(tmp_path)
+    unpack("format_1/gallery", tmp_path)
     run_sql(tmp_path, "INSERT INTO audit VALUES (1, 'a', 'enrol', 'r', CAST(x'5bff' AS TEXT))")
     with irisgrid.open(tmp_path) as gallery:
         assert gallery.status().templates == 6 and list(gallery.audit(subject="007"))

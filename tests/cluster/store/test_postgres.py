@@ -25,10 +25,10 @@ def test_a_write_only_ever_raises_synchronous_commit(new_database, given, used):
     with irisgrid.open(url) as gallery:
         gallery.enroll("a", quick_template(0))
         run_sql(
-            url, "ALTER TABLE audit ADD seen TEXT DEFAULT current_setting('synchronous_commit')"
+            url, "ALTER TABLE events ADD seen TEXT DEFAULT current_setting('synchronous_commit')"
         )
         gallery.delete("a")
-    assert run_sql(url, "SELECT seen FROM audit WHERE action = 'delete'") == [(used,)]
+    assert run_sql(url, "SELECT seen FROM events WHERE action = 'delete'") == [(used,)]
 
 
 def test_a_url_may_list_several_hosts(new_database, tmp_path):
@@ -62,6 +62,7 @@ def pooled(new_database):
                 pooler.terminate()
 
 
+@pytest.mark.slow
 def test_a_gallery_works_through_pgbouncer_in_transaction_mode(pooled, tmp_path):
     def life(n):
         gallery.enroll(f"p{n}", quick_template(n))

@@ -39,11 +39,9 @@ def test_a_search_is_right_on_a_sqlite_whose_group_concat_stops_at_zero(tmp_path
 def test_an_audit_that_is_paused_in_a_pipe_keeps_no_deleted_strip(tmp_path):
     with irisgrid.open(tmp_path) as gallery:
         gallery.enroll("a", quick_template(0))
-    others = "caller, action, request, subjects"
-    run_sql(
-        tmp_path,
-        *[f"INSERT INTO audit SELECT time + {2**n}, {others} FROM audit" for n in range(13)],
-    )
+    others = "time, caller, action, request, outcome, subjects, details"
+    doubling = f"INSERT INTO events SELECT number + {{}}, {others} FROM events"
+    run_sql(tmp_path, *[doubling.format(2**n) for n in range(13)])
     with subprocess.Popen([IRISGRID, "audit", tmp_path], stdout=subprocess.PIPE) as audit:
         audit.stdout.readline()
         with irisgrid.open(tmp_path) as gallery:
@@ -65,7 +63,7 @@ def test_a_deletion_during_a_long_read_holds_up_no_write_and_is_purged_after_it(
             deletion = pool.submit(gallery.delete, "a")
             until(lambda: gallery.status().templates == 1)
             for _ in range(10):
-                # A search ends by writing its audit entry, for which it needs this lock.
+                # A search ends by writing its event, for which it needs this lock.
                 searching.execute("BEGIN IMMEDIATE")
                 searching.execute("COMMIT")
                 time.sleep(0.02)

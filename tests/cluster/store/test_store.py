@@ -11,9 +11,10 @@ import irisgrid
 from cluster.local import open_local
 from cluster.model.capture import Record
 from cluster.registry.administering import Describe
-from cluster.registry.enrolling import Enrol
+from cluster.registry.enrolling import Enrol, EnrolPolicy
 from cluster.registry.erasing import Delete
 from cluster.store import Store, history
+from irisgrid.gallery.transfers import copy_gallery
 from tests.support import audit_of, quick_template, run_sql, subjects
 from workers.ranking.sketch import make_sketch
 
@@ -45,7 +46,9 @@ def test_strips_are_kept_losslessly(gallery):
 def test_files_are_the_owners_alone(tmp_path):
     with irisgrid.open(tmp_path / "gallery") as gallery:
         gallery.enroll("a", quick_template(0))
-        Store.copy(tmp_path / "gallery", tmp_path / "copy")
+        gallery.enroll("b", quick_template(1))
+        gallery.delete("b")
+        copy_gallery(tmp_path / "gallery", tmp_path / "copy")
         modes = {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
     assert modes == {0o700, 0o600}
 
@@ -53,7 +56,7 @@ def test_files_are_the_owners_alone(tmp_path):
 def test_a_write_that_fails_changes_nothing(gallery, monkeypatch):
     gallery.enroll("a", quick_template(0))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("cluster.store.audit.record", lambda *_: 1 / 0)
+        patch.setattr("cluster.store.events.Events.append", lambda *_: 1 / 0)
         gallery.enroll("b", quick_template(1))
     assert gallery.status().templates == 1 and gallery.templates("b") == ()
     assert gallery.enroll("b", quick_template(1))
@@ -62,14 +65,11 @@ def test_a_write_that_fails_changes_nothing(gallery, monkeypatch):
 def test_a_write_delivered_again_changes_nothing(location):
     enrol, delete = Enrol((Record("a", quick_template(0)),)), Delete(("a",))
     with closing(open_local(location, create=True)) as engine:
-        assert [engine.run(request) for request in (enrol, delete, enrol)] == [
-            (True,),
-            (1,),
-            (True,),
-        ]
+        (enrolled,), (erased,), (again,) = map(engine.run, (enrol, delete, enrol))
+        assert (enrolled.status, erased.deleted, again) == ("enrolled", 1, enrolled)
         assert engine.run(Describe()).templates == 0
-        engine.run(Enrol(enrol.records))
-        assert engine.run(delete) == (1,)
+        engine.run(Enrol(enrol.records, policy=EnrolPolicy(allow_erased=True)))
+        assert engine.run(delete) == (erased,)
         assert engine.run(Describe()).templates == 1
 
 
@@ -218,10 +218,9 @@ def test_a_measurement_can_be_dropped_and_its_values_are_erased(tmp_path):
 
 
 def test_the_audit_record_is_read_whole_across_its_pages(gallery, location, monkeypatch):
-    monkeypatch.setattr("cluster.store.audit.PAGE", 3)
+    monkeypatch.setattr("cluster.registry.browsing.MAX_PAGE", 3)
     for n in range(11):
         gallery.enroll(f"p{n}", quick_template(n))
-    run_sql(location, "UPDATE audit SET time = 1e9 WHERE CAST(subjects AS TEXT) < '[\"p5'")
-    assert sorted(name for e in audit_of(location) for name in e.subjects) == sorted(
-        f"p{n}" for n in range(11)
-    )
+    run_sql(location, "UPDATE events SET time = 1e9 WHERE number <= 7")
+    for read in (gallery.events, gallery.audit):
+        assert [name for e in read() for name in e.subjects] == [f"p{n}" for n in range(11)]
