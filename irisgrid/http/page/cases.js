@@ -159,7 +159,9 @@ async function settle(one, fields, show) {
 function settledCase(one) {
   const who = named(one.subjects[0]);
   const words = {
-    merged: ["Settled: one person, kept as ", one.merged_into && subjectLink(one.merged_into), "."],
+    merged: one.merged_into
+      ? ["Settled: one person, kept as ", subjectLink(one.merged_into), "."]
+      : "Settled: one person.",
     distinct: one.next_case
       ? ["Settled: different people. But ", who, " also matches someone new, and still waits."]
       : ["Settled: different people. ", one.applicant && [who, " was enrolled."]],
