@@ -19,6 +19,9 @@ from cluster.store.state import read_state
 #: Every so many events, some of those that have expired are removed.
 PRUNE_EVERY = 256
 
+#: The fields of an account that are kept beside its text, if they are given.
+_FIGURES = ("cases", "captures", "score", "threshold")
+
 _NUMBER = events.c.number
 _FIRST, _LAST = sql.select(sql.func.min(_NUMBER)), sql.select(sql.func.max(_NUMBER))
 _NAMING = sql.select(event_names.c.number).where(event_names.c.digest.in_(KEYS))
@@ -51,14 +54,9 @@ class Events:
         names = [*(part.name for part in words if isinstance(part, Named)), *account.subjects]
         marks = ErasedNames(self._connection, Counter()).of(names := list(dict.fromkeys(names)))
         forgotten = {name for name, mark in marks.items() if mark.state == "forgotten"}
-        details = {
-            "text": [names.index(p.name) if isinstance(p, Named) else p for p in words],
-            **{
-                field: value
-                for field, value in list(vars(account).items())[3:]
-                if value not in (None, ())
-            },
-        }
+        text = [names.index(part.name) if isinstance(part, Named) else part for part in words]
+        figures = {field: getattr(account, field) for field in _FIGURES}
+        details = {"text": text} | {k: v for k, v in figures.items() if v not in (None, ())}
         row = {
             "number": (number := self.last_number() + 1),
             "time": time.time(),
@@ -125,14 +123,15 @@ class Events:
         return bool(rows)
 
     def missing(self) -> list[int]:
-        """The numbers between the first and the last that no event has."""
-        first, last = self._connection.scalar(_FIRST) or 1, self.last_number()
+        """The numbers that no event has, from the first event to the last that has left a trace."""
+        last_naming = self._connection.scalar(sql.select(sql.func.max(event_names.c.number))) or 0
+        first, last = self._connection.scalar(_FIRST) or 1, max(self.last_number(), last_naming)
         if self._connection.scalar(sql.select(sql.func.count(_NUMBER))) == last - first + 1:
             return []
         held = set(self._connection.scalars(sql.select(_NUMBER)))
-        return [
-            n for n in range(first, min(last, first + 2 * len(held) + AT_ONCE)) if n not in held
-        ]
+        # Damage can give an event any number, however high.
+        last = min(last, first + 2 * len(held) + AT_ONCE)
+        return [number for number in range(first, last + 1) if number not in held]
 
     def fill_gaps(self) -> None:
         lost = {"time": time.time(), "caller": "irisgrid", "action": "repair", "request": ""}

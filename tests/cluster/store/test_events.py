@@ -47,14 +47,16 @@ def test_a_reader_misses_no_event_of_many_writers_and_searchers(gallery, locatio
         assert actions == (["enrol", "delete", "enrol", "forget"] * rounds)[: 2 * rounds]
 
 
-def test_check_finds_a_missing_event_and_a_repair_notes_its_loss(gallery, location):
+@pytest.mark.parametrize("lost", [2, 4])
+def test_check_finds_a_missing_event_and_a_repair_notes_its_loss(gallery, location, lost):
     enrol(gallery, range(4))
-    run_sql(location, "DELETE FROM events WHERE number = 2")
-    assert ["from number 2" in one.problem for one in gallery.check().damage] == [True]
-    assert gallery.check(repair=True).repaired and not gallery.check().damage
+    run_sql(location, f"DELETE FROM events WHERE number = {lost}")
+    checkup = gallery.check(repair=True)
+    assert [f"from number {lost}" in one.problem for one in checkup.damage] == [True]
+    assert checkup.repaired and not gallery.check().damage
     events = list(gallery.events())
     assert [event.number for event in events] == list(range(1, len(events) + 1))
-    assert [event.outcome == "lost" for event in events[:3]] == [False, True, False]
+    assert [event.number for event in events if event.outcome == "lost"] == [lost]
 
 
 def test_events_older_than_the_policy_keeps_are_removed_with_their_names(gallery, location):
