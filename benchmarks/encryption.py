@@ -12,8 +12,8 @@ import irisgrid
 from benchmarks.searches import forget_strips
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable
-from cluster.store import Store
 from cluster.store.cipher import KEY_FILE
+from irisgrid.gallery.transfers import copy_gallery
 from workers.synthetic import Capture, render_eye
 
 FIGURES = ("Loading from the disk", "Loading from the system's cache", "A stranger's search")
@@ -33,7 +33,7 @@ def report(plain):
     with tempfile.TemporaryDirectory(prefix="irisgrid-bench-", dir=".") as folder:
         (key := Path(folder) / "key").write_text(secrets.token_hex(32))
         os.environ[KEY_FILE] = str(key)
-        Store.copy(plain, encrypted := Path(folder) / "gallery")
+        copy_gallery(plain, encrypted := Path(folder) / "gallery")
         # In turn, so that both see the same machine.
         runs = [[measure(location, probes) for location in (plain, encrypted)] for _ in range(8)]
     rows = [

@@ -12,10 +12,11 @@ from benchmarks import peers
 from benchmarks.index import index_of, request_for, whole_pages
 from benchmarks.timing import median_time, race
 from cluster.model.buckets import BUCKETS
-from cluster.search.confirm import MatchCriteria, OracleQuestion, judge
+from cluster.search.confirm import MatchCriteria, OracleQuestion, confirm
 from cluster.store import Store
 from scheduler.options import SearchOptions
 from scheduler.protocols import Candidate
+from scheduler.rule import MatchRule
 from workers.kernels.jit import kernel
 from workers.kernels.vectors import (
     REGISTER_BYTES,
@@ -90,13 +91,14 @@ def oracles(location, probes, theirs):
         )
     with closing(Store(location)) as gallery:
         newest, random = gallery.state().newest, np.random.default_rng()
-        criteria = MatchCriteria.of((probes[0],), newest, 1000.0, SearchOptions(upright=True))
+        rule = MatchRule.of(probes[:1], SearchOptions(upright=True, threshold=1000), newest)
+        criteria = MatchCriteria(rule, newest)
         lists = random.integers(1, newest, (30, CANDIDATES)).tolist()
         lists = [
             [OracleQuestion(criteria, [Candidate(0, 0, n, n) for n in some])] for some in lists
         ]
         for what in ("fetched at random", "fetched again, from the system's cache"):
-            taken = median_time(lambda questions: judge(gallery, questions), lists)
+            taken = median_time(lambda questions: confirm(gallery, questions), lists)
             rows.append(race(f"Default oracle, {what}", taken / CANDIDATES, *matcher, None))
     return rows
 

@@ -1,4 +1,4 @@
-"""Time the migration of a gallery that release 0.1.0 made, and kill another copy's on the way."""
+"""Time the migration of an earlier release's gallery, and kill another copy's on the way."""
 
 import random
 import subprocess
@@ -10,6 +10,7 @@ import irisgrid
 from benchmarks.tables import print_table
 from benchmarks.timing import once, readable
 from cluster.store import Store
+from irisgrid.gallery.transfers import copy_gallery
 from tests.support import IRISGRID
 
 
@@ -18,7 +19,7 @@ from tests.support import IRISGRID
 @click.argument("undisturbed")
 @click.argument("killed")
 def main(old, undisturbed, killed):
-    templates = [Store.copy(old, copy)[0] for copy in (undisturbed, killed)][-1]
+    templates = [copy_gallery(old, copy).intact for copy in (undisturbed, killed)][-1]
     seconds = once(lambda: Store(undisturbed).close())
     kills, chance = 0, random.Random(0)
     while True:

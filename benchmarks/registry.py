@@ -19,10 +19,14 @@ import numpy as np
 import irisgrid
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable
-from cluster.model.case import CaseParty, StoredCase
-from cluster.store import Store, audit, casebook, codec, schema
+from cluster.model.case import Party, StoredCase
+from cluster.model.person import Person
+from cluster.store import RIGHTS, Writer, schema
+from cluster.store.cipher import PLAIN
+from cluster.store.codec import person_row
 from cluster.store.database import Database, insert_rows
-from cluster.store.tokens import RIGHTS
+from irisgrid.gallery import desk as front_desk
+from irisgrid.gallery.tokens import issue_token
 from tests.postgres import running_postgres
 from tests.records import encoded
 from tests.support import IRISGRID, eye, free_port, register, served
@@ -92,7 +96,8 @@ def by_clients(desks, work, people):
 
 
 def registering(prefix, desk, person, samples):
-    return desk.register_samples([replace(sample, subject=prefix + person) for sample in samples])
+    named = [replace(sample, subject=prefix + person) for sample in samples]
+    return front_desk.register(desk.connection, prefix + person, named)
 
 
 def checking(excluded_prefix, desk, person, samples):
@@ -170,7 +175,7 @@ def rates(manifest, gallery, templates, in_process, rounds):
 
 
 def fill(location, subjects, cases):
-    """100 real subjects with a case each. The rest are rows of names, cases and audit entries.
+    """100 real subjects with a case each. The rest are rows of names, cases and events.
 
     Listing reads no capture, and a million strips would take 30 GB.
     """
@@ -182,30 +187,35 @@ def fill(location, subjects, cases):
     with closing(Database(location)) as database:
         for start in range(0, len(names), 20_000):
             part = list(enumerate(names[start : start + 20_000], start))
-            people = [codec.encode_row(schema.people, 10**6 + n, name, 2, 2) for n, name in part]
-            entry = {"caller": "desk", "action": "register", "request": "filler"}
-            entries = [{**entry, "time": 1e9 + n, "subjects": [name]} for n, name in part]
-            made = [filler_case(101 + n, a, names[-1 - n]) for n, a in part if n < cases - 100]
+            people = [Person(10**6 + n, name, 2) for n, name in part]
+            entry = {"time": 1e9, "caller": "desk", "action": "register", "request": "filler"}
+            entry |= {"outcome": "enrolled", "details": {"text": ["Enrolled ", 0]}}
             with database.writing() as connection:
-                insert_rows(connection, schema.people, people)
-                insert_rows(connection, schema.audit, entries)
-                insert_rows(connection, schema.cases, [casebook.encode_case(c) for c in made])
-                links = [row for case in made for row in casebook.encode_names(case)]
-                insert_rows(connection, schema.case_names, links)
-        with database.writing() as connection:
-            connection.execute(schema.audit_names.delete())
-            audit.index_all(connection)
+                writer, rows = (
+                    Writer(database, connection),
+                    (person_row(PLAIN, p, 2) for p in people),
+                )
+                insert_rows(connection, schema.people, list(rows))
+                numbered = enumerate(people, writer.events.last_number() + 1)
+                writer.events.insert(
+                    [{**entry, "number": n, "subjects": [p.name]} for n, p in numbered]
+                )
+                for n, name in part[: max(0, cases - 100 - start)]:
+                    writer.books.cases.begin(filler_case(n, name, names[-1 - n]))
 
 
-def filler_case(number, a, b):
-    case = StoredCase(number, (CaseParty(a, a), CaseParty(b, b, score=200.0)), False, 10**9, "desk")
-    return replace(case, outcome="distinct", settled=10**9, settled_by="x") if number % 2 else case
+def filler_case(n, a, b):
+    parties = Party(10**6 + n, a), Party(10**7 + n, b, score=200.0)
+    case = StoredCase(101 + n, parties, False, 10**9, "desk")
+    return case if n % 2 else replace(case, outcome="distinct", settled=10**9, settled_by="x")
 
 
-def time_views(location, token_store, middle):
+def time_views(location, middle):
     from playwright.sync_api import sync_playwright
 
-    address, token = f"127.0.0.1:{free_port()}", token_store.tokens.issue("bench", RIGHTS)
+    with irisgrid.open(location) as gallery:
+        token = issue_token(gallery.connection.run, "bench", RIGHTS)
+    address = f"127.0.0.1:{free_port()}"
     client = httpx.Client(
         base_url=f"http://{address}", headers={"Authorization": f"Bearer {token}"}
     )
@@ -264,8 +274,7 @@ def lists(postgres, subjects, cases):
     for size in ((100, 100), (subjects, cases)):
         with running_postgres() if postgres else tempfile.TemporaryDirectory() as location:
             fill(location, *size)
-            with closing(Store(location)) as store:
-                columns.append(time_views(location, store, size[1] // 2 - 1))
+            columns.append(time_views(location, size[1] // 2 - 1))
     rows = [[name, *(readable(column[name]) for column in columns)] for name in columns[0]]
     print_table(["", "100 and 100", f"{subjects:,} and {cases:,}"], rows)
 

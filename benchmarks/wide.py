@@ -4,6 +4,7 @@ import itertools
 import subprocess
 import tempfile
 import threading
+import uuid
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from benchmarks import large_gallery
 from benchmarks.distractors import load_sets
 from benchmarks.tables import print_table
 from benchmarks.timing import median_time, once, readable, times
-from cluster.store import Store
+from irisgrid.gallery.transfers import copy_gallery
 from tests.support import IRISGRID, free_port, served
 
 
@@ -27,9 +28,9 @@ def command(*words):
 
 def through(gallery, images, strangers):
     """Seconds for one of each, from a file's bytes."""
-    numbered = list(enumerate(images))
+    numbered = [(f"new {uuid.uuid4().hex}", image) for image in images]
     figures = {
-        "enrol one": median_time(lambda one: gallery.enroll(f"new {one[0]}", one[1]), numbered),
+        "enrol one": median_time(lambda one: gallery.enroll(*one), numbered),
         "identify one": median_time(gallery.identify, images),
     }
     searching = threading.Event()
@@ -39,7 +40,7 @@ def through(gallery, images, strangers):
     figures["identify one while enrolling"] = median_time(gallery.identify, images[:20])
     searching.set()
     writer.join()
-    figures["delete one"] = median_time(lambda one: gallery.delete(f"new {one[0]}"), numbered)
+    figures["delete one"] = median_time(lambda one: gallery.delete(one[0]), numbered)
     return figures
 
 
@@ -83,7 +84,7 @@ def measure(folder, sets, manifest, eyes):
     figures["CLI: `identify` one"] = command("identify", location, paths[0])
     for name in ("enroll", "identify"):
         figures[f"CLI: `{name}` {len(paths):,} images"] = command(name, location, manifest)
-    figures["Python: copy the gallery"] = once(lambda: Store.copy(location, folder / "copy"))
+    figures["Python: copy the gallery"] = once(lambda: copy_gallery(location, folder / "copy"))
     return figures
 
 

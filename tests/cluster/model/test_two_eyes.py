@@ -54,9 +54,9 @@ def test_twelve_people_in_one_batch_do_not_become_one_subject(gallery):
 
 
 def test_a_subject_has_a_limited_number_of_templates(gallery, monkeypatch):
-    monkeypatch.setattr("cluster.registry.enrolling.MAX_CAPTURES", 3)
+    monkeypatch.setattr("cluster.gate.admission.MAX_CAPTURES", 3)
     results = gallery.enroll_many(irisgrid.Sample(quick_template(0, v), "a") for v in range(4))
     assert [result.reason for result in results][2:] == [
         None,
-        "'a' has 3 templates, which is the limit",
+        "for 'a', this image is past the limit of 3 templates",
     ]

@@ -79,7 +79,7 @@ def test_subjects_are_copied_with_their_measurements(gallery, tmp_path, monkeypa
         assert other.status().measures == ("weight", "year", "height")
         other.delete("bob")
         assert [one.status for one in gallery.copy_to(other)] == ["already_there", "error"]
-        monkeypatch.setattr("irisgrid.gallery.office.MAX_RECORDS", 2)
+        monkeypatch.setattr("irisgrid.gallery.transfers.MAX_RECORDS", 2)
         gallery.enroll("bob", eyes_of(2, 1)[1])
         assert list(gallery.copy_to(other, allow_erased=True))[1].templates == 3
         assert subjects(other.identify(eyes_of(2, 2)[1])) == ["bob"]

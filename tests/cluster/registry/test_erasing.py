@@ -1,13 +1,10 @@
-from contextlib import closing
-from functools import partial
-from types import SimpleNamespace
 
 import pytest
 
 import irisgrid
-from cluster.model.event import Receipt
 from cluster.model.names import digest_of_name
-from cluster.store import Store, schema
+from cluster.store import schema
+from irisgrid.gallery.transfers import copy_gallery
 from tests.support import audit_of, eyes_of, quick_template, register, run_sql
 
 
@@ -80,7 +77,7 @@ def test_a_forgotten_name_is_nowhere_in_the_store(gallery, location, deleted_bef
 
 
 def test_the_audit_of_one_subject_takes_the_name_literally(gallery, monkeypatch):
-    monkeypatch.setattr("cluster.store.audit.PAGE", 2)
+    monkeypatch.setattr("cluster.registry.browsing.MAX_PAGE", 2)
     names = ["a%", "A%", "ab", "a_", 'a"\\', "a"]
     for number, name in enumerate(names):
         gallery.enroll(name, quick_template(number))
@@ -91,23 +88,15 @@ def test_the_audit_of_one_subject_takes_the_name_literally(gallery, monkeypatch)
 def test_a_subjects_entries_are_found_across_pages_and_in_a_copy(
     gallery, location, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("cluster.store.audit.PAGE", 2)
-    with closing(Store(location, create=True)) as store:
-        # Several entries share each moment.
-        with monkeypatch.context() as patch:
-            for n in range(20):
-                patch.setattr(
-                    "cluster.store.audit.time", SimpleNamespace(time=partial(float, n // 3))
-                )
-                store.note(
-                    Receipt(str(n), "desk", "identify"), ["bob"] if n % 2 else ["ada", " ada"]
-                )
-        Store.copy(location, tmp_path / "a copy")
+    monkeypatch.setattr("cluster.registry.browsing.MAX_PAGE", 2)
+    gallery.measure([])
+    for n in range(20):
+        gallery.on_behalf_of("desk", str(n)).templates("bob" if n % 2 else " ada")
+    copy_gallery(location, tmp_path / "a copy")
     with irisgrid.open(tmp_path / "a copy") as copy:
         for either in (gallery, copy):
-            found = [int(entry.request) for entry in either.audit(subject="ada")]
-            assert sorted(found) == list(range(0, 20, 2))
-            assert either.forget("ada")[0].audit_entries >= 10
+            assert [int(e.request) for e in either.audit(subject="ada")] == list(range(0, 20, 2))
+            assert either.forget("ada")[0].audit_entries == 10
             assert [entry.subjects for entry in either.audit(subject="bob")] == [["bob"]] * 10
-    assert "ada" not in str([entry.subjects for entry in audit_of(location)])
-    assert (digest_of_name("ada"),) not in run_sql(location, "SELECT digest FROM audit_names")
+    assert "ada" not in str(audit_of(location))
+    assert (digest_of_name("ada"),) not in run_sql(location, "SELECT digest FROM event_names")

@@ -114,7 +114,9 @@ def test_someone_who_is_merged_during_the_scan_is_found_under_the_new_name(galle
 
 def test_someone_who_is_erased_during_the_scan_is_no_duplicate(gallery, meanwhile):
     register(gallery, "ada", 1)
-    meanwhile(lambda: (gallery.delete("ada"), gallery.enroll("ada", quick_template(7))))
+    meanwhile(
+        lambda: (gallery.delete("ada"), gallery.enroll("ada", quick_template(7), allow_erased=True))
+    )
     assert register(gallery, "back", 1, visit=1).status == "enrolled"
 
 

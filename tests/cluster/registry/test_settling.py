@@ -89,7 +89,7 @@ def test_two_reviewers_cannot_settle_one_case_differently(gallery, location):
     with ThreadPoolExecutor(len(ways)) as pool:
         outcomes = list(pool.map(decide, ways))
     ((way, case),) = [pair for pair in zip(ways, outcomes, strict=True) if pair[1]]
-    assert gallery.on_behalf_of("late").resolve(1, note="again", **way) == case == gallery.case(1)
+    assert gallery.on_behalf_of("late").resolve(1, **way) == case == gallery.case(1)
     assert gallery.status().templates == (2 if "refuse" in way else 4)
 
 
@@ -120,6 +120,7 @@ def test_other_cases_follow_a_merge(gallery):
         ["c", "d"],
     ]
     assert sorted(pair.subjects for pair in gallery.dedupe()) == [("b", "d"), ("c", "d")]
+    waits = gallery.case(waits).next_case
     with pytest.raises(irisgrid.InvalidRequest, match="not 'a'"):
         gallery.resolve(waits, merge_into="a")
     assert gallery.resolve(waits, merge_into="b").merged_into == "b"
@@ -140,16 +141,16 @@ def test_a_decision_that_does_not_fit_changes_nothing(gallery, applicant):
     ):
         with pytest.raises(irisgrid.InvalidRequest, match=cause):
             gallery.resolve(case, **decision)
-    gallery.enroll("alias", eyes_of(2)[0])
+    with pytest.raises(irisgrid.InvalidRequest, match="waits under this name"):
+        gallery.enroll("alias", eyes_of(2)[0])
     gallery.delete("twin")
-    with pytest.raises(irisgrid.InvalidRequest, match="since been enrolled"):
-        gallery.resolve(applicant, distinct=True)
     assert open_cases(gallery) == [("alias", "ada")]
 
 
 def test_a_dropped_measurement_goes_from_waiting_captures_too(gallery, location, applicant):
     gallery.drop_measure("year")
-    assert run_sql(location, "SELECT DISTINCT measurements FROM waiting_captures") == [(b"{}",)]
+    bodies = [body for (body,) in run_sql(location, "SELECT body FROM waiting_captures")]
+    assert len(bodies) == 2 and not any(b"\xa4year" in body for body in bodies)
     gallery.resolve(applicant, distinct=True)
     assert gallery.show("alias").measurements == {} and gallery.status().measures == ()
 

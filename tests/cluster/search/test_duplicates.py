@@ -113,7 +113,7 @@ def test_one_gallery_is_checked_against_another(crowd, tmp_path):
         "dedupe",
         str(other),
         "--against",
-        str(crowd.location.backend().store.location),
+        str(crowd.connection.location.text),
         "--json",
     ]
     printed = CliRunner().invoke(main, words, catch_exceptions=False).stdout.splitlines()

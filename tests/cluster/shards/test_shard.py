@@ -13,6 +13,7 @@ from cluster.model.capture import Record
 from cluster.registry.enrolling import Enrol
 from cluster.registry.erasing import Delete
 from cluster.search.candidates import ShardStreams
+from cluster.search.resources import Resources
 from cluster.shards.follower import Follower
 from cluster.shards.index import PageRequest, ProcessorIndex, Query, processor
 from cluster.store import Store
@@ -36,7 +37,7 @@ def store(location):
 
 def write(store, request):
     """The shards under test are not the writer's, as in a cluster."""
-    Engine(store, LocalCompute(store, 1)).run(request)
+    Engine(Resources(store, LocalCompute(store, 1))).run(request)
 
 
 class Queue(MergedStream):

@@ -192,7 +192,7 @@ def test_a_claimed_identity_is_by_default_checked_as_strictly_as_a_verification(
 
 
 @pytest.mark.parametrize("new_name", ["old", "new"])
-@pytest.mark.parametrize("during", ["cluster.shards.host.Host.pages", "cluster.local.judge"])
+@pytest.mark.parametrize("during", ["cluster.shards.host.Host.pages", "cluster.local.confirm"])
 @pytest.mark.parametrize("options", [{}, {"all": True}])
 def test_an_eye_whose_record_is_replaced_during_a_search_is_found(
     gallery, location, monkeypatch, new_name, during, options
@@ -205,7 +205,7 @@ def test_an_eye_whose_record_is_replaced_during_a_search_is_found(
             with irisgrid.open(location) as other:
                 other.enroll("meanwhile", quick_template(0, 2))
                 other.delete("old")
-                other.enroll(new_name, quick_template(0, 3))
+                other.enroll(new_name, quick_template(0, 3), allow_erased=True)
                 other.delete("meanwhile")
                 other.enroll("left out", quick_template(0, 4))
         return step(*arguments)

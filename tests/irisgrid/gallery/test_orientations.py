@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import irisgrid
-from cluster.search import confirm as judge
+from scheduler import rule
 from tests.support import eye, quick_template, subjects, template, turned
 from workers.template.orientation import ORIENTATIONS
 from workers.template.turning import reoriented
@@ -80,8 +80,8 @@ def test_a_picture_and_its_mirror_image_are_not_two_eyes(gallery):
 def test_no_strip_is_fetched_or_compared_twice(gallery, monkeypatch, options):
     for visit in (1, 2):
         gallery.enroll("p0", quick_template(0, visit))
-    store, fetched, compared = gallery.location.backend().store, [], []
-    strips, compare = store.strips, judge.compare_strips
+    store, fetched, compared = gallery.connection.location.backend().store, [], []
+    strips, compare = store.strips, rule.compare_strips
 
     def fetching(records, known_at):
         fetched.extend(records)
@@ -92,6 +92,6 @@ def test_no_strip_is_fetched_or_compared_twice(gallery, monkeypatch, options):
         return compare(probes, others, *settings)
 
     monkeypatch.setattr(store, "strips", fetching)
-    monkeypatch.setattr(judge, "compare_strips", comparing)
+    monkeypatch.setattr(rule, "compare_strips", comparing)
     assert subjects(gallery.identify(quick_template(0, 3), **options)) == ["p0"]
     assert 3 <= len(fetched) == len(set(fetched)) and 6 <= len(compared) == len(set(compared))
