@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 BIOME := npx --yes @biomejs/biome@2.6.12
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slow lint bench
 
 demo: .venv/installed
 	$(BIN)/irisgrid demo
 
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not slow"
+
+test-slow: .venv/installed-test
+	$(BIN)/pytest -m slow
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -26,13 +26,15 @@ def run(folder, language, code):
     return subprocess.check_output([*command, code], cwd=folder, env=environment, text=True)
 
 
-#: Today's manual and the first release's. While their examples are the same, one run tests both.
+#: Today's manual and each release's. Where their examples are the same, one run tests them all.
 MANUALS = {
     (examples(folder, "getting-started", "python"), examples(folder, "http")): folder
-    for folder in ("docs", "tests/fixtures/manual_0_1")
+    for folder in ("docs", "tests/fixtures/manual_0_1", "tests/fixtures/manual_0_2")
 }
+NOTEBOOKS = {examples(f, "research"): f for f in ("docs", "tests/fixtures/manual_0_2")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_process, over_http", MANUALS, ids=MANUALS.values())
 def test_the_examples_work(tmp_path, in_process, over_http):
     need("curl")
@@ -50,13 +52,15 @@ def test_the_examples_work(tmp_path, in_process, over_http):
         assert expected in printed
 
 
-def test_a_registrys_day_goes_as_the_manual_says(tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("manual", ["docs", "tests/fixtures/manual_0_2"])
+def test_a_registrys_day_goes_as_the_manual_says(tmp_path, manual):
     """A block of text holds lines that the commands before it print, but for scores and times."""
 
     def plain(text):
         return [re.sub(r"\d+\.\d|\d{4}-\S+", "#", line).split() for line in text.splitlines()]
 
-    page = (ROOT / "docs/registry.md").read_text()
+    page = (ROOT / manual / "registry.md").read_text()
     steps = re.findall(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", page, re.DOTALL | re.M)
     assert len(steps) > 8
     for commands, shown in steps:
@@ -64,9 +68,10 @@ def test_a_registrys_day_goes_as_the_manual_says(tmp_path):
         assert [line for line in plain(shown) if line not in printed] == [], printed
 
 
-def test_the_researchers_page_goes_from_a_folder_to_a_det_curve(tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("steps", NOTEBOOKS, ids=NOTEBOOKS.values())
+def test_the_researchers_page_goes_from_a_folder_to_a_det_curve(tmp_path, steps):
     """Its Python blocks are the cells of one notebook."""
-    steps = examples("docs", "research")
     for code in (code for language, code in steps if language == "sh" and "render" in code):
         run(tmp_path, "sh", code)
     cells = "\n".join(code for language, code in steps if language == "python")
