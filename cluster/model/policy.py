@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import msgspec
 
@@ -12,6 +12,13 @@ from scheduler.options import DEFAULT_FMR, DEFAULT_FPIR, threshold_at
 from scheduler.rule import can_be_found
 from workers.errors import AgainstPolicy, InvalidRequest
 from workers.template.orientation import ORIENTATIONS
+
+_KINDS_IN_WORDS = {
+    bool: "true or false",
+    float: "a number",
+    int: "a whole number",
+    int | None: "a whole number or none",
+}
 
 
 def _from_1_to(most: int, name: str) -> Check:
@@ -38,10 +45,14 @@ class Policy(Checked):
         settings = asdict(self)
         if unknown := sorted(changes.keys() - settings.keys()):
             raise InvalidRequest(f"the policy has no {unknown[0]!r}, but: {', '.join(settings)}")
-        try:
-            return msgspec.convert(settings | dict(changes), Policy, strict=False)
-        except msgspec.ValidationError as error:
-            raise InvalidRequest(f"the policy cannot take that: {error}") from None
+        kinds = get_type_hints(Policy)
+        for key, value in changes.items():
+            try:
+                settings[key] = msgspec.convert(value, kinds[key], strict=False)
+            except msgspec.ValidationError:
+                wanted = _KINDS_IN_WORDS[kinds[key]]
+                raise InvalidRequest(f"{key} must be {wanted}, and not {value!r:.40}") from None
+        return Policy(**settings)
 
     def can_find(self, captures: Iterable[NewCapture | StoredCapture]) -> bool:
         """Whether a check for duplicates should find the person with these, at the planned size."""

@@ -355,7 +355,7 @@ class Gallery:
     def status(self) -> Status:
         return self._run(administering.Describe())
 
-    def policy(self, **changes: Any) -> Policy:
+    def policy(self, /, **changes: Any) -> Policy:
         """The registry's limits, after any changes to them. The keywords are `Policy`'s fields."""
         if changes:
             self._run(administering.SetPolicy(changes))
