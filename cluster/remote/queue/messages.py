@@ -22,7 +22,12 @@ OracleReply = tuple[str, list[CallReply]]
 
 
 def encode_request(request: Request[Any]) -> bytes:
-    return _encode(type(request), request, action=request.kind())
+    try:
+        return _encode(type(request), request, action=request.kind())
+    except (OverflowError, UnicodeEncodeError):
+        raise InvalidRequest(
+            "the request holds a number that is too large, or text that is not valid Unicode"
+        ) from None
 
 
 def decode_request(data: bytes) -> Request[Any]:
@@ -30,13 +35,22 @@ def decode_request(data: bytes) -> Request[Any]:
     message = _unpack(data, also=2)
     if not (kind := KINDS.get(str(message.get("action")))):
         raise InvalidRequest("the message asks for no known action")
-    if message["version"] != VERSION and not issubclass(kind, Write):
-        raise _other_version(message["version"])
     body: Any = message.get("body")
-    match body:
-        case {"records": [{"subject": subject}, *_]} if kind is KINDS["register"]:
-            body.setdefault("subject", subject)
+    if message["version"] != VERSION:
+        if not issubclass(kind, Write):
+            raise _other_version(message["version"])
+        _upgrade(kind.kind(), body)
     return cast(Request[Any], validate(kind, body))
+
+
+def _upgrade(kind: str, body: Any) -> None:
+    """Add to a write of version 2 what it left unsaid."""
+    match kind, body:
+        case "register", {"records": [{"subject": subject}, *_]}:
+            body["subject"] = subject
+        # Only MOSIP asked for this, and it decides for itself whether a reference comes back.
+        case "enrol", {"policy": {"only_new_subjects": True} as policy}:
+            policy["allow_erased"] = True
 
 
 def encode_answer(request: Request[Answer], answer: Answer) -> bytes:

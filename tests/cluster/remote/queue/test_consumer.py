@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import irisgrid
-from cluster.model.answers import Registration
+from cluster.model.answers import Erasure, Registration
 from cluster.model.capture import Record
 from cluster.registry.administering import Describe
 from cluster.registry.browsing import Fetch
@@ -21,6 +21,8 @@ from cluster.remote.metrics import Metrics
 from cluster.remote.queue import consumer, lanes, messages
 from scheduler.found import Found
 from tests.support import quick_template, until
+
+DELETED = (Erasure("a", 1, found=True),)
 
 
 @contextmanager
@@ -41,7 +43,7 @@ def failing(times, attempts, error=irisgrid.ClusterError):
         attempts.append(request.id)
         if len(attempts) <= times:
             raise error("the disk is full")
-        return (1,) if request.is_write else ()
+        return DELETED if request.is_write else ()
 
     return run
 
@@ -54,7 +56,7 @@ def endless(begun):
         while not request.is_write and request.caller != "quick":
             control.proceed()
             time.sleep(0.02)
-        return (1,) if request.is_write else ()
+        return DELETED if request.is_write else ()
 
     return run
 
@@ -70,7 +72,7 @@ def answer_to(client, request):
 
 def test_a_job_that_fails_for_a_while_is_tried_again(client):
     with consuming(client, failing(2, attempts := [])):
-        assert client.run(Delete(("a",))) == (1,)
+        assert client.run(Delete(("a",))) == DELETED
     assert len(attempts) == 3 and not client.redis.exists(lanes.DEAD_LETTERS)
 
 
@@ -91,7 +93,7 @@ def test_writes_wait_out_any_outage_of_the_store_and_keep_their_order(client, mo
     writes = [submit(client, Delete((str(n),), caller=f"c{n % 3}"), 0.01) for n in range(40)]
     backend = failing(30, attempts := [], irisgrid.GalleryError)
     with consuming(client, backend), consuming(client, backend):
-        assert [answer_to(client, write) for write in writes] == [(1,)] * 40
+        assert [answer_to(client, write) for write in writes] == [DELETED] * 40
     assert attempts == [writes[0].id] * 30 + [write.id for write in writes]
 
 
@@ -125,7 +127,7 @@ def test_one_callers_searches_hold_up_neither_another_nor_a_write(client, monkey
     with consuming(client, endless(begun := [])):
         until(lambda: len(begun) == consumer.CONCURRENCY)
         assert client.run(Fetch("a", caller="quick")) == ()
-        assert client.run(Delete(("a",), caller="greedy")) == (1,)
+        assert client.run(Delete(("a",), caller="greedy")) == DELETED
     # A scheduler that stops gives back what it could not finish.
     assert client.lanes.depth() == len(client.lanes.take("next", {}, 99, 99)) == 60
 
@@ -169,10 +171,10 @@ def test_a_slow_job_is_not_taken_from_its_scheduler(client, monkeypatch):
     def slow(request, control):
         attempts.append(request.id)
         time.sleep(3.5)
-        return (1,)
+        return DELETED
 
     with consuming(client, slow), consuming(client, slow):
-        assert client.run(Delete(("a",))) == (1,)
+        assert client.run(Delete(("a",))) == DELETED
     assert len(attempts) == 1
 
 
@@ -193,7 +195,7 @@ def test_a_redis_that_comes_back_empty_is_served_again(client):
     with consuming(client, failing(0, [])):
         assert client.run(Fetch("a")) == ()
         client.redis.flushall()
-        assert client.run(Delete(("a",))) == (1,)
+        assert client.run(Delete(("a",))) == DELETED
 
 
 def test_a_registration_holds_up_no_write_and_outlasts_its_deadline_and_an_outage(
@@ -204,7 +206,7 @@ def test_a_registration_holds_up_no_write_and_outlasts_its_deadline_and_an_outag
 
     def run(request, control):
         if isinstance(request, Delete):
-            return (1,)
+            return DELETED
         attempts.append(request.id)
         scanned.wait()
         control.proceed()
@@ -212,9 +214,9 @@ def test_a_registration_holds_up_no_write_and_outlasts_its_deadline_and_an_outag
             raise (irisgrid.GalleryError, irisgrid.ClusterError)[len(attempts) - 1]("it is down")
         return Registration("a", "enrolled")
 
-    registration = submit(client, Register((Record("a", quick_template(0)),)), timeout=0.001)
+    registration = submit(client, Register("a", (Record("a", quick_template(0)),)), timeout=0.001)
     with consuming(client, run):
         until(lambda: attempts)
-        assert client.run(Delete(("b",))) == (1,)
+        assert client.run(Delete(("b",))) == DELETED
         scanned.set()
         assert answer_to(client, registration).status == "enrolled"
