@@ -1,5 +1,6 @@
 """The application: its routes, the page, and the checks that an orchestrator makes."""
 
+import threading
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -29,7 +30,7 @@ _PAGE_HEADERS = {
 unguarded, monitoring = APIRouter(), APIRouter(route_class=GuardedRoute)
 
 
-def make_app(server: Server, gallery: Gallery) -> FastAPI:
+def make_app(server: Server, gallery: Gallery, stopping: threading.Event) -> FastAPI:
     # FastAPI's own documentation pages load scripts from outside.
     app = FastAPI(
         title="irisgrid",
@@ -40,7 +41,7 @@ def make_app(server: Server, gallery: Gallery) -> FastAPI:
         form_limits={"max_fields": 2 * MAX_NAMED},
     )
     app.state.server, app.state.gallery, app.state.admission = server, gallery, Admission()
-    app.state.jobs = Jobs(gallery.connection.location.queue())
+    app.state.jobs, app.state.stopping = Jobs(gallery.connection.location.queue()), stopping
     problems.answer_with_problems(app)
     for router in (
         api.router,

@@ -3,6 +3,7 @@
 import logging
 import socket
 import ssl
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -52,9 +53,10 @@ def listening(
     if not certificate and not is_loopback(host):
         log.warning("tokens and irises travel unencrypted: give --tls-cert, or use a TLS proxy")
     protocol: Any = partial(connections.Connection, {})
+    stopping = threading.Event()
     with Gallery(server.url) as gallery, ThreadPoolExecutor(1, "http") as thread:
         config = uvicorn.Config(
-            make_app(server, gallery),
+            make_app(server, gallery, stopping),
             http=protocol,
             ws="none",
             backlog=connections.ACCEPTED_AT_ONCE,
@@ -82,6 +84,7 @@ def listening(
             yield
         finally:
             http.should_exit = True
+            stopping.set()
             wait([running], GRACE)
             gallery.close()
 

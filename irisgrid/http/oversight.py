@@ -1,5 +1,6 @@
 """What a registry's overseers need: its events, its audit record and its policy."""
 
+import threading
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, File, Query, Request
 from pydantic import Field, Json
 
+from cluster.control import RequestControl
 from cluster.model.event import Event
 from cluster.model.policy import Policy
 from cluster.registry.administering import SetPolicy, ShowPolicy
@@ -15,6 +17,7 @@ from cluster.registry.browsing import MAX_PAGE
 from irisgrid.gallery.gallery import seconds_of
 from irisgrid.http.forms import Call, Form, Key, Limit
 from irisgrid.http.guard import GuardedRoute, needs
+from workers.errors import Busy
 
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 
@@ -47,6 +50,19 @@ class Token:
     rights: list[str]
 
 
+class _UntilStopping(RequestControl):
+    """A follower of the events is always waiting, and would hold up every stop of the service."""
+
+    def __init__(self, stopping: threading.Event) -> None:
+        super().__init__()
+        self._stopping = stopping
+
+    def proceed(self) -> None:
+        if self._stopping.is_set():
+            raise Busy("busy: the service is stopping; try again shortly")
+        super().proceed()
+
+
 @router.get("/token", **needs(None))
 def token(request: Request) -> Token:
     """The name and rights of the token that asks."""
@@ -56,12 +72,14 @@ def token(request: Request) -> Token:
 @router.get("/events", **needs("audit"))
 def events(
     call: Call,
+    request: Request,
     after: Cursor = 0,
     limit: Limit = 100,
     wait: Annotated[float, Query(ge=0, le=MAX_WAIT)] = 0,
 ) -> EventPage:
     """What has happened since an event, in order. If nothing has, it waits so many seconds."""
-    found = call.engine.run(Events(after, limit, wait, caller=call.caller, token=call.token))
+    asked = Events(after, limit, wait, caller=call.caller, token=call.token)
+    found = call.engine.run(asked, _UntilStopping(request.app.state.stopping))
     return EventPage(found, found[-1].number if found else after)
 
 
@@ -82,4 +100,5 @@ def policy(call: Call) -> Policy:
 
 @router.post("/policy", **needs("policy"))
 def set_policy(call: Call, form: Annotated[PolicyForm, File()], key: Key = None) -> Policy:
+    """Change some of the limits. The answer has them all."""
     return call.once(key, "policy", form).connection.run(SetPolicy(dict(form.changes)))
