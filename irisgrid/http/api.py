@@ -24,7 +24,7 @@ from irisgrid.http.problems import public_reason
 from irisgrid.inputs.extractor import usable
 from irisgrid.research.matching import Verification, compare_sets, verdict
 from scheduler.found import Found
-from scheduler.options import DEFAULT_FMR, SearchOptions
+from scheduler.options import SearchOptions
 from workers.errors import IrisgridError, UnknownSubject
 
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
@@ -33,7 +33,7 @@ router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 class VerifyForm(Form):
     first: UploadFile
     second: UploadFile
-    fmr: float = Field(DEFAULT_FMR, gt=0, lt=1)
+    fmr: float | None = Field(None, gt=0, lt=1, description="At most the policy's.")
     any_rotation: bool = False
 
 
@@ -126,12 +126,13 @@ def cancel_job(call: Call, job: str) -> Job:
 
 @router.post("/verify", **needs("search"))
 def verify(call: Call, form: Annotated[VerifyForm, File()]) -> Verification:
-    """Say whether two files show the same person. It touches no gallery."""
+    """Say whether two files show the same person. It looks at no one who is enrolled."""
+    fmr = call.engine.store.state().policy.fmr_for(form.fmr, by_token=True)
     first, second = (
         usable(call.gallery.connection.extractor(sample_of(f))) for f in (form.first, form.second)
     )
     found = call.in_turn(lambda: compare_sets(first, second, form.any_rotation)[0])
-    return verdict(found, SearchOptions(fpir=form.fmr))
+    return verdict(found, SearchOptions(fpir=fmr))
 
 
 @router.get("/status", **needs(None))

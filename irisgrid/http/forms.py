@@ -79,7 +79,7 @@ class EnrolForm(LabelledForm):
 
 class SearchForm(Images):
     all: bool = Field(False, description="Every matching subject, and not only the first.")
-    fpir: float | None = Field(None, gt=0, lt=1, description="1e-4 by default.")
+    fpir: float | None = Field(None, gt=0, lt=1, description="At most the policy's.")
     shortlist: Annotated[int, Field(gt=0, lt=2**31)] | Literal["all"] | None = None
     exclude: list[str] = []
     among: list[str] = Field([], description="Search these subjects alone.")
