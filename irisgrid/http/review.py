@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, File, HTTPException, UploadFile
 from pydantic import Field
 
+from cluster.gate.bearers import bearer_of
 from cluster.model.answers import EnrolledImage
 from cluster.registry.browsing import FetchApplicant
 from irisgrid.drawing import plots
@@ -145,6 +146,11 @@ def irises(call: Call, subject: str) -> list[DrawnCapture]:
 
 
 def _enrolled(call: Context, subject: str) -> tuple[EnrolledImage, ...]:
-    if not (held := call.gallery.templates(subject)):
+    if held := call.gallery.templates(subject):
+        return held
+    with call.engine.store.snapshot() as moment:
+        bearer = bearer_of(moment, subject)
+    if bearer.subject and not bearer.other:
         raise HTTPException(404, f"no iris is enrolled under the name {subject!r}")
-    return held
+    where = f": {bearer.whereabouts}" if bearer.whereabouts else ""
+    raise HTTPException(404, f"{subject!r} is not enrolled{where}")
