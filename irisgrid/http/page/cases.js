@@ -38,17 +38,19 @@ export function caseTable(cases) {
     joined(one.subjects.slice(1).map(named), ", "),
     score(one.score),
     when(one.opened),
-    ...(settled ? [one.outcome ?? "open"] : []),
+    ...(settled ? [[one.outcome ?? "open", one.reopened_as && ", then reopened"]] : []),
   ];
   const headings = ["Case", "Who", "May be", "Score", "Opened", ...(settled ? ["Outcome"] : [])];
   return table(headings, cases.map(cells));
 }
 
 function exportCases(cases) {
-  const headings = ["case", "subject", "may_be", "score", "opened", "outcome", "settled_by", "note"];
+  const headings = [
+    "case", "subject", "may_be", "score", "opened", "outcome", "settled_by", "note", "reopened_as",
+  ];
   const lines = cases.flatMap((one) => one.candidates.map((other) => [
     one.case, one.subjects[0], other.subject, other.score, one.opened, one.outcome, one.settled_by,
-    one.note,
+    one.note, one.reopened_as,
   ]));
   return exportButton("cases.csv", headings, lines);
 }
@@ -56,7 +58,7 @@ function exportCases(cases) {
 export function caseView({ number }) {
   const place = element("div");
   const show = (one, notice) => {
-    place.replaceChildren(element("div", notice, one.outcome ? settledCase(one) : openCase(one, show)));
+    place.replaceChildren(element("div", notice, one.outcome ? settledCase(one, show) : openCase(one, show)));
     place.querySelector(".primary[href]")?.focus();
     return place;
   };
@@ -106,7 +108,7 @@ function choices(one) {
     return [keep(first, others[0]), keep(others[0], first), apart];
   }
   return [
-    [{ refuse: true }, "Same person: refuse the applicant", "The waiting captures are erased."],
+    [{ refuse: true }, "Same person: refuse the applicant", "The waiting captures are erased for good."],
     ...others.map((other) => [
       { merge_into: other }, ["Same person: add to ", named(other)],
       "The waiting captures join that record.",
@@ -127,23 +129,30 @@ function decision(one, show) {
   const note = element("textarea", { rows: 2, maxLength: session.limits.note_length });
   const submit = element("button", { className: "primary" }, "Record the decision");
   const failure = element("div");
+  const leaveOut = element("input", { type: "text", pattern: "[0-9, ]*", title: "Numbers, such as 2, 3" });
+  const remedy = element("div");
   const onsubmit = async (event) => {
     event.preventDefault();
     const [fields] = offered[new FormData(event.target).get("choice")];
     submit.disabled = true;
     failure.replaceChildren();
     try {
-      await settle(one, { ...fields, note: note.value }, show);
+      const leave_out = leaveOut.value.match(/\d+/g) ?? [];
+      await settle(one, { ...fields, note: note.value, leave_out }, show);
     } catch (error) {
       const advice = " Your decision may not have been recorded. It is safe to record it again.";
       failure.replaceChildren(problem(messageOf(error), error.code !== "invalid" && advice));
+      if (error.code === "invalid") {
+        remedy.replaceChildren(element("label", "Captures to leave out and erase, by number", leaveOut));
+      }
       submit.disabled = false;
       submit.focus();
     }
   };
   const fieldset = element("fieldset", element("legend", element("h2", "Decision")), radios);
   const why = element("label", "Why (optional)", note);
-  return element("form", { onsubmit }, fieldset, why, failure, row(submit), quiet("A decision is final."));
+  const undoing = quiet(`A decision can be reopened${one.applicant ? ", unless it is a refusal" : ""}.`);
+  return element("form", { onsubmit }, fieldset, why, failure, remedy, row(submit), undoing);
 }
 
 async function settle(one, fields, show) {
@@ -151,12 +160,13 @@ async function settle(one, fields, show) {
     show(await post(`cases/${one.case}`, fields));
   } catch (error) {
     if (error.code !== "settled") throw error;
-    const notice = problem("This case was settled while you had it open. Your decision was not recorded.");
-    show(await get(`cases/${one.case}`), notice);
+    const now = await get(`cases/${one.case}`);
+    const fate = now.outcome === "superseded" ? "changed" : "was settled";
+    show(now, problem(`This case ${fate} while you had it open. Your decision was not recorded.`));
   }
 }
 
-function settledCase(one) {
+function settledCase(one, show) {
   const who = named(one.subjects[0]);
   const words = {
     merged: ["Settled: one person, kept as ", one.merged_into && subjectLink(one.merged_into), "."],
@@ -165,22 +175,55 @@ function settledCase(one) {
       : ["Settled: different people. ", one.applicant && [who, " was enrolled."]],
     refused: ["Settled: ", who, " was refused, and the waiting captures were erased."],
     erased: "Closed: one of the people in this case has been erased.",
-    superseded: "Closed: after a merge, another case covers these people.",
+    superseded: [
+      "Closed: one of the people in this case has changed. ",
+      one.next_case ? `Case ${one.next_case} asks again.` : "Nothing is left to decide.",
+    ],
   }[one.outcome];
   const href = address("next-case", { after: one.case });
   return card(
-    verdict("", words),
+    verdict("", words, one.reopened_as && ` That was undone, and case ${one.reopened_as} asks again.`),
     history(one),
     row(
       element("a", { className: "button primary", href }, "Next open case"),
-      one.next_case && linkButton("case", { number: one.next_case }, `See case ${one.next_case}`),
+      [one.next_case, one.reopened_as].map((number) =>
+        number && linkButton("case", { number }, `See case ${number}`)),
     ),
+    may("resolve") && ["merged", "distinct"].includes(one.outcome) && !one.reopened_as && reopening(one, show),
+  );
+}
+
+function reopening(one, show) {
+  const note = element("textarea", { rows: 2, maxLength: session.limits.note_length });
+  const submit = element("button", "Reopen the case");
+  const failure = element("div");
+  const asked = location.hash;
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    submit.disabled = true;
+    try {
+      const following = await post(`cases/${one.case}/reopen`, { note: note.value });
+      if (location.hash === asked) location.hash = address("case", { number: following.case });
+    } catch (error) {
+      const notice = problem(messageOf(error));
+      failure.replaceChildren(notice);
+      submit.disabled = false;
+      if (error.code === "settled") show(await get(`cases/${one.case}`), notice);
+    }
+  };
+  const effect = one.outcome === "merged" ? "The captures go back to whose they were" : "Everyone stays enrolled";
+  return element(
+    "details",
+    element("summary", "Undo this decision"),
+    quiet(`${effect}, and a new case asks again.`),
+    element("form", { onsubmit }, element("label", "Why (optional)", note), failure, row(submit)),
   );
 }
 
 const history = (one) => facts([
   ["People", one.outcome && joined(one.subjects.map(named), ", ")],
   ["Opened", [when(one.opened), ", by ", named(one.opened_by)]],
+  ["Reopened because", one.reopened_because],
   ["Settled", one.outcome && [when(one.settled), ", by ", named(one.settled_by)]],
   ["Why", one.note],
 ]);

@@ -2,13 +2,24 @@
 
 import { caseTable } from "./cases.js";
 import {
-  card, element, facts, goToForm, linkButton, named, quiet, row, table, title, verdict,
+  card, element, facts, goToForm, joined, linkButton, named, quiet, row, table, title, verdict,
 } from "./dom.js";
 import { eyeName, sideBySide, summary } from "./eyes.js";
 import { awaited, get, may, post, sentence } from "./service.js";
 import { count, scoreLine, spaced, subjectLink, when } from "./words.js";
 
 const PAGE = 50;
+const STANDINGS = {
+  confirmed: "Confirmed.",
+  forced: "Forced: someone has vouched for it.",
+  unconfirmed: "Unconfirmed: too poor to tell whose it is. It authenticates no one.",
+  stray: "Stray: a third eye, or wrongly labelled. It authenticates no one.",
+};
+const FINDINGS = {
+  same: " are the same person. ",
+  different: " do not match. ",
+  cannot_tell: " may or may not be one person: these captures cannot tell. ",
+};
 
 export function subjectsView({ start = "" }) {
   const build = async () => {
@@ -38,21 +49,31 @@ export function subjectView({ name }) {
       captureTile(capture, drawn.find((one) => one.capture === capture.capture)));
     const measured = Object.entries(record.measurements);
     return [
-      card(element("h2", "Captures"), element("div", { className: "tiles" }, captures)),
+      (record.exception || record.other_names.length > 0) && card(facts([
+        ["Other names", record.other_names.length > 0 && joined(record.other_names.map(named), ", ")],
+        ["Exception", record.exception],
+      ])),
+      card(
+        element("h2", "Captures"),
+        captures.length ? element("div", { className: "tiles" }, captures) : quiet("None."),
+      ),
       measured.length > 0 && card(element("h2", "Measurements"), facts(measured)),
-      card(element("h2", "Cases"), record.cases.length ? caseTable(record.cases) : quiet("None.")),
+      may("cases") && card(
+        element("h2", "Cases"), record.cases.length ? caseTable(record.cases) : quiet("None."),
+      ),
       may("audit") && card(element("h2", "Audit record"), auditOnRequest(name)),
     ];
   };
   return [title(named(name)), awaited("Loading…", build)];
 }
 
-function captureTile({ capture, eye, time, source, problems }, drawn) {
+function captureTile({ capture, eye, time, source, problems, standing }, drawn) {
   return element(
     "article",
     element("h3", `Capture ${capture}: ${eyeName(eye)}`),
     drawn && element("img", { src: drawn.ring, alt: `The iris in capture ${capture}` }),
     facts([
+      ["Standing", STANDINGS[standing]],
       ["Enrolled", when(time)],
       ["Source", source && named(source)],
       ["Problems", problems.length ? sentence(problems.map(spaced).join(", ")) : "None."],
@@ -66,7 +87,7 @@ function auditOnRequest(subject) {
     const rows = [];
     for (let start = 0; start !== null;) {
       const page = await get("audit", { subject, start });
-      rows.push(...page.entries.map((one) => [when(one.time), named(one.caller), one.action]));
+      rows.push(...page.entries.map((one) => [when(one.time), named(one.caller), one.text]));
       start = page.next;
     }
     return table(["When", "Who", "What"], rows);
@@ -79,13 +100,12 @@ function auditOnRequest(subject) {
 export function compareView({ subject = "", other = "" }) {
   const build = async () => {
     const paired = await post("side-by-side", { subject: other, other: subject });
-    const isMatch = paired.score >= paired.threshold;
-    const [tone, words] = summary(paired);
+    const tone = paired.verdict === "cannot_tell" ? "unclear" : paired.verdict;
+    const [, words] = summary(paired);
     const people = [named(subject), " and ", named(other)];
-    const finding = isMatch ? " are the same person. " : " do not match. ";
     return [
       card(
-        verdict(isMatch || tone === "different" ? tone : "unclear", people, finding, words),
+        verdict(tone, people, FINDINGS[paired.verdict], words),
         scoreLine(paired.score, paired.threshold),
       ),
       card(sideBySide(paired, subject, other)),

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import irisgrid
 from tests.records import encoded
-from tests.support import eye, need, quick_template, register, template, turned
+from tests.support import eye, eyes_of, need, quick_template, register, template, turned
 
 NAMES = [
     '<img src=x onerror="document.title=1">',
@@ -109,7 +109,9 @@ def open_a_case(gallery, name, alias, person):
 
 def test_a_reviewer_settles_a_case_by_keyboard_alone(page, service, gallery):
     register(gallery, "key/a", 20)
-    case, following = (register(gallery, f"key/{n}", 20, visit=n).case for n in (1, 2))
+    register(gallery, "key/b", 22)
+    case = register(gallery, "key/1", 20, visit=1).case
+    following = register(gallery, "key/2", 22, visit=1).case
     go(page, f"cases?after={case - 1}")
     expect(page.get_by_label("Token")).to_be_focused()
     page.keyboard.type(service.token + "\n")
@@ -133,6 +135,66 @@ def test_a_reviewer_settles_a_case_by_keyboard_alone(page, service, gallery):
     page.get_by_role("button", name="Record the decision").click()
     expect(page.get_by_role("alert")).to_contain_text("Your decision was not recorded")
     expect(verdict(page)).to_contain_text("key/2 was refused")
+
+
+def test_a_reviewer_leaves_a_capture_out_of_a_merge_and_then_undoes_the_merge(console, gallery):
+    register(gallery, "whole", 23)
+    mixed = eyes_of(23, 1)[0], eyes_of(24)[1]
+    case = gallery.register("half", *mixed, eyes=("left", "right")).case
+    go(console, f"case?number={case}")
+    console.get_by_label("add to whole").check()
+    console.get_by_role("button", name="Record the decision").click()
+    expect(console.get_by_role("alert")).to_contain_text("capture 2 of 'half' does not show")
+    console.get_by_label("Captures to leave out").fill("2")
+    console.keyboard.press("Enter")
+    expect(verdict(console)).to_have_text("Settled: one person, kept as whole.")
+    assert len(gallery.templates("whole")) == 3
+
+    console.get_by_text("Undo this decision").click()
+    console.get_by_label("Why").fill("They are twins")
+    console.get_by_role("button", name="Reopen the case").click()
+    expect(verdict(console)).to_contain_text("The applicant half seems to be enrolled already")
+    expect(console.locator("dl")).to_contain_text("Reopened becauseThey are twins")
+    following = gallery.case(case).reopened_as
+    go(console, f"case?number={case}")
+    expect(verdict(console)).to_contain_text(f"That was undone, and case {following} asks again.")
+    expect(console.get_by_role("link", name=f"See case {following}")).to_be_visible()
+    assert console.get_by_text("Undo this decision").count() == 0
+
+
+def test_a_case_that_changes_under_its_reviewer_leads_on_to_the_next(console, gallery):
+    register(gallery, "maiden name", 25)
+    case = register(gallery, "hopeful", 25, visit=1).case
+    go(console, f"case?number={case}")
+    expect(verdict(console)).to_contain_text("Both eyes match")
+    console.get_by_label("enrol the applicant").check()
+    gallery.rename("maiden name", "married name")
+    console.get_by_role("button", name="Record the decision").click()
+    expect(console.get_by_role("alert")).to_contain_text("This case changed while you had it open")
+    expect(verdict(console)).to_contain_text("one of the people in this case has changed")
+    console.get_by_role("link", name=f"See case {gallery.case(case).next_case}").click()
+    expect(verdict(console)).to_contain_text("already, as married name")
+
+
+def test_a_subjects_page_shows_standing_exception_and_other_names(page, service, gallery):
+    gallery.register("patched", eyes_of(26)[0], eyes=["left"], exception="lost an eye")
+    gallery.enroll("patched", eyes_of(27)[0], eye="left", force=True)
+    gallery.rename("patched", "pirate")
+    go(page, "subject?name=pirate")
+    sign_in(page, service.token_with("show"))
+    expect(page.locator("dl").first).to_have_text("Other namespatchedExceptionlost an eye")
+    expect(page.locator(".tiles article")).to_contain_text(["Confirmed", "Forced"])
+    # This token is shown no cases, so the page must not say that there are none.
+    expect(page.locator("main h2")).to_have_text(["Captures"])
+
+
+def test_compare_calls_two_people_different_only_if_the_same_eye_differs(console, gallery):
+    gallery.enroll("lefty", eyes_of(28)[0], eye="left")
+    gallery.enroll("righty", eyes_of(28)[1], eye="right")
+    register(gallery, "two-eyed", 29)
+    for other, words in (("righty", "these captures cannot tell"), ("two-eyed", "do not match")):
+        go(console, f"compare?subject=lefty&other={other}")
+        expect(verdict(console)).to_contain_text(words)
 
 
 @pytest.mark.parametrize("width", [390, 768, 1280])
@@ -229,7 +291,7 @@ def test_an_eye_that_is_turned_is_found_at_any_angle_and_compares_as_the_same(co
     console.get_by_role("link", name="Compare").click()
     for other, words in (
         ("sideways", "are the same person"),
-        ("p1", "do not match"),
+        ("p1", "these captures cannot tell"),
         ("nobody", "is not enrolled. Check the name"),
     ):
         console.get_by_label("Subject", exact=True).fill("upright")
@@ -264,6 +326,7 @@ def test_names_stay_text_in_the_page_and_the_export(console, gallery):
     expect(console.locator("main h1")).to_have_text(NAMES[0])
     console.get_by_text("Who did what").click()
     expect(console.locator("td").nth(1)).to_have_text("desk-4")
+    expect(console.locator("td").nth(2)).to_contain_text(f"enrol 1 image of {NAMES[0]}: 1 enrolled")
 
 
 def test_lists_go_on_in_pages(console, gallery):
