@@ -37,11 +37,17 @@ NEEDS = {
     ("GET", "/v1/cases"): "cases",
     ("GET", "/v1/cases/{case}"): "cases",
     ("POST", "/v1/cases/{case}"): "resolve",
+    ("POST", "/v1/cases/{case}/reopen"): "resolve",
+    ("POST", "/v1/moves"): "correct",
+    ("POST", "/v1/names"): "correct",
     ("POST", "/v1/captures"): "correct",
     ("DELETE", "/v1/captures"): "correct",
     ("POST", "/v1/labels"): "correct",
     ("POST", "/v1/measurements"): "correct",
     ("GET", "/v1/audit"): "audit",
+    ("GET", "/v1/events"): "audit",
+    ("POST", "/v1/policy"): "policy",
+    ("GET", "/v1/policy"): None,
     ("GET", "/v1/export"): "export",
     ("POST", "/v1/import"): "import",
     ("GET", "/v1/token"): None,
@@ -185,7 +191,11 @@ def test_health_and_metrics(service):
     assert any(line.startswith('irisgrid_requests_total{kind="enrol"') for line in lines)
 
 
-def test_schemathesis_finds_no_server_error(service, tmp_path):
+@pytest.mark.slow
+def test_schemathesis_finds_no_server_error(own_service, tmp_path):
+    """It learns names from the list of subjects, and renames or deletes some."""
+    service = own_service
+    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
     command += ["--header", f"Authorization: Bearer {service.token}", "--seed", "1"]
     command += [
@@ -195,8 +205,6 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     run = subprocess.run(
         [*command, "--max-examples", "20"], cwd=tmp_path, capture_output=True, text=True
     )
-    # It learns names from the list of subjects, and deletes some.
-    service.populate()
     assert run.returncode == 0, run.stdout
 
 
@@ -227,4 +235,4 @@ def test_a_request_may_name_as_many_subjects_as_is_stated(service):
 def test_check_verifies_the_gallery(service):
     templates = service.admin.get("/v1/status").json()["templates"]
     checkup = service.admin.post("/v1/check").json()
-    assert checkup == {"intact": templates, "damage": [], "repaired": False}
+    assert checkup == {"intact": templates, "damage": [], "repaired": False, "to_review": []}
