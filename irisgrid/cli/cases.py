@@ -38,10 +38,19 @@ def print_cases(listed: Sequence["irisgrid.Case"]) -> None:
     if any(case.outcome for case in listed):
         header += ["Outcome", "By", "Settled", "Note"]
         for row, case in zip(rows, listed, strict=True):
-            outcome = f"merged into {case.merged_into}" if case.merged_into else case.outcome
-            undone = f", and reopened as case {case.reopened_as}" if case.reopened_as else ""
-            row += [(outcome or "open") + undone, case.settled_by, case.settled, case.note]
+            row += [_outcome(case), case.settled_by, case.settled, case.note]
+    if any(case.reopened_because for case in listed):
+        header.append("Reopened because")
+        for row, case in zip(rows, listed, strict=True):
+            row.append(case.reopened_because)
     output.print_table(header, rows)
+
+
+def _outcome(case: "irisgrid.Case") -> str:
+    words = f"merged into {case.merged_into}" if case.merged_into else case.outcome or "open"
+    if case.reopened_as:
+        return f"{words}, and reopened as case {case.reopened_as}"
+    return f"{words}: see case {case.next_case}" if case.next_case else words
 
 
 @click.command(

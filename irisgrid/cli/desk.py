@@ -52,7 +52,7 @@ def register(
 
     if options["exception"] is not None and not subject:
         raise click.UsageError("--exception is for one person, whom --subject names")
-    if not (sources or options["exception"]):
+    if not sources and options["exception"] is None:
         raise click.UsageError("give a SOURCE, or --subject with an --exception")
     counts: Counter[str] = Counter()
     failed = False
@@ -61,7 +61,7 @@ def register(
         results: Iterable[irisgrid.Registration] = (
             gallery.register_many(samples, **measures, **options)
             if sources
-            else [gallery.register(subject or "", **options)]
+            else [gallery.register(subject or "", **measures, **options)]
         )
         for result in output.progress(results, len(by_person(samples)), "Registering"):
             counts[result.status] += 1

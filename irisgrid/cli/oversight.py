@@ -84,6 +84,8 @@ def token(location: str, name: str | None, rights: str, revoke: bool) -> None:
     from cluster.registry.administering import ListTokens, RevokeToken
     from irisgrid.gallery.tokens import issue_token
 
+    if name is None and (rights or revoke):
+        raise click.UsageError("--rights and --revoke need the token's NAME")
     with irisgrid.open(location) as gallery:
         run = gallery.connection.run
         if name is None:

@@ -109,9 +109,9 @@ def correct(
     as_json: bool,
 ) -> None:
     """Correct a subject's captures, measurements or name. `show` gives the captures' numbers."""
-    if sum(map(bool, (replace, label, values, rename is not None, move))) != 1 or (
-        eye and not replace
-    ):
+    if eye and not replace:
+        raise click.UsageError("--eye goes with --replace; --label N=EYE relabels a capture")
+    if sum(map(bool, (replace, label, values, rename is not None, move))) != 1:
         raise click.UsageError("give one of --replace, --label, --set, --rename and --move")
     with irisgrid.open(location) as gallery:
         if replace:

@@ -63,7 +63,10 @@ def test_one_bad_file_is_reported_and_the_rest_are_enrolled(tmp_path):
     result = run("enroll gallery people", status=1)
     assert "broken.png: error: not a PNG" in result.stderr and "3 enrolled" in result.stdout
     assert "3 already enrolled" in run("enroll gallery people", status=1).stdout
-    assert lines("delete gallery 000") == [{"subject": "000", "deleted": 1}]
+    nothing_else = {"reason": None, "other_names": [], "applicants": [], "may_remain": []}
+    assert lines("delete gallery 000") == [
+        {"subject": "000", "deleted": 1, "found": True, **nothing_else}
+    ]
     assert lines("status gallery")[0].items() >= {"subjects": 2, "templates": 2}.items()
 
 
