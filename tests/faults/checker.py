@@ -36,12 +36,7 @@ def _registry(events):
     desks = [event for event in done if event.action == "register"]
     enrolled = [event.subject for event in desks if event.status == "enrolled"]
     if merge := next((event for event in done if event.action == "merge"), None):
-        names = {merge.subject, f"{merge.person}a"}
-        for look in (event for event in done if event.action in ("search", "register")):
-            if not look.found & names:
-                yield f"missed during a merge: {look}"
-            elif merge.ended < look.began and look.found & names != {merge.subject}:
-                yield f"merged name returned: {look}"
+        yield from _merged(merge, done)
     elif len(enrolled) > 1:
         yield f"enrolled twice by register: {desks}"
     elif len(desks) == 3 and not all(e.found == {*enrolled} - {e.subject} for e in desks):
@@ -51,6 +46,27 @@ def _registry(events):
     for look in events:
         if look.action == "look" and look.outcome == "error":
             yield f"acknowledged write lost: {look}"
+
+
+def _merged(merge, done):
+    """Only the name that goes had the eye that is searched for. A reopening gives it back."""
+    gone, kept = f"{merge.person}a", merge.subject
+    reopen = next((event for event in done if event.action == "reopen"), None)
+    for look in (event for event in done if event.action in ("search", "register")):
+        found, is_reopening = look.found & {gone, kept}, reopen and reopen.began < look.ended
+        if not found:
+            yield f"missed during a {'reopening' if is_reopening else 'merge'}: {look}"
+        elif merge.ended < look.began and not is_reopening and found != {kept}:
+            yield f"merged name returned: {look}"
+        elif reopen and reopen.ended < look.began and found != {gone}:
+            yield f"found as merged after a reopening: {look}"
+    for look in (event for event in done if reopen and event.action == "look" and event.subject):
+        # A capture's source is the name under which it was first enrolled.
+        sources = [capture.source for capture in look.answer.captures]
+        if sources != [look.subject] * (2 if look.subject == gone else 1):
+            yield f"not its own captures after a reopening: {look}"
+        if not any({*c.subjects} == {gone, kept} and not c.outcome for c in look.answer.cases):
+            yield f"no open case after a reopening: {look}"
 
 
 def _life(name, enrolment, deletion, searches, is_enrolled):

@@ -64,7 +64,10 @@ def kill_scheduler(bed, gallery):
         dues = [int(client.hget(key, "due") or 0) for key in client.scan_iter("irisgrid:request:*")]
         return any(now < due < now + 1000 * (lanes.LEASE - 1.2) for due in dues)
 
-    process, client = bed.services["scheduler2"].family()[0], gallery.location.queue().redis
+    process, client = (
+        bed.services["scheduler2"].family()[0],
+        gallery.connection.location.queue().redis,
+    )
     until(holding)
     process.kill()
     yield
@@ -119,7 +122,7 @@ def store_outage(bed, gallery):
 @fault
 def fill_redis_memory(bed, gallery):
     """Requests pile up while the schedulers are paused, until Redis refuses more."""
-    queue = gallery.location.queue()
+    queue = gallery.connection.location.queue()
     schedulers = [s.family()[0] for name, s in bed.services.items() if "sched" in name]
     queue.redis.config_set("maxmemory", queue.redis.info()["used_memory"] + 2**22)
     for process in schedulers:
@@ -201,7 +204,7 @@ def fill_redis_disk(bed, gallery):
 
 @fault
 def bad_messages(bed, gallery):
-    client = gallery.location.queue().redis
+    client = gallery.connection.location.queue().redis
     before = client.xlen(lanes.DEAD_LETTERS)
     for message in (b"\xc1 malformed", bytes(lanes.MAX_MESSAGE_BYTES + 1)):
         ticket = f"bad {len(message)}"

@@ -1,4 +1,4 @@
-"""A bounded load of enrolments, registrations, merges, deletions and searches, and its history."""
+"""A bounded load of searches and of writes of each kind, and its history."""
 
 import itertools
 import random
@@ -19,6 +19,7 @@ from cluster.registry.enrolling import Enrol
 from cluster.registry.erasing import Delete
 from cluster.registry.identifying import Identify
 from cluster.registry.registering import Register
+from cluster.registry.reopening import Reopen
 from cluster.registry.settling import Resolve
 from cluster.remote.queue import messages
 from scheduler.options import SearchOptions
@@ -39,7 +40,7 @@ class Unanswered(Exception):
 class Event:
     action: str
     person: int
-    #: The subject enrolled or deleted, or the one that a search excludes.
+    #: The subject written, kept, given back or shown, or the one that a search excludes.
     subject: str | None
     began: float
     ended: float = float("inf")
@@ -133,27 +134,36 @@ class Load:
             self._record("delete", person, None, Delete(tuple(names)))
 
     def _merge(self, person):
-        """`a` is merged into `b`, while others look for the eye that only `a` has."""
+        """`a` is merged into `b` and out again, while others look for the eye that only `a` has."""
         a, b = f"{person}a", f"{person}b"
         eyes = [(a, person, 0), (a, person + OTHER_EYE, 0), (b, person + OTHER_EYE, 1)]
-        records = tuple(Record(name, quick_template.__wrapped__(*eye)) for name, *eye in eyes)
+        records = tuple(
+            Record(name, quick_template.__wrapped__(*eye), source=name) for name, *eye in eyes
+        )
         self._record("enrol", person, None, Enrol(records))
         self._record("open case", person, None, OpenCases((Duplicate((a, b), 100),)))
         shown = self._record("look", person, None, Show(a)).answer
         if shown and shown.cases:
             request = Resolve(shown.cases[0].case, "merged", b)
-            merge = self._threads.submit(self._record, "merge", person, b, request)
             applicant = self._threads.submit(self._register, person, f"{person}c")
-            while not merge.done():
-                self.search(person)
-            merge.result(), applicant.result()
-            self.search(person)
+            if self._amid_searches("merge", person, b, request).outcome == "done":
+                self._amid_searches("reopen", person, a, Reopen(request.case))
+                for name in (a, b):
+                    self._record("look", person, name, Show(name))
+            applicant.result()
             self._record("delete", person, None, Delete((a, b, f"{person}c")))
+
+    def _amid_searches(self, action, person, subject, request):
+        write = self._threads.submit(self._record, action, person, subject, request)
+        while not write.done():
+            self.search(person)
+        self.search(person)
+        return write.result()
 
     def _register(self, person, name):
         template = quick_template.__wrapped__(person, "abc".index(name[-1]))
         return self._record(
-            "register", person, name, Register((Record(name, template),), fpir=1e-8)
+            "register", person, name, Register(name, (Record(name, template),), fpir=1e-8)
         )
 
     def _enrol_and_look(self, person, name):

@@ -22,7 +22,7 @@ def settled(gallery):
 
 class Moves:
     def __init__(self, gallery):
-        self._gallery, self._redis = gallery, gallery.location.queue().redis
+        self._gallery, self._redis = gallery, gallery.connection.location.queue().redis
         self._ended, self._thread = threading.Event(), threading.Thread(target=self._watch)
         self._before = self._placed()
         self._ever = set(self._before)

@@ -66,7 +66,7 @@ def exercise(bed, faults, copies, soak):
     gallery = healthy(bed)
     bed.start_scheduler(2)
     healthy(bed)
-    load, rows = Load(over_the_queue(gallery.location.queue())), []
+    load, rows = Load(over_the_queue(gallery.connection.location.queue())), []
     try:
         until(lambda: load.search(0).outcome == "done", 300)
         for name in faults:

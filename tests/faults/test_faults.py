@@ -8,11 +8,13 @@ from dataclasses import replace
 
 import pytest
 
+from cluster.gate.gate import Gate
 from cluster.local import open_local
 from cluster.model.capture import Record
 from cluster.registry.browsing import Fetch, ShowCase
-from cluster.registry.enrolling import Enrol
+from cluster.registry.enrolling import Enrol, EnrolPolicy
 from cluster.registry.erasing import Delete
+from cluster.registry.reopening import Reopen
 from cluster.registry.settling import Resolve
 from cluster.search.screening import Screening
 from cluster.shards.follower import Follower
@@ -33,6 +35,7 @@ SHORT_FORM = (
 )
 
 
+@pytest.mark.slow
 def test_a_cluster_of_three_nodes_keeps_its_guarantees_through_faults():
     need("unshare", "ip", "openssl", "redis-server")
     if os.geteuid() and not os.environ.get("CI"):
@@ -55,7 +58,13 @@ def stale_shards(patch, engine):
 
 
 def forgotten_request_ids(patch, engine):
-    return lambda request: engine.run(replace(request, id=uuid.uuid4().hex))
+    """The mark of an erased name would turn the repeat away too, so it is passed over."""
+
+    def send(request):
+        lenient = {"policy": EnrolPolicy(allow_erased=True)} if isinstance(request, Enrol) else {}
+        return engine.run(replace(request, id=uuid.uuid4().hex, **lenient))
+
+    return send
 
 
 def lost_writes(patch, engine):
@@ -83,8 +92,13 @@ def dropped_requests(patch, engine):
 def arrivals_unchecked(patch, engine):
     """A registration takes its scan to be the whole truth, and a moment passes before its write."""
     scan = Screening.__init__
-    patch.setattr(Screening, "__init__", lambda *given: (scan(*given), time.sleep(0.1))[0])
-    patch.setattr(Screening, "_catch_up", lambda *_: None)
+
+    def blind_to_arrivals(screening, *given):
+        scan(screening, *given)
+        screening._upto = 2**40
+        time.sleep(0.1)
+
+    patch.setattr(Screening, "__init__", blind_to_arrivals)
     return engine.run
 
 
@@ -101,6 +115,29 @@ def merges_in_two_writes(patch, engine):
     return send
 
 
+def reopenings_in_two_writes(patch, engine):
+    """Both people are erased and enrolled again, each with their own captures, but with no case."""
+
+    def send(request):
+        if not isinstance(request, Reopen):
+            return engine.run(request)
+        kept = engine.run(ShowCase(request.case)).merged_into
+        held = tuple(Record(c.source, c.template, source=c.source) for c in engine.run(Fetch(kept)))
+        engine.run(Delete((kept,)))
+        time.sleep(0.1)
+        return engine.run(Enrol(held, policy=EnrolPolicy(allow_erased=True)))
+
+    return send
+
+
+def reopenings_that_leave_a_capture(patch, engine):
+    """The subject who was kept holds on to the eye that only the other had."""
+    take_away = Gate.take_away
+    patch.setattr(Gate, "take_away", lambda gate, who, going: take_away(gate, who, going[1:]))
+    return engine.run
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "breakage, expected",
     [
@@ -112,6 +149,8 @@ def merges_in_two_writes(patch, engine):
         (dropped_requests, {"request unanswered"}),
         (arrivals_unchecked, {"enrolled twice by register"}),
         (merges_in_two_writes, {"missed during a merge"}),
+        (reopenings_in_two_writes, {"missed during a reopening", "no open case"}),
+        (reopenings_that_leave_a_capture, {"found as merged", "not its own captures"}),
     ],
 )
 def test_the_checker_finds_a_guarantee_that_is_broken(tmp_path, monkeypatch, breakage, expected):
