@@ -16,6 +16,7 @@ import pytest
 import redis
 
 import irisgrid
+from cluster.model.answers import Intake
 from cluster.model.capture import Record
 from cluster.registry.administering import Describe
 from cluster.registry.browsing import Fetch
@@ -86,7 +87,7 @@ def test_a_search_sees_every_acknowledged_write(cluster):
     gallery = cluster[2]
     assert gallery.status().shards == 3
     for n in range(500, 505):
-        gallery.enroll("visitor", quick_template(n))
+        gallery.enroll("visitor", quick_template(n), allow_erased=True)
         assert subjects(gallery.identify(quick_template(n, 1))) == ["visitor"]
         assert gallery.delete("visitor") == {"visitor": 1}
         assert gallery.identify(quick_template(n, 1)).status == "no_match"
@@ -187,7 +188,7 @@ def test_kill_9_loses_no_accepted_request_and_no_stop_leaves_a_process(tmp_path,
     ):
         assert again == url
         reply = until(lambda: lanes.Lanes(client).collect("ticket", 2), 30)
-        assert messages.decode_answer(Enrol, reply) == (True,)
+        assert messages.decode_answer(Enrol, reply) == (Intake("enrolled"),)
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(60) == 0
@@ -268,8 +269,8 @@ def test_a_deleted_strip_leaves_the_queues_files_within_ten_seconds(cluster):
     gallery.enroll("to be forgotten", quick_template(700))
     assert trace in files_of(directory)
     # An answer that shows the strip, and that no one collects.
-    gallery.location.queue().submit(Fetch("to be forgotten"), "abandoned", 60)
-    until(lambda: gallery.location.queue().lanes.look_up("abandoned")[1])
+    gallery.connection.location.queue().submit(Fetch("to be forgotten"), "abandoned", 60)
+    until(lambda: gallery.connection.location.queue().lanes.look_up("abandoned")[1])
     with irisgrid.open(directory) as beside_the_cluster:
         beside_the_cluster.delete("to be forgotten")
     until(lambda: trace not in files_of(directory), 10)

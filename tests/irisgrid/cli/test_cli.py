@@ -70,6 +70,7 @@ def test_one_bad_file_is_reported_and_the_rest_are_enrolled(tmp_path):
     assert lines("status gallery")[0].items() >= {"subjects": 2, "templates": 2}.items()
 
 
+@pytest.mark.slow
 def test_enrolment_killed_midway_is_finished_by_running_it_again(tmp_path):
     rows = "".join(f"people/00{n % 3}/L/first.png,s{n}\n" for n in range(400))
     (tmp_path / "many.csv").write_text("path,subject\n" + rows)
@@ -84,6 +85,7 @@ def test_enrolment_killed_midway_is_finished_by_running_it_again(tmp_path):
     assert lines("status gallery")[0]["templates"] == 400
 
 
+@pytest.mark.slow
 def test_the_gallery_remembers_its_measurements(tmp_path):
     rows = "".join(f"people/00{n % 3}/L/first.png,s{n},{n},x\n" for n in range(300))
     (tmp_path / "many.csv").write_text("path,subject,Year,note\n" + rows)

@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 import irisgrid
-from cluster import unchecked as requests
-from cluster.store import Store
+from cluster.registry import packets
 from irisgrid.cli import main
+from irisgrid.gallery.transfers import copy_gallery
 from irisgrid.mosip import protocol
 from irisgrid.mosip.abis import Abis
 from tests.irisgrid.mosip.stand_in import candidates, identify, message, outcome
@@ -89,7 +89,7 @@ def test_a_packet_fails_until_a_person_passes_it(location, data, problem, reason
     assert mosip.listed() == []
     (packet,) = mosip.listed("--all")
     assert packet["references"] == ["a", "b", "c"] and packet["note"] == "seen in person"
-    (decision,) = (entry for entry in audit_of(location) if entry.action == "decideunchecked")
+    (decision,) = (entry for entry in audit_of(location) if entry.action == "decide on unchecked")
     assert packet["decided_by"] == reply["analytics"]["passedBy"] == decision.caller != "mosip"
 
 
@@ -164,11 +164,11 @@ def test_a_good_probe_that_finds_its_earlier_attempt_is_checked(mosip):
 
 
 def test_the_list_is_paged_copied_and_can_be_erased(mosip, tmp_path, monkeypatch):
-    monkeypatch.setattr(requests, "PAGE", 2)
+    monkeypatch.setattr(packets, "PAGE", 2)
     for reference in "abc":
         mosip.attempt(reference, FINGERS_ONLY)
     mosip.operator("--forget", "b")
-    Store.copy(mosip.location, tmp_path / "backup")
+    copy_gallery(mosip.location, tmp_path / "backup")
     mosip.attempt("d", FINGERS_ONLY)
     assert mosip.listed()[0]["references"] == ["a", "c", "d"]
     assert Mosip(tmp_path / "backup").listed()[0]["references"] == ["a", "c"]

@@ -163,6 +163,7 @@ def test_past_its_deadline_a_read_is_dropped_and_a_write_is_not(client):
     assert 0 < client.redis.ttl(f"irisgrid:answer:{write.id}") <= lanes.ANSWER_LIFETIME
 
 
+@pytest.mark.slow
 def test_a_slow_job_is_not_taken_from_its_scheduler(client, monkeypatch):
     for module in (consumer, lanes):
         monkeypatch.setattr(module, "LEASE", 2)
