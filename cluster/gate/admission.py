@@ -30,6 +30,7 @@ class Terms:
 
 
 STRICTLY = Terms()
+_NO_ROOM = f"is past the limit of {MAX_CAPTURES:,} templates"
 
 
 class Offer(NamedTuple):
@@ -86,24 +87,23 @@ def consider(
 ) -> Admission:
     """An offer for each capture. The person's own stay, but for the numbers in `without`."""
     kept = [capture for capture in person.captures if capture.number not in without]
-    fresh = _not_held(captures, kept, by_label=not (terms.bulk or terms.force))
-    fresh, too_many = fresh[: (room := max(0, MAX_CAPTURES - len(kept)))], fresh[room:]
-    loose = best_of(c for c in kept if c.standing == "unconfirmed") if fresh else []
-    new = [*(captures[place] for place in fresh), *recalled(moment, person, loose)]
-    old = [c._replace(eye=None) for c in person.trusted if c.number == terms.replacing]
-    held = moment.captured([*references([c for c in kept if c.eye_number]), *old]) if fresh else []
-    vouched = [capture.standing in TRUSTED for capture in new]
-    fits = fit_to_eyes(held, [capture.captured for capture in new], vouched)
-    offers = [Offer(capture, None) for capture in captures]
-    for place, fit in zip(fresh, fits, strict=False):
-        offers[place] = _offer(captures[place], _in_place_of(old, fit), terms, person.captures)
+    unheld = _not_held(captures, kept, by_label=not (terms.bulk or terms.force))
+    room = max(0, MAX_CAPTURES - len(kept))
+    fresh, too_many = unheld[:room], unheld[room:]
+    offers, confirmed = [Offer(capture, None) for capture in captures], []
     for place in too_many:
-        offers[place] = Offer(
-            captures[place], None, f"is past the limit of {MAX_CAPTURES:,} templates"
-        )
-    again = zip(new[len(fresh) :], fits[len(fresh) :], strict=True)
-    confirmed = tuple(placed(capture, fit) for capture, fit in again if not fit.objection)
-    return Admission(person, terms, tuple(offers), frozenset(without), confirmed, person.exception)
+        offers[place] = Offer(captures[place], None, _NO_ROOM)
+    if fresh:
+        # The new captures may be the ones that an unconfirmed capture has been waiting for.
+        loose = recalled(moment, person, best_of(c for c in kept if c.standing == "unconfirmed"))
+        replaced = [capture for capture in person.trusted if capture.number == terms.replacing]
+        fits = _fits(moment, kept, replaced, [*(captures[place] for place in fresh), *loose])
+        for place, fit in zip(fresh, fits, strict=False):
+            fit = _in_place_of(replaced, fit)
+            offers[place] = _offer(captures[place], fit, terms, person.captures)
+        judged_again = map(placed, loose, fits[len(fresh) :])
+        confirmed = [capture for capture in judged_again if capture.standing == "confirmed"]
+    return Admission(person, terms, (*offers,), frozenset(without), (*confirmed,), person.exception)
 
 
 def recalled(moment: Reader, person: Person, own: Sequence[StoredCapture]) -> list[NewCapture]:
@@ -155,17 +155,30 @@ def _not_held(
     captures: Sequence[NewCapture], kept: Sequence[StoredCapture], by_label: bool
 ) -> list[int]:
     """The places of the new pictures. `by_label` counts one twice that is given as both eyes."""
-    held, first = {capture.digest for capture in kept}, dict[bytes, NewCapture]()
-    return [
-        place
-        for place, capture in enumerate(captures)
-        for earlier in [first.setdefault(capture.digest, capture)]
-        if capture.digest not in held
-        and (
-            earlier is capture
-            or (by_label and are_opposite(earlier.record.eye, capture.record.eye))
-        )
-    ]
+    held, first, places = {capture.digest for capture in kept}, dict[bytes, NewCapture](), []
+    for place, capture in enumerate(captures):
+        earlier = first.setdefault(capture.digest, capture)
+        is_both_eyes = by_label and are_opposite(earlier.record.eye, capture.record.eye)
+        if capture.digest not in held and (earlier is capture or is_both_eyes):
+            places.append(place)
+    return places
+
+
+def _fits(
+    moment: Reader,
+    kept: Sequence[StoredCapture],
+    replaced: Sequence[StoredCapture],
+    new: Sequence[NewCapture],
+) -> list[Fit]:
+    """A capture that is being replaced still stands for its eye, but its label counts no more."""
+    held = references([capture for capture in kept if capture.eye_number])
+    held += [capture._replace(eye=None) for capture in replaced]
+    return fit_to_eyes(
+        moment.captured(held),
+        [capture.captured for capture in new],
+        vouched=[capture.standing in TRUSTED for capture in new],
+        forced={place for place, capture in enumerate(held) if capture.standing == "forced"},
+    )
 
 
 def _in_place_of(old: Sequence[StoredCapture], fit: Fit) -> Fit:
@@ -179,21 +192,15 @@ def _in_place_of(old: Sequence[StoredCapture], fit: Fit) -> Fit:
 def _offer(capture: NewCapture, fit: Fit, terms: Terms, kept: Sequence[StoredCapture]) -> Offer:
     if fit.kind == "mislabelled" and terms.relabel and not fit.is_tied:
         capture = replace(capture, record=replace(capture.record, eye=fit.label))
-        fit = Fit("joins", fit.eye, fit.label)
-    # What was doubtful where it comes from stays so. What was forced there stays so in bulk.
-    was_doubtful, is_forced = (
-        capture.standing not in TRUSTED,
-        terms.bulk and capture.standing == "forced",
-    )
-    new = replace(placed(capture, fit, terms.force or is_forced), is_deferred=terms.bulk)
+        fit = fit._replace(kind="joins", objection=None)
+    # What was forced where it comes from stays so in bulk.
+    is_forced = terms.force or (terms.bulk and capture.standing == "forced")
+    new = replace(placed(capture, fit, is_forced), is_deferred=terms.bulk)
     if not fit.objection and not new.origins:
         new = replace(new, origins=_origins_of_eye(kept, fit.eye))
-    is_allowed = (
-        new.eye_number
-        or was_doubtful
-        or terms.keep_all
-        or (terms.bulk and new.standing == "unconfirmed")
-    )
+    was_doubtful = capture.standing not in TRUSTED
+    may_wait = terms.bulk and new.standing == "unconfirmed"
+    is_allowed = new.eye_number or was_doubtful or may_wait or terms.keep_all
     return Offer(new, fit, None if is_allowed else fit.objection)
 
 

@@ -256,7 +256,6 @@ class Gate:
                 person.id, False
             )
         if forced := [capture for capture in taken if capture.standing == "forced"]:
-            self.remarks.add(
-                f"{counted(len(forced), 'capture')} of {{}} did not fit, but force was used",
-                person.name,
-            )
+            how = "force was used" if admission.terms.force else "followed one that was forced"
+            captures = counted(len(forced), "capture")
+            self.remarks.add(f"{captures} of {{}} did not fit, but {how}", person.name)

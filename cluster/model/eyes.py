@@ -5,11 +5,11 @@ an eye that the person still lacks. Where groups compete for an eye, the largest
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar
 
-from cluster.model.capture import NewCapture, StoredCapture
+from cluster.model.capture import TRUSTED, NewCapture, Standing, StoredCapture
 from scheduler.rule import CHANCE, GOOD, Captured, Likeness
 from workers.template.label import Eye, are_opposite
 
@@ -38,6 +38,8 @@ class Fit(NamedTuple):
     objection: str | None = None
     #: The captures that came with it and won have no better claim than it has.
     is_tied: bool = False
+    #: Of its eye it matches only captures that were forced on it, so it is no surer than they are.
+    rests_on_force: bool = False
 
 
 @dataclass(eq=False)
@@ -61,12 +63,18 @@ def references(captures: Sequence[StoredCapture]) -> list[StoredCapture]:
 
 
 def fit_to_eyes(
-    held: Sequence[Captured], new: Sequence[Captured], vouched: Sequence[bool]
+    held: Sequence[Captured],
+    new: Sequence[Captured],
+    vouched: Sequence[bool],
+    forced: Collection[int] = (),
 ) -> list[Fit]:
-    """A fit for each new capture. One that is not vouched for can join an eye, but found none."""
+    """A fit for each new capture. One that is not vouched for can join an eye, but found none.
+
+    `forced` has the places of the held captures that were forced on their eyes.
+    """
     if not held and len(new) == 1 and vouched[0]:
         return [Fit("founds", 1, new[0].label)]
-    return _Sorting(held, new, vouched).fits()
+    return _Sorting(held, new, vouched, forced).fits()
 
 
 def with_eyes(captures: Sequence[Captured]) -> list[Captured]:
@@ -78,17 +86,21 @@ def with_eyes(captures: Sequence[Captured]) -> list[Captured]:
 def placed(capture: NewCapture, fit: Fit, force: bool = False) -> NewCapture:
     """The capture with its eye and standing, should it be kept."""
     if not fit.objection:
-        return replace(capture, eye_number=fit.eye, standing="confirmed")
-    if force:
-        return replace(capture, eye_number=fit.eye, standing="forced")
-    return replace(
-        capture, eye_number=None, standing="unconfirmed" if fit.kind == "unclear" else "stray"
-    )
+        standing: Standing = "forced" if fit.rests_on_force else "confirmed"
+    elif force:
+        standing = "forced"
+    else:
+        standing = "unconfirmed" if fit.kind == "unclear" else "stray"
+    return replace(capture, eye_number=fit.eye if standing in TRUSTED else None, standing=standing)
 
 
 class _Sorting:
     def __init__(
-        self, held: Sequence[Captured], new: Sequence[Captured], vouched: Sequence[bool]
+        self,
+        held: Sequence[Captured],
+        new: Sequence[Captured],
+        vouched: Sequence[bool],
+        forced: Collection[int],
     ) -> None:
         self._all, self._first_new = [*held, *new], len(held)
         self._vouched = [True] * len(held) + [*vouched]
@@ -96,28 +108,34 @@ class _Sorting:
         owned = ([n for n, one in enumerate(held) if one.eye == eye] for eye in (1, 2))
         self._groups = [_Group(own, eye) for eye, own in enumerate(owned, 1) if own]
         self._eyes = list(self._groups)
+        self._forced = forced
+        #: For each capture, those that it matches.
+        self._mates: list[set[int]] = [set() for _ in self._all]
 
     def fits(self) -> list[Fit]:
         for place in range(self._first_new, len(self._all)):
             self._gather(place)
         fits: dict[int, Fit] = {}
         loose = [group for group in self._groups if not group.eye]
-        for group in sorted(loose, key=lambda group: (*self._claim(group), -group.members[0]))[
-            ::-1
-        ]:
+        loose.sort(key=lambda group: (*self._claim(group), -group.members[0]), reverse=True)
+        for group in loose:
             if refusal := self._found(group):
                 fits |= dict.fromkeys(group.members, refusal)
         for group in self._eyes:
-            fits |= {place: self._within(group, place) for place in group.members}
+            sure = self._sure_members(group)
+            for place in group.members:
+                fits[place] = self._within(group, place)._replace(rests_on_force=place not in sure)
         return [fits[place] for place in range(self._first_new, len(self._all))]
 
     def _gather(self, place: int) -> None:
         """Put a capture with those that it matches, which makes one group of them."""
         largest = sorted(self._groups, key=lambda group: (not group.eye, -len(group.members)))
         owners = {n: group for group in largest[:GROUPS] for n in self._best(group)}
-        scores = self._likeness.of(place, list(owners)).tolist() if owners else []
-        met = dict(zip(owners, scores, strict=True))
+        met = self._meet(place, list(owners))
         alike = [n for n in sorted(met, key=met.__getitem__)[::-1] if met[n] >= Likeness.MATCH]
+        for mate in alike:
+            self._mates[place].add(mate)
+            self._mates[mate].add(place)
         matched = list(dict.fromkeys(owners[n] for n in alike))
         self._groups.append(own := _Group([place], met=met))
         home = next((group for group in matched if group.eye), matched[0] if matched else own)
@@ -126,6 +144,22 @@ class _Sorting:
                 home.members = sorted(home.members + group.members)
                 home.met |= {n: max(s, home.met.get(n, s)) for n, s in group.met.items()}
                 self._groups.remove(group)
+
+    def _meet(self, place: int, others: Sequence[int]) -> dict[int, float]:
+        scores = self._likeness.of(place, others).tolist() if others else []
+        return dict(zip(others, scores, strict=True))
+
+    def _sure_members(self, group: _Group) -> set[int]:
+        """Those that a chain of matches ties to the eye without passing through a forced one."""
+        unforced = {place for place in group.members if place not in self._forced}
+        if len(unforced) == len(group.members):
+            return unforced
+        sure: set[int] = set()
+        reached = {place for place in unforced if place < self._first_new}
+        while reached:
+            sure |= reached
+            reached = {mate for place in reached for mate in self._mates[place]} & unforced - sure
+        return sure
 
     def _found(self, group: _Group) -> Fit | None:
         """Make the group an eye, or else say why not."""
