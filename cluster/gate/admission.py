@@ -206,9 +206,12 @@ def _offer(capture: NewCapture, fit: Fit, terms: Terms, kept: Sequence[StoredCap
 
 def _origins_of_eye(kept: Sequence[StoredCapture], eye: int) -> tuple[Origin, ...]:
     """If a merge brought the whole eye, its later captures go back with it when that is undone."""
-    own = [[o.person for o in c.origins if not o.is_shared] for c in kept if c.eye_number == eye]
-    return (
-        tuple(Origin(person, None) for person in own[0] if all(person in one for one in own))
-        if own
-        else ()
+    first, *others = [c.origins for c in kept if c.eye_number == eye] or [()]
+    if any(origin.is_shared for origins in (first, *others) for origin in origins):
+        return ()
+    brought_others = [{origin.person for origin in origins} for origins in others]
+    return tuple(
+        Origin(origin.person, None)
+        for origin in first
+        if all(origin.person in people for people in brought_others)
     )

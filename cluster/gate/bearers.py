@@ -131,6 +131,11 @@ def aliases_of(moment: Reader, person: int) -> list[str]:
     return [name.name for name in other_names_of(moment, person) if not name.is_passed_on]
 
 
+def names_of(moment: Reader, person: Person) -> set[str]:
+    """Every name that they have had, whoever has it now."""
+    return {person.name, *(name.name for name in other_names_of(moment, person.id))}
+
+
 def case_numbered(moment: Reader, number: int) -> StoredCase:
     if not (case := moment.books.cases.find(number)):
         raise UnknownCase(f"there is no case {number}")

@@ -14,6 +14,7 @@ from cluster.model.eyes import references
 from cluster.model.person import OtherName, Person
 from cluster.store import Writer
 from scheduler.found import Match
+from scheduler.rule import Judgement
 
 
 class Docket:
@@ -27,11 +28,14 @@ class Docket:
         self, parties: Sequence[Party], waiting: Sequence[DatedRecord] = (), **details: Any
     ) -> StoredCase:
         """Given `waiting` captures, the first party is an applicant. `details` are the case's."""
-        first, number = parties[0], self._writer.new_case_number()
-        opened = number, tuple(parties), bool(waiting), int(time.time()), self._caller
-        self._books.cases.begin(case := StoredCase(*opened, waiting=len(waiting), **details))
+        first, number, now = parties[0], self._writer.new_case_number(), int(time.time())
+        case = StoredCase(
+            number, (*parties,), bool(waiting), now, self._caller, waiting=len(waiting), **details
+        )
+        self._books.cases.begin(case)
         if waiting:
-            self._books.waiting.keep(number, waiting)
+            own = [replace(one, record=replace(one.record, subject=first.name)) for one in waiting]
+            self._books.waiting.keep(number, own)
         if waiting and not self._writer.people_with_ids([first.person]):
             self._books.names.put(
                 OtherName(first.person, first.name, "waiting", first.person, number)
@@ -47,12 +51,11 @@ class Docket:
         if case.waiting:
             self._books.waiting.discard(case.number)
             self._writer.count_erasure()
-        closing: dict[str, Any] = {
-            "outcome": outcome,
-            "settled": int(time.time()),
-            "settled_by": self._caller,
-        }
-        self._books.cases.put(closed := replace(case, waiting=0, **closing, **details))
+        now = int(time.time())
+        closed = replace(
+            case, waiting=0, outcome=outcome, settled=now, settled_by=self._caller, **details
+        )
+        self._books.cases.put(closed)
         if outcome in ("superseded", "erased"):
             why = "has changed" if outcome == "superseded" else "was erased"
             self._remarks.add(
@@ -79,9 +82,8 @@ class Docket:
         """By other person, the case that tells them from this one, or is open for the pair."""
         own, answers = ids_of(self._writer, person), dict[int, StoredCase]()
         for case in self._books.cases.of(own):
-            if (case.outcome == "distinct" and not case.reopened_as) or not (
-                case.outcome or case.has_applicant
-            ):
+            is_distinct = case.outcome == "distinct" and not case.reopened_as
+            if is_distinct or not (case.outcome or case.has_applicant):
                 answers |= {present_id(self._writer, n): case for n in case.across_from(own)}
         return answers
 
@@ -97,6 +99,16 @@ class Docket:
             self._books.cases.put(
                 replace(closed, next_case=following.number if following else None)
             )
+
+    def ask_after_parting(self, holder: int, gone: int) -> None:
+        """Whoever was found distinct from the one who has gone is no longer so from the holder."""
+        people = self._writer.people_with_ids({holder, *self.answers_for(gone)})
+        person = people.pop(holder)
+        for other in people.values():
+            if (found := self._compare(person, other)) and found.is_match:
+                best = max((eye.pair for eye in found.eyes), key=lambda pair: pair.score)
+                match = Match(other.name, None, found.score, best.rotation_deg, best.orientation)
+                self.raise_pairs(person, {other.id: match}, threshold=found.threshold)
 
     def as_today(self, parties: Sequence[Party], apart_from: int) -> list[Party]:
         """Those of the parties who are enrolled, under their present ids and names."""
@@ -121,9 +133,10 @@ class Docket:
         return self.raise_pairs(person, {other.person: other.match}, **case.terms)[other.person]
 
     def _still_match(self, person: Person, other: int, threshold: float | None) -> bool:
+        found = self._compare(person, self._writer.people_with_ids([other])[other])
+        return bool(found and found.score >= min(found.threshold, threshold or found.threshold))
+
+    def _compare(self, person: Person, other: Person) -> Judgement | None:
         """By any of their captures, as a search for duplicates has it."""
         own = recalled(self._writer, person, references(person.captures))
-        found = compare_with(
-            self._writer, own, self._writer.people_with_ids([other])[other].captures
-        )
-        return bool(found and found.score >= min(found.threshold, threshold or found.threshold))
+        return compare_with(self._writer, own, other.captures)

@@ -8,6 +8,7 @@ from cluster.gate.admission import STRICTLY, Admission, Terms, consider, probes_
 from cluster.gate.bearers import Bearer, bearer_of, objection_to
 from cluster.gate.docket import Docket
 from cluster.gate.erasure import Eraser
+from cluster.gate.parting import part
 from cluster.gate.remarks import Remarks
 from cluster.model.capture import NewCapture, StoredCapture
 from cluster.model.case import USUAL_CHECK, DuplicateCheck
@@ -153,7 +154,7 @@ class Gate:
             raise InvalidRequest(
                 f"this is the only capture of {person.name!r}: replace it, or delete the subject"
             )
-        self._changed[person.id] = True
+        self._note_change(person.id, has_lost=True)
         return self._writer.revise([Revision(person, person._replace(captures=kept))])[0]
 
     def annotate(self, person: Person, captures: Sequence[NewCapture]) -> Person:
@@ -165,12 +166,11 @@ class Gate:
         return self._writer.revise([Revision(person, person._replace(captures=kept), captures)])[0]
 
     def rename(self, person: Person, name: str, allow_erased: bool = False) -> None:
-        if (
-            name := self._free(name, bearer_of(self.moment, name), allow_erased, person.id)
-        ) != person.name:
+        name = self._free(name, bearer_of(self.moment, name), allow_erased, person.id)
+        if name != person.name:
             self._writer.revise([Revision(person, person._replace(name=name))])
             self._writer.books.names.put(OtherName(person.id, person.name, "renamed", person.id))
-            self._changed.setdefault(person.id, False)
+            self._note_change(person.id)
 
     def absorb(self, name: OtherName) -> None:
         """Make someone's name another of its holder's. Their captures must be admitted there."""
@@ -178,25 +178,31 @@ class Gate:
         self._writer.revise([Revision(person, None) for person in gone])
         self._writer.books.names.put(name)
         if name.was_enrolled:
-            self._changed |= {
-                person: self._changed.get(person, False) for person in (name.person, name.holder)
-            }
+            self._note_change(name.person)
+            self._note_change(name.holder)
 
-    def release(self, name: OtherName) -> Person:
-        """Undo `absorb`. The person has no captures yet."""
-        own = self.newcomer(name.name, bearer_of(self.moment, name.name), person=name.person)
+    def release(self, name: OtherName, holder: Person) -> tuple[Person, list[NewCapture]]:
+        """Undo `absorb`. Return the person, and the captures that are yet to be admitted."""
+        returned = part(self._writer, holder, name)
+        if not returned:
+            raise InvalidRequest(
+                f"no capture of {holder.name!r} is known to have come with this merge: they were "
+                "deleted, or an earlier release made it. Move captures with `correct --move`"
+            )
+        if not (self.moment.people_with_ids([holder.id])[holder.id].captures or holder.exception):
+            raise InvalidRequest(
+                f"{holder.name!r} would be left with no capture: rename them instead"
+            )
+        person = self.newcomer(name.name, bearer_of(self.moment, name.name), person=name.person)
         self._writer.books.names.remove([name])
-        return own._replace(exception=name.exception)
+        self._note_change(holder.id, has_lost=True)
+        self.docket.ask_after_parting(holder.id, person.id)
+        return person._replace(exception=name.exception), returned
 
     def refuse(self, applicant: int) -> None:
         names = self._writer.books.names
-        names.put(
-            *(
-                replace(n, fate="refused")
-                for n in names.borne_by([applicant])
-                if n.fate == "waiting"
-            )
-        )
+        waiting = [name for name in names.borne_by([applicant]) if name.fate == "waiting"]
+        names.put(*(replace(name, fate="refused") for name in waiting))
 
     def finish(self) -> None:
         """Supersede the cases that the write has outdated, and open those that it calls for."""
@@ -208,6 +214,9 @@ class Gate:
             matches = {n: match for n, match in suspects.matches.items() if n in people}
             check = self._gained[key][1]
             self.docket.raise_pairs(people[key], matches, threshold=suspects.threshold, check=check)
+
+    def _note_change(self, person: int, has_lost: bool = False) -> None:
+        self._changed[person] = has_lost or self._changed.get(person, False)
 
     def _free(self, name: str, bearer: Bearer, allow_erased: bool, person: int) -> str:
         """The name as it is stored, if this person may take it."""
@@ -248,13 +257,9 @@ class Gate:
             self.remarks.captures += [c.number for c in person.captures if c.digest in digests]
         # Another capture of an eye that a reviewer has seen changes nothing of their question.
         eyes = {capture.eye_number for capture in before.trusted} if before else set()
-        if before and (
-            admission.without
-            or any(new.eye_number not in eyes or new.standing == "forced" for new in taken)
-        ):
-            self._changed[person.id] = bool(admission.without) or self._changed.get(
-                person.id, False
-            )
+        has_news = any(new.eye_number not in eyes or new.standing == "forced" for new in taken)
+        if before and (has_news or admission.without):
+            self._note_change(person.id, has_lost=bool(admission.without))
         if forced := [capture for capture in taken if capture.standing == "forced"]:
             how = "force was used" if admission.terms.force else "followed one that was forced"
             captures = counted(len(forced), "capture")

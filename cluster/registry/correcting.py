@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from cluster.gate.admission import Terms, recalled
-from cluster.gate.bearers import aliases_of, bearer_of, subject_named
+from cluster.gate.bearers import bearer_of, names_of, subject_named
 from cluster.gate.gate import Gate
+from cluster.gate.traces import without_names
 from cluster.model.answers import SubjectRecord
 from cluster.model.capture import CaptureNumber, NewCapture, Record, compile_kernels
 from cluster.model.checked import such_that
@@ -43,9 +44,9 @@ class _Correction(Write[SubjectRecord, None]):
         self.correct(gate, subject_named(gate.moment, self.subject))
 
     def answer(self, moment: Reader, memo: None) -> SubjectRecord:
-        return record_of(
-            moment, bearer_of(moment, self.subject).subject or subject_named(moment, self.subject)
-        )
+        # After a renaming, the name that was given is a former one.
+        person = bearer_of(moment, self.subject).subject or subject_named(moment, self.subject)
+        return record_of(moment, person)
 
     def _asking(self, what: str, *others: str) -> Words:
         return say(what, *map(canonical, (self.subject, *others)))
@@ -88,9 +89,10 @@ class ReplaceCapture(_Correction):
                 raise InvalidRequest(f"this picture is enrolled already, as capture {twin.number}")
         measurements, eye = gate.moment.state().measures.of(old), self.eye or old.eye
         new = NewCapture.of(Record(person.name, self.template, eye, measurements, self.source))
-        admission = gate.consider(
-            person, [new], Terms(self.force, replacing=old.number), [old.number]
-        )
+        # If a merge brought the old one, the new one goes back when that is undone.
+        new = replace(new, origins=old.origins)
+        terms = Terms(self.force, replacing=old.number)
+        admission = gate.consider(person, [new], terms, without=[old.number])
         gate.admit(admission.require_all(["this image"], _REMEDY))
 
     def question(self) -> Words:
@@ -184,16 +186,11 @@ class MoveCapture(_Correction):
         )
         if owner.id == person.id:
             raise InvalidRequest(f"capture {old.number} is {person.name!r}'s already")
-        (capture,), source = recalled(gate.moment, person, [old]), old.source
+        (capture,) = recalled(gate.moment, person, [old])
         # Nothing of the wrong person goes with it, as they may be erased one day.
-        for name in (person.name, *aliases_of(gate.moment, person.id)):
-            source = source.replace(name, "\N{HORIZONTAL ELLIPSIS}")
-        capture = replace(
-            _amended(capture, source=source, measurements={}),
-            number=None,
-            origins=(),
-            standing="confirmed",
-        )
+        source = without_names(old.source, names_of(gate.moment, person), [owner.name])
+        capture = _amended(capture, source=source, measurements={})
+        capture = replace(capture, number=None, origins=(), standing="confirmed")
         admission = gate.consider(owner, [capture], Terms(self.force, relabel=True))
         admission.require_all([f"capture {old.number} of {person.name!r}"], _REMEDY)
         gate.take_away(person, [old])

@@ -188,9 +188,7 @@ class Register(Write[Registration, _Memo]):
             Party(person.id, person.name),
             *(Party.of(*pair) for pair in found.matches.items()),
         ]
-        waiting = [
-            replace(c.dated, record=replace(c.record, subject=person.name)) for c in given.taken
-        ]
+        waiting = [capture.dated for capture in given.taken]
         terms = {"threshold": found.threshold, "check": check, "exception": self.exception}
         return gate.docket.open(parties, waiting, **terms)
 
