@@ -1,14 +1,15 @@
 """Erasing a person: their captures, what waits in their cases and, if need be, all their names."""
 
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from cluster.gate.bearers import aliases_of, other_names_of, present_id
+from cluster.gate.bearers import aliases_of, ids_of, other_names_of, present_id
 from cluster.gate.docket import Docket
+from cluster.gate.traces import remove_names, without_names
 from cluster.model.case import StoredCase
 from cluster.model.names import ERASED, digest_of_name
-from cluster.model.person import ErasedName, OtherName, Withdrawal
+from cluster.model.person import OtherName, Withdrawal
 from cluster.store import Revision, Writer
 
 
@@ -33,28 +34,17 @@ class Eraser:
     def erase(self, person: int | None, name: str, forget: bool) -> Erased:
         """`person` may be a subject, an applicant, or someone who is erased but not forgotten."""
         names = {name, *(aliases_of(self._writer, person) if person else ())}
-        was_listed = self.unlist(names)
-        erased, applicants = self._remove(person) if person else (Erased(), set[str]())
-        digests = set(map(digest_of_name, names))
-        events = 0
+        was_listed, withdrawal = self.unlist(names), self._withdrawal(person, names, forget)
+        erased, applicants = self.remove(person) if person else (Erased(), set[str]())
         if forget:
-            # An earlier bearer of the name who is gone is most likely the same person.
-            earlier = [
-                n.person for n in self._books.names.named([name]) if n.fate in ("erased", "refused")
-            ]
-            events, erased = (
-                self._forget({*earlier, *filter(None, [person])}, digests),
-                replace(erased, person=person),
-            )
-        if erased.person or events:
-            bearers = {other.person for other in self._books.names.named(names)}
-            spared = [n for n in bearers if present_id(self._writer, n) != person]
-            own = (tuple(digests), tuple(map(digest_of_name, applicants)), forget)
-            self._withdraw(
-                Withdrawal(0, uuid.uuid4().hex, *own, self._writer.state().newest, (*spared,))
-            )
-        others = tuple(sorted(names - {name}))
-        return replace(erased, events=events, was_listed=was_listed, other_names=others)
+            self.forget([person] if person else [], names)
+            events = self._writer.events.forget(set(withdrawal.names))
+            erased = replace(erased, person=person, events=events)
+        if erased.person or erased.events:
+            applicants_digests = tuple(map(digest_of_name, applicants))
+            newest = self._writer.state().newest
+            self.withdraw(replace(withdrawal, applicants=applicants_digests, newest=newest))
+        return replace(erased, was_listed=was_listed, other_names=tuple(sorted(names - {name})))
 
     def unlist(self, references: Collection[str]) -> bool:
         """Take them off MOSIP's list of the unchecked, and say whether any was there."""
@@ -67,82 +57,75 @@ class Eraser:
         self._writer.tokens.remove(token)
         # It has every scheduler bring its own record of erasures up to date.
         self._writer.count_erasure()
-        self._withdraw(Withdrawal(0, uuid.uuid4().hex, token=token))
+        self.withdraw(Withdrawal(0, uuid.uuid4().hex, token=token))
 
     def allow_back(self, name: str) -> None:
         marks = self._books.erased.of([name]).values()
         self._books.erased.put(*(replace(mark, state="lifted") for mark in marks))
 
-    def replay(self, withdrawals: Sequence[Withdrawal]) -> tuple[int, int]:
-        """Carry out those that the gallery has not seen. Return how many people and tokens went."""
-        known = {one.id for one in self._books.withdrawals}
-        new = [one for one in withdrawals if one.id not in known]
-        wanted, tokens = {d for one in new for d in one.names}, len(self._writer.tokens.holders())
-        everyone = [(p.name, p.id) for p in self._writer.everyone()] if wanted else []
-        bearers: dict[int, set[int]] = {}
-        for name, person in (*everyone, *((n.name, n.person) for n in self._books.names)):
-            if (digest := digest_of_name(name)) in wanted:
-                bearers.setdefault(digest, set()).add(person)
-        gone = 0
-        for one in new:
-            named = {person for digest in one.names for person in bearers.get(digest, ())}
-            meant = {person for person in named - {*one.spared} if person <= one.newest}
-            for person in sorted(meant, key=lambda n: present_id(self._writer, n) == n):
-                gone += self._erase_again(person, meant, one.forgotten)
-            if one.forgotten:
-                self._forget((), one.names)
-            if one.token:
-                self._writer.tokens.remove(one.token)
-            self._withdraw(one)
-        return gone, tokens - len(self._writer.tokens.holders())
-
-    def _erase_again(self, person: int, meant: Collection[int], forget: bool) -> bool:
-        """They may be part of someone else here, by a merge that was undone later."""
-        if (holder := present_id(self._writer, person)) != person:
-            if holder in meant:
-                return False
-            for host in self._writer.people_with_ids([holder]).values():
-                own = [
-                    c
-                    for c in host.captures
-                    if any(o.person == person and not o.is_shared for o in c.origins)
-                ]
-                rest = tuple(capture for capture in host.captures if capture not in own)
-                self._writer.revise([Revision(host, host._replace(captures=rest))])
-            names = self._books.names.borne_by([person])
-            self._books.names.put(*(replace(n, fate="erased", holder=person) for n in names))
-        erased, _ = self._remove(person)
-        if forget:
-            self._forget([person], ())
-        return bool(erased.person) or holder != person
-
-    def _remove(self, person: int) -> tuple[Erased, set[str]]:
+    def remove(self, person: int) -> tuple[Erased, set[str]]:
         """Also return the names of the applicants who were taken for this person."""
-        subject, names = (
-            self._writer.people_with_ids([person]).get(person),
-            other_names_of(self._writer, person),
-        )
-        own, applicant = (
-            {person, *(name.person for name in names)},
-            [n for n in names if n.fate in ("waiting", "refused")],
-        )
-        if not (subject or applicant):
+        subject = self._writer.people_with_ids([person]).get(person)
+        names = other_names_of(self._writer, person)
+        applicant = next((n for n in names if n.fate in ("waiting", "refused")), None)
+        if not (bearer := subject or applicant):
             return Erased(), set()
+        own = {person, *(name.person for name in names)}
         deleted, closed, taken_for = len(subject.captures) if subject else 0, [], set[str]()
         for case in self._books.cases.of(own):
-            is_own = case.first.person in own
-            if not is_own:
+            if case.first.person in own:
+                deleted += case.waiting
+            else:
                 taken_for |= self._turn_away(case)
             if not case.outcome:
-                deleted += case.waiting * is_own
                 closed.append(self._docket.close(case, "erased").number)
         if subject:
             self._writer.revise([Revision(subject, None)])
             if not subject.captures:
                 self._writer.count_erasure()
-        name = subject.name if subject else applicant[0].name
-        self._books.names.put(OtherName(person, name, "erased", person))
+        self._books.names.put(OtherName(person, bearer.name, "erased", person))
         return Erased(deleted, person, tuple(closed)), taken_for
+
+    def forget(self, people: Collection[int], names: Collection[str]) -> None:
+        """Take the erased people out of their cases, and the names from any earlier bearers."""
+        rows = [row for person in people for row in other_names_of(self._writer, person)]
+        own = {row.person for row in rows}
+        for case in self._books.cases.of(own):
+            parties = (replace(p, name=ERASED) if p.person in own else p for p in case.parties)
+            # A reviewer's note may say anything about the people in the case.
+            self._books.cases.put(
+                replace(case, parties=(*parties,), note="", reopened_because="", exception=None)
+            )
+        self._books.names.remove(rows)
+        for row in self._books.names.named(names):
+            if row.is_passed_on or row.fate not in ("merged", "waiting"):
+                self._forget_former(row)
+        self._writer.count_erasure()
+
+    def withdraw(self, withdrawal: Withdrawal) -> None:
+        """Put it on record, and mark its names. One that was forgotten stays so."""
+        book = self._books.withdrawals
+        book.add([replace(withdrawal, number=book.last_number() + 1)])
+        held = self._books.erased.with_digests((*withdrawal.names, *withdrawal.applicants))
+        forgotten = {mark.digest for mark in held.values() if mark.state == "forgotten"}
+        self._books.erased.put(*(m for m in withdrawal.marks if m.digest not in forgotten))
+
+    def _withdrawal(self, person: int | None, names: Collection[str], forget: bool) -> Withdrawal:
+        """What tells the person from everyone else in any backup."""
+        own = ids_of(self._writer, person) if person else set()
+        rows = other_names_of(self._writer, person) if person else []
+        namesakes = {row.person for row in self._books.names.named(names)}
+        undone = [c for c in self._books.cases.of(own) if c.merged_into in own and c.reopened_as]
+        parted = {party.person for case in undone for party in case.parties}
+        return Withdrawal(
+            0,
+            uuid.uuid4().hex,
+            names=tuple(set(map(digest_of_name, names))),
+            forgotten=forget,
+            spared=tuple((namesakes | parted) - own),
+            people=tuple(own),
+            former_names=tuple({digest_of_name(row.name) for row in rows if row.is_passed_on}),
+        )
 
     def _turn_away(self, case: StoredCase) -> set[str]:
         """An applicant who was taken for someone who is erased may be that very person."""
@@ -151,26 +134,20 @@ class Eraser:
         self._books.names.put(*(replace(name, fate="erased") for name in own))
         return {name.name for name in own if not name.is_passed_on}
 
-    def _forget(self, people: Collection[int], digests: Collection[int]) -> int:
-        names = [name for person in people for name in other_names_of(self._writer, person)]
-        own = {name.person for name in names}
-        for case in self._books.cases.of(own):
-            parties = (replace(p, name=ERASED) if p.person in own else p for p in case.parties)
-            # A reviewer's note may say anything about the people in the case.
-            unnamed = replace(
-                case, parties=tuple(parties), note="", reopened_because="", exception=None
+    def _forget_former(self, row: OtherName) -> None:
+        """Someone else once bore the name, perhaps by mistake. They lose nothing but that name."""
+        person = present_id(self._writer, row.holder)
+        for case in self._books.cases.of(ids_of(self._writer, person)):
+            parties = (replace(p, name=ERASED) if p.name == row.name else p for p in case.parties)
+            note, because = (
+                without_names(text, [row.name]) for text in (case.note, case.reopened_because)
             )
-            self._books.cases.put(unnamed)
-        self._books.names.remove(names)
-        self._writer.count_erasure()
-        return self._writer.events.forget(digests)
-
-    def _withdraw(self, withdrawal: Withdrawal) -> None:
-        book = self._books.withdrawals
-        book.add([replace(withdrawal, number=book.last_number() + 1)])
-        held = self._books.erased.with_digests((*withdrawal.names, *withdrawal.applicants))
-        # A name that was forgotten stays so.
-        marks = (
-            m for m in withdrawal.marks if held.get(m.digest) != ErasedName(m.digest, "forgotten")
-        )
-        self._books.erased.put(*marks)
+            self._books.cases.put(
+                replace(case, parties=(*parties,), note=note, reopened_because=because)
+            )
+        for subject in self._writer.people_with_ids([person]).values():
+            remove_names(self._writer, subject, [row.name])
+        self._books.names.remove([row])
+        if row.fate == "merged":
+            # The row also says whose they are, which leads to their other names.
+            self._books.names.put(replace(row, name=ERASED))

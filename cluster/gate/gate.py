@@ -10,11 +10,12 @@ from cluster.gate.docket import Docket
 from cluster.gate.erasure import Eraser
 from cluster.gate.parting import part
 from cluster.gate.remarks import Remarks
+from cluster.gate.replay import replay
 from cluster.model.capture import NewCapture, StoredCapture
 from cluster.model.case import USUAL_CHECK, DuplicateCheck
 from cluster.model.event import counted
 from cluster.model.names import canonical
-from cluster.model.person import OtherName, Person
+from cluster.model.person import OtherName, Person, Withdrawal
 from cluster.model.policy import Policy
 from cluster.search.screening import Screening
 from cluster.store import Reader, Revision, Writer
@@ -203,6 +204,10 @@ class Gate:
         names = self._writer.books.names
         waiting = [name for name in names.borne_by([applicant]) if name.fate == "waiting"]
         names.put(*(replace(name, fate="refused") for name in waiting))
+
+    def replay(self, withdrawals: Sequence[Withdrawal]) -> tuple[int, int]:
+        """Carry out those that the gallery has not seen. Return how many people and tokens went."""
+        return replay(self._writer, self.eraser, self.docket, withdrawals)
 
     def finish(self) -> None:
         """Supersede the cases that the write has outdated, and open those that it calls for."""

@@ -25,7 +25,8 @@ def remove_names(writer: Writer, person: Person, names: Collection[str]) -> None
     own = names_of(writer, person)
 
     def cleaned(record: Record) -> Record:
-        return replace(record, source=without_names(record.source, names, own))
+        source = without_names(record.source, names, own)
+        return replace(record, subject=person.name, source=source)
 
     named = [c for c in person.captures if without_names(c.source, names, own) != c.source]
     if named:

@@ -76,10 +76,14 @@ class Withdrawal:
     applicants: tuple[int, ...] = ()
     forgotten: bool = False
     #: Whoever has an id above this came later, and so is not meant. Nor are the `spared`, who bore
-    #: one of the names at another time.
+    #: one of the names at another time, or whose merge into the person was undone.
     newest: int = 0
     spared: tuple[int, ...] = ()
     token: bytes | None = None
+    #: The ids of the person and of those merged into them, and the digests of names of theirs that
+    #: others have taken since. By these they are known in a backup that has them under such a name.
+    people: tuple[int, ...] = ()
+    former_names: tuple[int, ...] = ()
 
     @property
     def marks(self) -> list[ErasedName]:

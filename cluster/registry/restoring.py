@@ -21,7 +21,7 @@ class Replay(Write[Restored, Restored]):
     withdrawals: tuple[Withdrawal, ...]
 
     def change(self, gate: Gate) -> Restored:
-        again = gate.eraser.replay(self.withdrawals)
+        again = gate.replay(self.withdrawals)
         return Restored(gate.moment.state().templates, *again)
 
     def answer(self, moment: Reader, memo: Restored) -> Restored:
