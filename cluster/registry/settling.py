@@ -85,11 +85,13 @@ class Resolve(Write[Case, None]):
         if case.reopened_as:
             raise AlreadySettled(f"case {self.case} was settled, and has been reopened{see}")
         is_same = (case.outcome, into) == (self.decision, self.into and canonical(self.into))
-        if not is_same or note not in ("", case.note):
+        if not is_same or note not in ("", case.note) or self.leave_out:
             how = f"merged into {into!r}" if into else case.outcome
+            lost = ". Your note was not kept" * bool(note)
+            lost += ". This request has left no capture out" * bool(self.leave_out)
             raise AlreadySettled(
                 f"case {self.case} was settled by {case.settled_by} at {as_iso(case.settled)}: "
-                f"{how}{'. Your note was not kept' * bool(note)}"
+                f"{how}{lost}"
             )
 
     def _kept(self, case: StoredCase, into: str) -> Party:

@@ -101,7 +101,7 @@ def check_decision(known, step, before, after):
     if case.outcome:
         way = "distinct" if "distinct" in step.options else "refused"
         way = "merged" if "merge_into" in step.options else way
-        is_repeat = case.outcome == way and not case.reopened_as
+        is_repeat = case.outcome == way and not (case.reopened_as or "leave_out" in step.options)
         is_harmless = (before.subjects, before.cases) == (after.subjects, after.cases)
         require(is_repeat and is_harmless, AS_SEEN, f"case {case.number} was decided twice")
     else:

@@ -63,7 +63,7 @@ class Knowledge:
             return
         self._learn_changes(before, after)
         if step.method == "resolve" and not before.cases[step.arguments[0]].outcome:
-            self._learn_decision(before.cases[step.arguments[0]], step.options)
+            self._learn_decision(before.cases[step.arguments[0]], step.options, before)
         if step.method == "reopen":
             self.distinct.pop(step.arguments[0], None)
             self.merged_into.pop(self.went_in.pop(step.arguments[0], None), None)
@@ -105,12 +105,15 @@ class Knowledge:
                 elif eyes_in(has) - eyes_in(had):
                     self.outdated[case.number] = "an eye was gained"
 
-    def _learn_decision(self, case, options):
+    def _learn_decision(self, case, options, before):
         if options.get("distinct"):
             self.distinct[case.number] = [(case.first.person, p.person) for p in case.suspects]
         if into := options.get("merge_into"):
             kept = next(party for party in reversed(case.parties) if party.name == into)
             gone = case.suspects[0] if kept == case.first else case.first
+            offered = before.offered(gone.person, case)
+            for person in self.within(gone.person):
+                self.own[person] -= {offered[number] for number in options.get("leave_out", ())}
             self.merged_into[gone.person], self.went_in[case.number] = kept.person, gone.person
 
     def _learn_captures(self, step, before, after):

@@ -51,6 +51,14 @@ class View:
         waiting = {picture_of(record.template) for n in cases for record in self.waiting[n]}
         return self.enrolled(person) | waiting
 
+    def offered(self, person, case):
+        """By number, the pictures that this person would bring to a merge in that case."""
+        subject = self.subjects.get(person)
+        captures, last = (subject.captures, subject.last_capture) if subject else ((), 0)
+        waiting = enumerate(self.waiting.get(case.number, ()), last + 1)
+        held = {capture.number: picture_of(capture) for capture in captures}
+        return held | {number: picture_of(record.template) for number, record in waiting}
+
 
 def eyes_in(pictures):
     return {picture.eye for picture in pictures}
