@@ -264,7 +264,8 @@ class Gate:
         eyes = {capture.eye_number for capture in before.trusted} if before else set()
         has_news = any(new.eye_number not in eyes or new.standing == "forced" for new in taken)
         if before and (has_news or admission.without):
-            self._note_change(person.id, has_lost=bool(admission.without))
+            pictures = {capture.digest for capture in person.captures}
+            self._note_change(person.id, any(c.digest not in pictures for c in before.captures))
         if forced := [capture for capture in taken if capture.standing == "forced"]:
             how = "force was used" if admission.terms.force else "followed one that was forced"
             captures = counted(len(forced), "capture")

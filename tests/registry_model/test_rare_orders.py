@@ -77,6 +77,15 @@ def test_a_subject_who_was_distinct_only_through_a_merge_gets_a_case_when_it_is_
     assert len(do.game.view.open_cases) == 2
 
 
+def test_a_new_label_keeps_a_case_that_does_not_rest_on_a_match(do):
+    do.enroll("Ada", "1L.0")
+    do.enroll("Bea", "1R.0")
+    both = (pictures_of(1, side)[1].template for side in ("left", "right"))
+    do("resolve", do("register", "Cem", *both).case, refuse=True)
+    do("relabel", "Ada", {1: None})
+    assert len(do.game.view.open_cases) == 1
+
+
 @pytest.mark.parametrize("forgotten", ["Ada", "Bea"])
 def test_after_a_merge_is_undone_no_source_has_the_others_name(do, forgotten):
     do.enroll("Ada", "1L.0")
