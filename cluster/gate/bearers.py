@@ -55,10 +55,9 @@ def objection_to(name: str, bearer: Bearer, allow_erased: bool) -> str | None:
         return f"someone else waits under this name, in case {bearer.waits_in}"
     if not bearer.subject or bearer.was_renamed:
         return None
-    merged = (
-        bearer.other and f"this name was merged into someone else's in case {bearer.other.case}"
-    )
-    return merged or "someone else is enrolled under this name"
+    if bearer.other:
+        return f"this name was merged into someone else's in case {bearer.other.case}"
+    return "someone else is enrolled under this name"
 
 
 def bearers_of(moment: Reader, names: Collection[str]) -> dict[str, Bearer]:
@@ -88,10 +87,8 @@ def subject_named(moment: Reader, name: str) -> Person:
 
 
 def no_such_subject(name: str, bearer: Bearer) -> UnknownSubject:
-    where = bearer.whereabouts
-    return UnknownSubject(
-        f"{UnknownSubject.named(name)}{f'. {where[0].upper()}{where[1:]}' if where else ''}"
-    )
+    unknown, where = UnknownSubject.named(name), bearer.whereabouts
+    return UnknownSubject(f"{unknown}. {where[0].upper()}{where[1:]}" if where else str(unknown))
 
 
 def present_id(moment: Reader, person: int) -> int:

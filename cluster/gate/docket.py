@@ -40,10 +40,8 @@ class Docket:
             self._books.names.put(
                 OtherName(first.person, first.name, "waiting", first.person, number)
             )
-        names = [party.name for party in parties]
-        self._remarks.add(
-            f"Case {number} was opened for {' and '.join(['{}'] * len(names))}", *names, case=number
-        )
+        names, blanks = [party.name for party in parties], " and ".join(["{}"] * len(parties))
+        self._remarks.add(f"Case {number} was opened for {blanks}", *names, case=number)
         return case
 
     def close(self, case: StoredCase, outcome: CaseOutcome, **details: Any) -> StoredCase:

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from cluster.gate.bearers import aliases_of, ids_of, other_names_of, present_id
+from cluster.gate.bearers import ids_of, other_names_of, present_id
 from cluster.gate.docket import Docket
 from cluster.gate.traces import remove_names, without_names
 from cluster.model.case import StoredCase
@@ -33,8 +33,9 @@ class Eraser:
 
     def erase(self, person: int | None, name: str, forget: bool) -> Erased:
         """`person` may be a subject, an applicant, or someone who is erased but not forgotten."""
-        names = {name, *(aliases_of(self._writer, person) if person else ())}
-        was_listed, withdrawal = self.unlist(names), self._withdrawal(person, names, forget)
+        rows = other_names_of(self._writer, person) if person else []
+        names = {name, *(row.name for row in rows if not row.is_passed_on)}
+        was_listed, withdrawal = self.unlist(names), self._withdrawal(person, rows, names, forget)
         erased, applicants = self.remove(person) if person else (Erased(), set[str]())
         if forget:
             self.forget([person] if person else [], names)
@@ -110,10 +111,11 @@ class Eraser:
         forgotten = {mark.digest for mark in held.values() if mark.state == "forgotten"}
         self._books.erased.put(*(m for m in withdrawal.marks if m.digest not in forgotten))
 
-    def _withdrawal(self, person: int | None, names: Collection[str], forget: bool) -> Withdrawal:
-        """What tells the person from everyone else in any backup."""
-        own = ids_of(self._writer, person) if person else set()
-        rows = other_names_of(self._writer, person) if person else []
+    def _withdrawal(
+        self, person: int | None, rows: Collection[OtherName], names: Collection[str], forget: bool
+    ) -> Withdrawal:
+        """What tells the person, whose other names are in `rows`, from all others in any backup."""
+        own = {person, *(row.person for row in rows)} if person else set()
         namesakes = {row.person for row in self._books.names.named(names)}
         undone = [c for c in self._books.cases.of(own) if c.merged_into in own and c.reopened_as]
         parted = {party.person for case in undone for party in case.parties}

@@ -140,10 +140,8 @@ class Gate:
         self, admissions: Sequence[Admission], check: DuplicateCheck = USUAL_CHECK
     ) -> list[Person]:
         revisions = list(map(self._revision, admissions))
-        measured = (
-            name for one in revisions for new in one.added for name in new.record.measurements
-        )
-        self._writer.declare(list(measured), ())
+        added = (capture for one in revisions for capture in one.added)
+        self._writer.declare([name for one in added for name in one.record.measurements], ())
         stored = self._writer.revise(revisions)
         for admission, revision, person in zip(admissions, revisions, stored, strict=True):
             self._note(admission, revision.before, person, check)
@@ -225,7 +223,7 @@ class Gate:
 
     def _free(self, name: str, bearer: Bearer, allow_erased: bool, person: int) -> str:
         """The name as it is stored, if this person may take it."""
-        other, is_own = bearer.other, bearer.subject and bearer.subject.id == person
+        other, is_own = bearer.other, bool(bearer.subject and bearer.subject.id == person)
         if other and other.person == person:
             self._writer.books.names.remove([other])
         elif not is_own and (objection := objection_to(name, bearer, allow_erased)):
@@ -245,6 +243,7 @@ class Gate:
             raise AgainstPolicy(f"for {person.name!r}, {objection}")
         going = {*admission.without, *(capture.number for capture in admission.confirmed)}
         kept = tuple(capture for capture in person.captures if capture.number not in going)
+        # The store gives a newcomer the number of their first record, if they have one.
         key = person.id or (0 if admission.taken else self.new_id())
         return Revision(
             before,

@@ -88,11 +88,9 @@ class Enrol(Write[tuple[Intake, ...], tuple[Intake, ...]]):
         if not (self.records or self.unusable):
             return say(f"keep {counted(len(self.measures), 'measurement')}")
         images = counted(len(self.records) + self.unusable, "image")
-        return (
-            (f"enrol {images} of ", *listing(self._names))
-            if self.records
-            else say(f"enrol {images}")
-        )
+        if not self.records:
+            return say(f"enrol {images}")
+        return (f"enrol {images} of ", *listing(self._names))
 
     def account(self, answer: tuple[Intake, ...]) -> Account:
         kinds = (
@@ -120,9 +118,8 @@ class Enrol(Write[tuple[Intake, ...], tuple[Intake, ...]]):
                 intakes.update(dict.fromkeys(given[name], found))
             else:
                 people.setdefault(found.id or found.name, (found, []))[1].extend(given[name])
-        return sorted(
-            ((person, sorted(own)) for person, own in people.values()), key=lambda pair: pair[1]
-        )
+        found_people = [(person, sorted(places)) for person, places in people.values()]
+        return sorted(found_people, key=lambda pair: pair[1])
 
     def _person(
         self, gate: Gate, name: str, bearer: Bearer, places: Sequence[int]

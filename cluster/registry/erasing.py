@@ -83,19 +83,18 @@ class Forget(_Erasing[tuple[Forgotten, ...]]):
 
 def _erase(gate: Gate, names: tuple[str, ...], forget: bool) -> tuple[Erased, ...]:
     """A former name does not erase the subject who has another now, which may be a surprise."""
-    bearers, done = bearers_of(gate.moment, names), dict[int | str, Erased]()
+    bearers = bearers_of(gate.moment, names)
     people = {name: person_of(gate.moment, bearer) for name, bearer in bearers.items()}
     former = {name for name, bearer in bearers.items() if bearer.subject and bearer.other}
-    for name in names:
-        if name not in former and (key := people[name] or name) not in done:
+    # Several names may be one person's, who is erased once. A name that is no one's is its own key.
+    keys, done = {name: people[name] or name for name in names}, dict[int | str, Erased]()
+    for name, key in keys.items():
+        if name not in former and key not in done:
             subject = bearers[name].subject
             spelling = subject.name if subject else canonical(name)
             done[key] = gate.eraser.erase(people[name], spelling, forget)
-    found = (done.get(people[name] or name, Erased()) for name in names)
-    return tuple(
-        Erased(person=one.person) if name in former else one
-        for name, one in zip(names, found, strict=True)
-    )
+    found = {name: done.get(key, Erased()) for name, key in keys.items()}
+    return tuple(Erased(person=found[n].person) if n in former else found[n] for n in names)
 
 
 def _explained(moment: Reader, name: str, erased: Erased) -> dict[str, Any]:

@@ -103,14 +103,10 @@ class Register(Write[Registration, _Memo]):
         return Registration(self.subject, memo.status, reason or None, (), (*matches,), memo.case)
 
     def question(self) -> Words:
-        how = (
-            f", with {'one eye' if self.records else 'no iris'} by exception"
-            if self.exception
-            else ""
-        )
-        return say(
-            "register {}" + how + ", even if erased" * self.allow_erased, canonical(self.subject)
-        )
+        irises = "one eye" if self.records else "no iris"
+        how = f", with {irises} by exception" if self.exception else ""
+        how += ", even if erased" if self.allow_erased else ""
+        return say("register {}" + how, canonical(self.subject))
 
     def account(self, answer: Registration) -> Account:
         words = say(answer.status.replace("_", " ").replace("error", "the name cannot be taken"))
@@ -133,15 +129,16 @@ class Register(Write[Registration, _Memo]):
     ) -> _Memo | None:
         """None if the name is free for someone else."""
         found = compare_with(gate.moment, given.taken, subject.trusted)
-        if not (found.is_match if found else not (subject.captures or bearer.other)):
+        # Someone who was registered with no iris has nothing to match but their present name.
+        has_no_iris = not (subject.captures or bearer.other)
+        if not (has_no_iris or (found and found.is_match)):
             return None if bearer.was_renamed else _unlike(found, "is enrolled")
         offered = gate.consider(subject, self.captures)
         left_out, new = _left_out(offered, but_for="mislabelled"), offered.of_new_eyes()
         if not new.taken:
-            return _Memo(
-                "already_enrolled", None, bearer.other.case if bearer.other else None, left_out
-            )
-        if not found and (refusal := self._against_policy(gate, new)):
+            merged_in = bearer.other.case if bearer.other else None
+            return _Memo("already_enrolled", None, merged_in, left_out)
+        if has_no_iris and (refusal := self._against_policy(gate, new)):
             return refusal
         for case in gate.moment.books.cases.of([subject.id]):
             if case.waiting and case.first.person == subject.id:

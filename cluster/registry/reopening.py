@@ -43,9 +43,8 @@ class Reopen(Write[Case, int]):
             )
         if case.outcome in _NOTHING_TO_UNDO:
             raise InvalidRequest(f"case {self.case} {_NOTHING_TO_UNDO[case.outcome]}")
-        following = (unmerge if case.outcome == "merged" else _doubt)(
-            gate, case, as_note(self.note)
-        )
+        undo = unmerge if case.outcome == "merged" else _doubt
+        following = undo(gate, case, as_note(self.note))
         gate.docket.mark_reopened(case, following.number)
         return following.number
 

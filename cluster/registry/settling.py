@@ -62,11 +62,9 @@ class Resolve(Write[Case, None]):
         return Case.of(case_numbered(moment, self.case))
 
     def question(self) -> Words:
-        how = (
-            say("by a merge into {}", canonical(self.into))
-            if self.into
-            else say(f"as {self.decision}")
-        )
+        how = say(f"as {self.decision}")
+        if self.into:
+            how = say("by a merge into {}", canonical(self.into))
         left_out = f", leaving out capture {' and '.join(map(str, self.leave_out))}"
         return (f"settle case {self.case} ", *how, left_out * bool(self.leave_out))
 
@@ -110,20 +108,17 @@ class Resolve(Write[Case, None]):
         known = {*gate.docket.answers_for(first.person), *(party.person for party in case.parties)}
         if new := [Party.of(n, match) for n, match in suspects.matches.items() if n not in known]:
             terms = case.terms | {"threshold": suspects.threshold}
-            following = gate.docket.open(
-                [first, *new], [c.dated for c in captures.values()], **terms
-            )
+            still_waiting = [capture.dated for capture in captures.values()]
+            following = gate.docket.open([first, *new], still_waiting, **terms)
             gate.docket.close(case, "distinct", note=note, next_case=following.number)
             return
         gate.docket.close(case, "distinct", note=note)
-        person = gate.moment.people_with_ids([first.person]).get(first.person)
-        person = person or gate.newcomer(
-            first.name, bearer_of(gate.moment, first.name), person=first.person
-        )
+        if not (person := gate.moment.people_with_ids([first.person]).get(first.person)):
+            bearer = bearer_of(gate.moment, first.name)
+            person = gate.newcomer(first.name, bearer, person=first.person)
         admission = gate.consider(person, list(captures.values()), Terms(self.force))
-        admission.require_all(
-            [f"capture {number}" for number in captures], "Leave it out, or force the decision"
-        )
+        called = [f"capture {number}" for number in captures]
+        admission.require_all(called, "Leave it out, or force the decision")
         gate.admit(replace(admission, exception=case.exception), case.check)
 
     def _refuse(self, gate: Gate, case: StoredCase, note: str) -> None:
