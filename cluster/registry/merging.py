@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from cluster.gate.admission import Terms, recalled
 from cluster.gate.bearers import present_person
@@ -44,7 +45,8 @@ def unmerge(gate: Gate, case: StoredCase, note: str) -> StoredCase:
     if not (name and (holder := present_person(gate.moment, name.holder))):
         raise InvalidRequest(f"the people in case {case.number} have been erased")
     person, returned = gate.release(name, holder)
-    first, terms = Party(person.id, person.name), case.terms | {"reopened_because": note}
+    first = Party(person.id, person.name)
+    terms: dict[str, Any] = case.terms | {"reopened_because": note}
     if not name.was_enrolled:
         suspects = gate.docket.as_today(case.suspects, person.id)
         return gate.docket.open([first, *suspects], [c.dated for c in returned], **terms)
