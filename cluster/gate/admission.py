@@ -30,7 +30,6 @@ class Terms:
 
 
 STRICTLY = Terms()
-_NO_ROOM = f"is past the limit of {MAX_CAPTURES:,} templates"
 
 
 class Offer(NamedTuple):
@@ -92,7 +91,8 @@ def consider(
     fresh, too_many = unheld[:room], unheld[room:]
     offers, confirmed = [Offer(capture, None) for capture in captures], []
     for place in too_many:
-        offers[place] = Offer(captures[place], None, _NO_ROOM)
+        refusal = f"is past the limit of {MAX_CAPTURES:,} templates"
+        offers[place] = Offer(captures[place], None, refusal)
     if fresh:
         # The new captures may be the ones that an unconfirmed capture has been waiting for.
         loose = recalled(moment, person, best_of(c for c in kept if c.standing == "unconfirmed"))
