@@ -62,11 +62,9 @@ class Resolve(Write[Case, None]):
         return Case.of(case_numbered(moment, self.case))
 
     def question(self) -> Words:
-        how = (
-            say("by a merge into {}", canonical(self.into))
-            if self.into
-            else say(f"as {self.decision}")
-        )
+        how = say(f"as {self.decision}")
+        if self.into:
+            how = say("by a merge into {}", canonical(self.into))
         left_out = f", leaving out capture {' and '.join(map(str, self.leave_out))}"
         return (f"settle case {self.case} ", *how, left_out * bool(self.leave_out))
 
@@ -85,11 +83,13 @@ class Resolve(Write[Case, None]):
         if case.reopened_as:
             raise AlreadySettled(f"case {self.case} was settled, and has been reopened{see}")
         is_same = (case.outcome, into) == (self.decision, self.into and canonical(self.into))
-        if not is_same or note not in ("", case.note):
+        if not is_same or note not in ("", case.note) or self.leave_out:
             how = f"merged into {into!r}" if into else case.outcome
+            lost = ". Your note was not kept" * bool(note)
+            lost += ". This request has left no capture out" * bool(self.leave_out)
             raise AlreadySettled(
                 f"case {self.case} was settled by {case.settled_by} at {as_iso(case.settled)}: "
-                f"{how}{'. Your note was not kept' * bool(note)}"
+                f"{how}{lost}"
             )
 
     def _kept(self, case: StoredCase, into: str) -> Party:
@@ -108,20 +108,17 @@ class Resolve(Write[Case, None]):
         known = {*gate.docket.answers_for(first.person), *(party.person for party in case.parties)}
         if new := [Party.of(n, match) for n, match in suspects.matches.items() if n not in known]:
             terms = case.terms | {"threshold": suspects.threshold}
-            following = gate.docket.open(
-                [first, *new], [c.dated for c in captures.values()], **terms
-            )
+            still_waiting = [capture.dated for capture in captures.values()]
+            following = gate.docket.open([first, *new], still_waiting, **terms)
             gate.docket.close(case, "distinct", note=note, next_case=following.number)
             return
         gate.docket.close(case, "distinct", note=note)
-        person = gate.moment.people_with_ids([first.person]).get(first.person)
-        person = person or gate.newcomer(
-            first.name, bearer_of(gate.moment, first.name), person=first.person
-        )
+        if not (person := gate.moment.people_with_ids([first.person]).get(first.person)):
+            bearer = bearer_of(gate.moment, first.name)
+            person = gate.newcomer(first.name, bearer, person=first.person)
         admission = gate.consider(person, list(captures.values()), Terms(self.force))
-        admission.require_all(
-            [f"capture {number}" for number in captures], "Leave it out, or force the decision"
-        )
+        called = [f"capture {number}" for number in captures]
+        admission.require_all(called, "Leave it out, or force the decision")
         gate.admit(replace(admission, exception=case.exception), case.check)
 
     def _refuse(self, gate: Gate, case: StoredCase, note: str) -> None:
