@@ -55,10 +55,9 @@ def objection_to(name: str, bearer: Bearer, allow_erased: bool) -> str | None:
         return f"someone else waits under this name, in case {bearer.waits_in}"
     if not bearer.subject or bearer.was_renamed:
         return None
-    merged = (
-        bearer.other and f"this name was merged into someone else's in case {bearer.other.case}"
-    )
-    return merged or "someone else is enrolled under this name"
+    if bearer.other:
+        return f"this name was merged into someone else's in case {bearer.other.case}"
+    return "someone else is enrolled under this name"
 
 
 def bearers_of(moment: Reader, names: Collection[str]) -> dict[str, Bearer]:
@@ -88,10 +87,8 @@ def subject_named(moment: Reader, name: str) -> Person:
 
 
 def no_such_subject(name: str, bearer: Bearer) -> UnknownSubject:
-    where = bearer.whereabouts
-    return UnknownSubject(
-        f"{UnknownSubject.named(name)}{f'. {where[0].upper()}{where[1:]}' if where else ''}"
-    )
+    unknown, where = UnknownSubject.named(name), bearer.whereabouts
+    return UnknownSubject(f"{unknown}. {where[0].upper()}{where[1:]}" if where else str(unknown))
 
 
 def present_id(moment: Reader, person: int) -> int:
@@ -129,6 +126,11 @@ def ids_of(moment: Reader, person: int) -> set[int]:
 def aliases_of(moment: Reader, person: int) -> list[str]:
     """Their other names, but for any that someone else has taken since."""
     return [name.name for name in other_names_of(moment, person) if not name.is_passed_on]
+
+
+def names_of(moment: Reader, person: Person) -> set[str]:
+    """Every name that they have had, whoever has it now."""
+    return {person.name, *(name.name for name in other_names_of(moment, person.id))}
 
 
 def case_numbered(moment: Reader, number: int) -> StoredCase:
