@@ -6,8 +6,8 @@ import numpy as np
 
 import irisgrid
 from irisgrid.research.evaluation.pairs import extract_each
+from workers.strip import COLUMNS, SHAPE
 from workers.synthetic import Capture, render_eye
-from workers.template.strip import COLUMNS, SHAPE
 
 SECTORS = 8
 #: A sector is turned by half the circle, give or take this many columns.

@@ -15,7 +15,7 @@ from workers.cores import map_in_order
 from workers.oracles import paper
 from workers.oracles.choices import PaperOracle
 from workers.oracles.settings import CLASSIFIERS, PAPER_SIZES
-from workers.template.strip import FINE_ROWS
+from workers.strip import FINE_ROWS
 
 IMAGES = 4
 #: Their Table 1, by (Bl, Nh), in the order of CLASSIFIERS.

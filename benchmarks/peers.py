@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.timing import median_time
 from workers.ranking.sketch import FINE
-from workers.template.strip import COLUMNS, FINE_ROWS
+from workers.strip import COLUMNS, FINE_ROWS
 
 NEIGHBOURS, SHIFTS = 10, FINE.shifts
 

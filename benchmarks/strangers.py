@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.captures import MANIFESTS_HELP, Captures
 from benchmarks.tables import print_table
 from irisgrid.research.tiles import score_tiles
-from workers.template.strip import COLUMNS
+from workers.strip import COLUMNS
 
 LEVELS = np.array([40, 50, 60, 70, 80])
 #: A fifth of the circle is more than the oracle searches, so a turned strip is a new stranger. A

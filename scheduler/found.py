@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workers.template.label import Eye
+from workers.label import Eye
 from workers.template.orientation import Orientation
 
 

@@ -14,10 +14,10 @@ from scheduler.fusion import fuse
 from scheduler.options import DEFAULT_FMR, SearchOptions, charge, threshold_at
 from scheduler.views import View, views_of
 from workers.arrays import Bytes, Floats
+from workers.label import Eye, are_opposite
 from workers.oracles.choices import SMOOTH_FIELD
 from workers.oracles.compare import compare_strips
 from workers.oracles.protocol import Comparisons, Oracle
-from workers.template.label import Eye, are_opposite
 from workers.template.orientation import Orientation, seen_as
 from workers.template.quality import reach
 from workers.template.template import Template

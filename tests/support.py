@@ -18,8 +18,8 @@ import pytest
 from PIL import Image
 
 import irisgrid
+from workers.strip import SHAPE
 from workers.synthetic import Capture, render_eye
-from workers.template.strip import SHAPE
 
 ROOT = Path(__file__).parent.parent
 IRISGRID = str(Path(sys.executable).with_name("irisgrid"))

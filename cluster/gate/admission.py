@@ -10,8 +10,8 @@ from cluster.model.person import Person
 from cluster.store import Reader
 from scheduler.rule import Judgement, judge_people
 from workers.errors import WrongEye
+from workers.label import Eye, are_opposite
 from workers.reading.limits import MAX_IMAGES
-from workers.template.label import Eye, are_opposite
 from workers.template.template import Template
 
 

@@ -8,7 +8,7 @@ from cluster.model.case import Case
 from cluster.model.event import as_iso
 from scheduler.found import Match
 from scheduler.rule import Verdict
-from workers.template.label import Eye
+from workers.label import Eye
 from workers.template.orientation import Orientation
 from workers.template.template import Template
 

@@ -11,10 +11,10 @@ from cluster.model.checked import at_most, each, numbering, such_that
 from cluster.model.names import as_label, check_name
 from scheduler.rule import Captured
 from workers.errors import InvalidRequest
+from workers.label import Eye
 from workers.ranking.sketch import make_sketch
-from workers.template.label import Eye
+from workers.strip import SHAPE
 from workers.template.quality import reach
-from workers.template.strip import SHAPE
 from workers.template.template import DIGEST_BYTES, Template
 
 MAX_MEASURES = 32

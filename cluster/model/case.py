@@ -11,7 +11,7 @@ from cluster.model.checked import Checked, numbering, rate
 from cluster.model.event import as_iso
 from scheduler.found import Match
 from scheduler.options import SearchOptions
-from workers.template.label import Eye
+from workers.label import Eye
 from workers.template.orientation import Orientation
 
 CaseNumber = Annotated[int, numbering("a case")]

@@ -11,7 +11,7 @@ from typing import Annotated, Any, cast, get_args, get_origin, get_type_hints
 from workers.errors import InvalidRequest
 
 #: It raises InvalidRequest for a bad value.
-Check = Callable[[Any], None]
+FieldCheck = Callable[[Any], None]
 
 
 class Checked:
@@ -23,7 +23,7 @@ class Checked:
                 check(value)
 
 
-def such_that(holds: Callable[[Any], object], complaint: str) -> Check:
+def such_that(holds: Callable[[Any], object], complaint: str) -> FieldCheck:
     def check(value: Any) -> None:
         if not holds(value):
             raise InvalidRequest(complaint)
@@ -31,14 +31,14 @@ def such_that(holds: Callable[[Any], object], complaint: str) -> Check:
     return check
 
 
-def at_most(count: int, what: str) -> Check:
+def at_most(count: int, what: str) -> FieldCheck:
     def fits(items: Sized) -> bool:
         return len(items) <= count
 
     return such_that(fits, f"a request holds at most {count:,} {what}")
 
 
-def each(check: Check) -> Check:
+def each(check: FieldCheck) -> FieldCheck:
     def check_all(items: Any) -> None:
         for item in items:
             check(item)
@@ -46,7 +46,7 @@ def each(check: Check) -> Check:
     return check_all
 
 
-def numbering(what: str, limit: int = 2**31) -> Check:
+def numbering(what: str, limit: int = 2**31) -> FieldCheck:
     """Every database can compare with such a number."""
 
     def check(number: Any) -> None:
@@ -56,12 +56,12 @@ def numbering(what: str, limit: int = 2**31) -> Check:
     return check
 
 
-def rate(what: str, example: str) -> Check:
+def rate(what: str, example: str) -> FieldCheck:
     return such_that(lambda r: 0 < r < 1, f"the {what} must lie between 0 and 1, such as {example}")
 
 
 @cache
-def _checks(kind: Any) -> list[tuple[str, Check]]:
+def _checks(kind: Any) -> list[tuple[str, FieldCheck]]:
     return [
         (field, check)
         for field, hint in get_type_hints(kind, include_extras=True).items()

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar
 
 from cluster.model.capture import TRUSTED, NewCapture, Standing, StoredCapture
+from scheduler.options import charge
 from scheduler.rule import CHANCE, GOOD, Captured, Likeness
-from workers.template.label import Eye, are_opposite
+from workers.label import Eye, are_opposite
 
 #: Two captures of this reach that score as by chance are taken for a person's two eyes. In the
 #: development halves of the real sets, 5 of 23,000 pairs of one eye would be.
@@ -183,7 +184,7 @@ class _Sorting:
             return True
         # Captures that match each other have shown that they are good enough.
         are_fair = all(len(g.members) > 1 or self._quality(g) >= FAIR for g in (group, eye))
-        return are_fair and self._score(group, eye) < CHANCE
+        return are_fair and self._score(group, eye) - charge(len(group.members)) < CHANCE
 
     def _refusal(self, group: _Group, rivals: Sequence[_Group]) -> Fit:
         nearest = max(rivals, key=lambda rival: self._score(group, rival))

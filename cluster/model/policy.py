@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_type_hints
 import msgspec
 
 from cluster.model.capture import NewCapture, StoredCapture
-from cluster.model.checked import Check, Checked, rate, such_that
+from cluster.model.checked import Checked, FieldCheck, rate, such_that
 from scheduler.options import DEFAULT_FMR, DEFAULT_FPIR, threshold_at
 from scheduler.rule import can_be_found
 from workers.errors import AgainstPolicy, InvalidRequest
@@ -21,7 +21,7 @@ _KINDS_IN_WORDS = {
 }
 
 
-def _from_1_to(most: int, name: str) -> Check:
+def _from_1_to(most: int, name: str) -> FieldCheck:
     return such_that(lambda value: 1 <= value <= most, f"{name} must be from 1 to {most:,}")
 
 

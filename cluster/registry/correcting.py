@@ -18,7 +18,7 @@ from cluster.registry.browsing import record_of
 from cluster.request import Write
 from cluster.store import Reader
 from workers.errors import InvalidRequest
-from workers.template.label import Eye
+from workers.label import Eye
 from workers.template.template import Template
 
 _REMEDY = "Check the capture and its label, or force the correction"

@@ -1,6 +1,6 @@
 """The store: the only record of a gallery. Shards are caches of it.
 
-These names, and the cipher, are all that the rest of irisgrid sees. No SQL and no row leaves here.
+The rest of irisgrid sees these names, the cipher, backups and restoration. No SQL or row leaves.
 """
 
 from cluster.store.reader import Pair, Reader

@@ -61,7 +61,7 @@ class Waiting(Book[_WaitingCapture]):
         self.add(_WaitingCapture(case, *numbered) for numbered in enumerate(captures, 1))
 
 
-class Cases(Book[StoredCase]):
+class Casebook(Book[StoredCase]):
     table, kind, what = schema.cases, StoredCase, "case {}"
 
     def __init__(self, connection: sql.Connection, added: Counter[str]) -> None:
@@ -168,7 +168,7 @@ class Books:
     def __init__(self, connection: sql.Connection) -> None:
         #: How many rows each table has gained in this transaction.
         self.added = added = Counter[str]()
-        self.cases, self.waiting = Cases(connection, added), Waiting(connection, added)
+        self.cases, self.waiting = Casebook(connection, added), Waiting(connection, added)
         self.names, self.erased = OtherNames(connection, added), ErasedNames(connection, added)
         self.withdrawals, self.packets = Withdrawals(connection, added), Packets(connection, added)
         #: Those whose first column is a case's number, and then the others.

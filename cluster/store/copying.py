@@ -13,7 +13,7 @@ from cluster.store.cipher import Cipher
 from cluster.store.codec import Corruption, cipher_of
 from cluster.store.database import AT_ONCE, Database, insert_rows
 from cluster.store.dialect import Fill
-from cluster.store.events import Events
+from cluster.store.events import EventLog
 from cluster.store.mending import mend
 from cluster.store.reader import Reader
 from cluster.store.recoding import recoded
@@ -67,7 +67,7 @@ class Copy:
         """
         with target.writing() as writing:
             now = read_state(writing)
-            Events(writing, target.dialect.EVENTS_TURN).take_turn()
+            EventLog(writing, target.dialect.EVENTS_TURN).take_turn()
             # In case a table has been lost.
             schema.metadata.create_all(writing)
             first(Reader(target, writing))
@@ -125,7 +125,7 @@ def _successor(then: GalleryState, now: GalleryState) -> GalleryState:
 
 
 def _copy_later_events(reading: sql.Connection, writing: sql.Connection, table: sql.Table) -> None:
-    later = sql.select(table).where(table.c.number > (events := Events(writing)).last_number())
+    later = sql.select(table).where(table.c.number > (events := EventLog(writing)).last_number())
     for rows in reading.execute(later.execution_options(yield_per=AT_ONCE)).partitions():
         events.insert([row._asdict() for row in rows])
 

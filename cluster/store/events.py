@@ -34,7 +34,7 @@ _UNLINK = sql.delete(event_names).where(
 )
 
 
-class Events:
+class EventLog:
     """It works inside a snapshot, or inside a write if it is to change anything."""
 
     def __init__(self, connection: sql.Connection, turn: Sequence[str] = ()) -> None:

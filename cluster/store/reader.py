@@ -19,7 +19,7 @@ from cluster.store.books import Books
 from cluster.store.cipher import Cipher
 from cluster.store.codec import Corruption
 from cluster.store.database import KEYS, Database, rows_for, stretches
-from cluster.store.events import Events
+from cluster.store.events import EventLog
 from cluster.store.history import KEPT_WRITES, has_stamp
 from cluster.store.schema import captures, compared, people, strips, tallies, tombstones
 from cluster.store.state import GalleryState, read_state
@@ -78,8 +78,8 @@ class Reader:
         return Books(self.transaction)
 
     @property
-    def events(self) -> Events:
-        return Events(self.transaction, self._database.dialect.EVENTS_TURN)
+    def events(self) -> EventLog:
+        return EventLog(self.transaction, self._database.dialect.EVENTS_TURN)
 
     @property
     def tokens(self) -> Tokens:

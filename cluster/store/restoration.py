@@ -28,7 +28,7 @@ from cluster.store.writer import Writer
 from workers.errors import DamagedGallery, InvalidRequest
 
 #: Carries out again, within a restore, what was withdrawn after the backup was made.
-Replay = Callable[[Writer, Sequence[Withdrawal]], Account]
+EraseAgain = Callable[[Writer, Sequence[Withdrawal]], Account]
 
 
 def restore(
@@ -36,7 +36,7 @@ def restore(
     target: str | Path,
     ledgers: Sequence[Path],
     receipt: Receipt,
-    replay: Replay,
+    replay: EraseAgain,
     on_step: OnStep,
 ) -> None:
     """The backup is only read. If this fails, the target is as it was."""
@@ -67,7 +67,7 @@ class _Restoration:
         cipher: Cipher,
         withdrawn: Sequence[Withdrawal],
         receipt: Receipt,
-        replay: Replay,
+        replay: EraseAgain,
         on_step: OnStep,
     ) -> None:
         self._source, self._then, self._cipher = source, then, cipher

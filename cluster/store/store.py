@@ -25,7 +25,7 @@ from workers.errors import DamagedGallery
 Answer = TypeVar("Answer")
 
 
-class Write:
+class OpenWrite:
     """One write's transaction."""
 
     def __init__(self, writer: Writer, receipt: Receipt) -> None:
@@ -69,12 +69,12 @@ class Store(Reader):
             yield Reader(self._database, connection)
 
     @contextmanager
-    def writing(self, receipt: Receipt) -> Iterator[Write]:
+    def writing(self, receipt: Receipt) -> Iterator[OpenWrite]:
         """It excludes all other writes. Once it has ended, the write may be acknowledged."""
         with self._database.writing() as connection:
             writer = Writer(self._database, connection)
             before = writer.state()
-            yield (write := Write(writer, receipt))
+            yield (write := OpenWrite(writer, receipt))
             after = writer.state()
         table = schema.withdrawals.name
         has_withdrawn = after.book_rows.get(table) != before.book_rows.get(table)
@@ -94,7 +94,7 @@ class Store(Reader):
         return answer
 
     def remembered(self, request: str) -> list[Any] | None:
-        """As `Write.earlier`, for the write with this id."""
+        """As `OpenWrite.earlier`, for the write with this id."""
         query = sql.select(schema.history.c.answer).where(schema.history.c.request == request)
         with self._database.writing() as connection:
             history.renew(connection, request)

@@ -14,7 +14,7 @@ from cluster.store import codec
 from cluster.store.book_survey import BookSurvey, IntactRows
 from cluster.store.codec import Corruption
 from cluster.store.database import Database, stretches
-from cluster.store.events import Events
+from cluster.store.events import EventLog
 from cluster.store.schema import captures, metadata, people, strips, tallies
 from cluster.store.state import read_state
 
@@ -64,7 +64,7 @@ class Survey:
                 for table in metadata.tables.values():
                     self._connection.execute(sql.select(table).limit(1)).all()
                 faults = self._database.dialect.structural_faults(self._connection)
-                if missing := Events(self._connection).missing():
+                if missing := EventLog(self._connection).missing():
                     lost = f"{len(missing):,} events are missing, from number {missing[0]} on"
                     self.damage.append(Damage(lost))
         except Corruption as mismatch:

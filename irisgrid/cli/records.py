@@ -16,7 +16,7 @@ from irisgrid.cli.common.options import (
     json_option,
     limit_option,
 )
-from workers.template.label import EYES, Eye
+from workers.label import EYES, Eye
 
 
 @click.command("list", epilog=example("list gallery", "list gallery --start m --limit 20"))

@@ -19,9 +19,9 @@ from workers.oracles.features import FEATURE_ROWS, features
 from workers.oracles.protocol import Oracle
 from workers.oracles.settings import PaperSettings
 from workers.segmentation.contour import Crop
+from workers.strip import COLUMNS, FINE_ROWS, visible_samples
 from workers.template.extraction import Extraction
 from workers.template.rubber_sheet import sampling_grid
-from workers.template.strip import COLUMNS, FINE_ROWS, visible_samples
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -11,13 +11,13 @@ from cluster.model.answers import EnrolledImage
 from cluster.model.eyes import with_eyes
 from scheduler.rule import CHANCE, Captured, Verdict, judge_people
 from workers.arrays import Array, Bytes
+from workers.label import Eye
 from workers.oracles.alignment import align
 from workers.oracles.compare import compare_strips
 from workers.reading.limits import MAX_IMAGES
-from workers.template.label import Eye
+from workers.strip import COLUMNS, FINE_ROWS, MASKED, MID
 from workers.template.orientation import Orientation
 from workers.template.quality import reach
-from workers.template.strip import COLUMNS, FINE_ROWS, MASKED, MID
 from workers.template.turning import reoriented
 
 #: The side of a ring's picture in pixels, and its pupil's share of the radius.

@@ -12,13 +12,13 @@ from cluster.registry.authenticating import Authenticate
 from cluster.registry.identifying import TurnAway
 from cluster.registry.registering import Register
 from irisgrid.gallery.connection import Connection
-from irisgrid.gallery.enrolment import record_of
+from irisgrid.gallery.enrolment import as_record
 from irisgrid.gallery.results import Failure, failure_of, problems_in
 from irisgrid.inputs.extractor import Extractor
 from irisgrid.inputs.samples import Image, Sample
 from workers.cores import map_in_order
 from workers.errors import InvalidRequest, IrisgridError, RejectedImage
-from workers.template.label import Eye
+from workers.label import Eye
 from workers.template.template import Template
 
 
@@ -123,7 +123,7 @@ def _present(extractor: Extractor, samples: Sequence[Sample]) -> _Presented:
                 raise InvalidRequest(f"one person is given with at most {MAX_RECORDS} images")
             name = one.name or f"image {len(outcomes)}"
             if isinstance(one.outcome, Template):
-                records.append(record := record_of(sample, one, one.outcome))
+                records.append(record := as_record(sample, one, one.outcome))
                 called.append(record.source or name)
             else:
                 reasons.append(f"{name}: {one.outcome}")

@@ -28,14 +28,14 @@ class EnrolTerms(NamedTuple):
     noise: tuple[float, ...] = ()
 
 
-class Picture(NamedTuple):
+class _Image(NamedTuple):
     #: Its sample's place among all.
     place: int
     sample: Sample
     found: Extracted
 
 
-def record_of(sample: Sample, one: Extracted, template: Template) -> Record:
+def as_record(sample: Sample, one: Extracted, template: Template) -> Record:
     """One of a sample's pictures, ready to be stored."""
     path = os.fspath(sample.image) if isinstance(sample.image, str | os.PathLike) else ""
     source = ("" if sample.name else path) + one.name
@@ -55,7 +55,7 @@ def enrol_together(
     except IrisgridError:
         connection.note(Enrol((), unusable=len(found)))
         raise
-    return _write(connection, [Picture(0, samples[0], one) for one in found], terms)
+    return _write(connection, [_Image(0, samples[0], one) for one in found], terms)
 
 
 def enrol_many(
@@ -63,8 +63,8 @@ def enrol_many(
 ) -> Iterator[Enrolment]:
     """Each subject's samples are judged together, even where a list has them apart."""
 
-    def extract(numbered: tuple[int, Sample]) -> list[Picture]:
-        return [Picture(*numbered, one) for one in connection.extractor(numbered[1])]
+    def extract(numbered: tuple[int, Sample]) -> list[_Image]:
+        return [_Image(*numbered, one) for one in connection.extractor(numbered[1])]
 
     ordered = _by_subject(samples) if isinstance(samples, Sequence) else enumerate(samples)
     done: dict[int, list[Enrolment]] = {}
@@ -85,8 +85,8 @@ def _by_subject(samples: Sequence[Sample]) -> Iterable[tuple[int, Sample]]:
     return sorted(enumerate(samples), key=lambda numbered: keys[numbered[0]])
 
 
-def _batches(samples: Iterable[list[Picture]]) -> Iterator[list[Picture]]:
-    batch: list[Picture] = []
+def _batches(samples: Iterable[list[_Image]]) -> Iterator[list[_Image]]:
+    batch: list[_Image] = []
     for pictures in samples:
         is_full = (
             len(batch) >= ENROL_BATCH and batch[-1].sample.subject != pictures[0].sample.subject
@@ -99,7 +99,7 @@ def _batches(samples: Iterable[list[Picture]]) -> Iterator[list[Picture]]:
 
 
 def _write(
-    connection: Connection, pictures: Sequence[Picture], terms: EnrolTerms
+    connection: Connection, pictures: Sequence[_Image], terms: EnrolTerms
 ) -> list[Enrolment]:
     made = [_record(sample, one, terms.policy.all_or_none) for _, sample, one in pictures]
     records = tuple(record for record in made if isinstance(record, Record))
@@ -117,7 +117,7 @@ def _record(sample: Sample, one: Extracted, strict: bool) -> Record | IrisgridEr
     if not isinstance(one.outcome, Template):
         return one.outcome
     try:
-        return record_of(sample, one, one.outcome)
+        return as_record(sample, one, one.outcome)
     except InvalidRequest as error:
         if strict:
             raise

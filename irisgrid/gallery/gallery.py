@@ -38,7 +38,7 @@ from irisgrid.inputs.samples import Image, Probe, Sample
 from irisgrid.progress import Progress, silently
 from scheduler.options import DEFAULT_FALSE_PAIRS
 from workers.errors import InvalidRequest
-from workers.template.label import Eye
+from workers.label import Eye
 
 
 def open(location: str | os.PathLike[str], timeout: float = DEFAULT_TIMEOUT) -> "Gallery":
@@ -275,7 +275,7 @@ class Gallery:
         ]
         if len(found) != 1:
             raise InvalidRequest(f"the file holds {len(found)} images: give one, or say which eye")
-        new = enrolment.record_of(sample, found[0], usable(found)[0])
+        new = enrolment.as_record(sample, found[0], usable(found)[0])
         return self._run(
             correcting.ReplaceCapture(
                 subject, capture, new.template, eye or new.eye, new.source, force

@@ -25,7 +25,7 @@ ROOM_PATIENCE = 60
 PARSING_SHARE, SMALL_DEBT = 0.15, 0.01
 
 
-class Admission:
+class Doorkeeper:
     """It is used from the event loop alone."""
 
     def __init__(self) -> None:

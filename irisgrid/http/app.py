@@ -15,7 +15,7 @@ from cluster.remote.queue.jobs import Jobs
 from cluster.remote.server import Server
 from irisgrid.gallery.gallery import Gallery
 from irisgrid.http import api, cases, desk, limits, oversight, problems, records, review
-from irisgrid.http.admission import Admission
+from irisgrid.http.admission import Doorkeeper
 from irisgrid.http.guard import GuardedRoute, needs
 from workers.errors import IrisgridError
 
@@ -40,7 +40,7 @@ def make_app(server: Server, gallery: Gallery, stopping: threading.Event) -> Fas
         # Twice what is allowed, so that a list which is too long is refused for that reason.
         form_limits={"max_fields": 2 * MAX_NAMED},
     )
-    app.state.server, app.state.gallery, app.state.admission = server, gallery, Admission()
+    app.state.server, app.state.gallery, app.state.admission = server, gallery, Doorkeeper()
     app.state.jobs, app.state.stopping = Jobs(gallery.connection.location.queue()), stopping
     problems.answer_with_problems(app)
     for router in (

@@ -24,8 +24,8 @@ from irisgrid.inputs.extractor import Extracted, Extractor
 from irisgrid.inputs.samples import Probe, Sample
 from scheduler.options import SearchOptions
 from workers.errors import InvalidRequest
+from workers.label import Eye
 from workers.reading.limits import MAX_IMAGES
-from workers.template.label import Eye
 
 #: The fields that may be given more than once. Of any other, all values but one would be lost.
 LISTS = {"image", "eye", "exclude", "among", "subjects", "leave_out"}

@@ -12,7 +12,7 @@ from starlette.formparsers import MultiPartParser
 from starlette.types import Message
 
 from cluster.store import digest_of
-from irisgrid.http.admission import MAX_BODY_BYTES, SMALL_BODY_BYTES, Admission
+from irisgrid.http.admission import MAX_BODY_BYTES, SMALL_BODY_BYTES, Doorkeeper
 from irisgrid.http.problems import LacksRight
 from workers.errors import Busy
 
@@ -66,7 +66,7 @@ class _Body:
         self._request, self._held, self.caller = request, held, request.state.caller
         self._declared = int(request.headers.get("content-length", 0))
         _check_size(self._declared)
-        self._admission: Admission = request.app.state.admission
+        self._admission: Doorkeeper = request.app.state.admission
         self._received, self._waited, self._has_room = 0, 0.0, False
         self._message: Message = {}
         self._unparsed = memoryview(b"")

@@ -14,7 +14,7 @@ from irisgrid.gallery.transfers import add_parcel
 from irisgrid.http.forms import Call, Form, Key, Limit, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from workers.errors import InvalidRequest, UnknownSubject
-from workers.template.label import Eye
+from workers.label import Eye
 
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 

@@ -23,9 +23,9 @@ from irisgrid.inputs.extractor import decoding, suffixes, usable
 from irisgrid.research.inspection import EyeFacts, facts_of, inspect_picture
 from irisgrid.research.matching import compare_sets
 from workers.errors import InvalidRequest
+from workers.label import Eye
 from workers.reading.limits import MAX_IMAGES
 from workers.reading.pictures import read_pictures
-from workers.template.label import Eye
 from workers.template.problems import ADVICE
 from workers.template.template import Template
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from irisgrid.inputs.folders import read_folder
 from irisgrid.inputs.samples import Sample
 from irisgrid.inputs.sources import Source, read_samples
-from workers.template.label import EYES, Eye
+from workers.label import EYES, Eye
 
 #: The path of an image within each set. The groups that begin with `subject` make up its subject.
 LAYOUTS = {

@@ -19,11 +19,11 @@ import PIL.Image
 from irisgrid.inputs.samples import Sample
 from workers.cores import core_count
 from workers.errors import InvalidRequest, IrisgridError, RejectedImage, UnreadableInput
+from workers.label import Eye
 from workers.reading.limits import MAX_IMAGES
 from workers.reading.pictures import Picture, read_pictures
 from workers.reading.pillow_images import pixels_of
 from workers.template.extraction import analyse
-from workers.template.label import Eye
 from workers.template.template import Template
 
 #: Threads share too much of the work to scale, but processes take a second or two to start.

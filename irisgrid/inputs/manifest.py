@@ -11,7 +11,7 @@ from irisgrid.inputs.names import eyes_of_files
 from irisgrid.inputs.samples import Sample
 from irisgrid.inputs.tables import ZERO_FROM_FORMULA, Line, Table, column_key
 from workers.errors import UnreadableInput
-from workers.template.label import EYES, Eye
+from workers.label import EYES, Eye
 
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from workers.template.label import EYES, Eye
+from workers.label import EYES, Eye
 
 _ONLY_AN_EYE = re.compile(r"(?:(?:eye|iris)[ _-]?)?(l|r|left|right)(?:[ _-]?(?:eye|iris))?")
 #: CASIA's form: the collection and subject, the eye, and the capture.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from workers.label import Eye
 from workers.reading.pictures import ImageSource
-from workers.template.label import Eye
 from workers.template.template import Template
 
 Image = ImageSource | Template

@@ -31,8 +31,8 @@ from workers.errors import (
     UnknownSubject,
     UnreadableInput,
 )
+from workers.label import Eye
 from workers.reading.cbeff import is_xml
-from workers.template.label import Eye
 from workers.template.template import Template
 
 #: The first that fits. Whatever is wrong with the cluster is a failure, and never "no candidates".

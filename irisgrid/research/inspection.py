@@ -9,11 +9,11 @@ import numpy as np
 from irisgrid.inputs.samples import Image
 from workers.arrays import GrayImage, Mask
 from workers.errors import InvalidRequest, RejectedImage, UnreadableInput
+from workers.label import Eye
 from workers.reading.pictures import ImageSource, read_pictures
 from workers.segmentation.contour import Contour
 from workers.segmentation.given import NOTHING_GIVEN, Boundary, Given, MaskSource, read_given
 from workers.template.extraction import Extraction, analyse
-from workers.template.label import Eye
 from workers.template.problems import Finding
 from workers.template.quality import Quality
 from workers.template.template import Template

@@ -7,7 +7,7 @@ import numpy as np
 from workers.arrays import Bytes, Floats, Integers
 from workers.oracles.features import features
 from workers.oracles.smooth_field import FIELD_SECTORS, estimate_fields
-from workers.template.strip import COLUMNS
+from workers.strip import COLUMNS
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from workers.kernels.vectors import (
     store,
     unpack,
 )
-from workers.template.strip import COLUMNS, FINE_ROWS, MASKED
+from workers.strip import COLUMNS, FINE_ROWS, MASKED
 
 #: A panel for each 64-bit word of a vector register.
 PANELS = REGISTER_BYTES // 8

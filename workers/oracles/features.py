@@ -6,7 +6,7 @@ import numpy as np
 
 from workers.arrays import Array, Bytes, Integers
 from workers.kernels.jit import kernel
-from workers.template.strip import COLUMNS, FINE_ROWS, MASKED, MID
+from workers.strip import COLUMNS, FINE_ROWS, MASKED, MID
 
 #: The filters run on the strip at half resolution, so a column's rows fill one 32-bit word.
 FEATURE_ROWS, FEATURE_COLUMNS = 32, COLUMNS // 2

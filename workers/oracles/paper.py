@@ -9,7 +9,7 @@ from workers.kernels.jit import kernel
 from workers.oracles.block_matching import BlockMatcher, textured_blocks
 from workers.oracles.classifiers import STATISTICS
 from workers.oracles.settings import Classifier, PaperSettings
-from workers.template.strip import COLUMNS
+from workers.strip import COLUMNS
 
 #: With fewer textured blocks than this share, the vectors prove nothing.
 LEAST_VOTES = 0.1

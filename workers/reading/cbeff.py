@@ -6,10 +6,10 @@ from dataclasses import replace
 from defusedxml import ElementTree
 
 from workers.errors import UnreadableInput
+from workers.label import EYES
 from workers.reading.iso import parse_record
 from workers.reading.limits import MAX_IMAGES, MAX_XML_BYTES, MAX_XML_TAGS, limit
 from workers.reading.stored import Stored
-from workers.template.label import EYES
 
 #: The format type of an ISO/IEC 19794-6 record.
 IRIS_IMAGE = "9"

@@ -9,7 +9,7 @@ MAX_IMAGES = 32
 MAX_XML_BYTES = 32 * 2**20
 MAX_XML_TAGS = 50_000
 #: For an ANSI/NIST transaction, whose standard allows no more.
-MAX_RECORDS = 1_000
+MAX_NIST_RECORDS = 1_000
 MAX_FIELDS = 1_000
 #: For one JPEG 2000 image. A usual one of 640x480 has one tile and about 100 code blocks.
 MAX_TILES = 4_096

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from workers.arrays import Array
 from workers.errors import NoIris, UnreadableInput
-from workers.reading.limits import MAX_FIELDS, MAX_IMAGES, MAX_RECORDS, limit
+from workers.reading.limits import MAX_FIELDS, MAX_IMAGES, MAX_NIST_RECORDS, limit
 from workers.reading.stored import EYE_CODES, FLIPPED, Stored, raw_pixels
 
 #: The root element of the standard's other encoding, which is not read.
@@ -63,7 +63,7 @@ def _records(data: bytes) -> Iterator[tuple[int | None, bytes]]:
         raise UnreadableInput("the ANSI/NIST transaction does not list its records in field 1.003")
     # The list has a row for each record, the header included.
     listed, start = contents.rstrip(_ROW_GAP).count(_ROW_GAP) + 1, len(header)
-    limit(listed, MAX_RECORDS, "records")
+    limit(listed, MAX_NIST_RECORDS, "records")
     for place in range(2, listed + 1):
         record_type, record = _record_at(data, start, place)
         yield record_type, record

@@ -10,6 +10,7 @@ from PIL import Image
 
 from workers.arrays import Array, GrayImage
 from workers.errors import NoIris, UnreadableInput
+from workers.label import Eye
 from workers.reading import iso, nist
 from workers.reading.cbeff import is_xml, parse_cbeff
 from workers.reading.files import is_gallery_file, open_input
@@ -17,7 +18,6 @@ from workers.reading.images import decode, to_grey
 from workers.reading.limits import MAX_BYTES, MAX_IMAGES, MAX_PIXELS, limit
 from workers.reading.pillow_images import pixels_of
 from workers.reading.stored import Stored
-from workers.template.label import Eye
 
 ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
 #: How much of a file is enough to tell what kind it is.

@@ -6,7 +6,7 @@ import numpy as np
 
 from workers.arrays import Array
 from workers.errors import UnreadableInput
-from workers.template.label import Eye
+from workers.label import Eye
 
 #: Any other code means that the eye is not known.
 EYE_CODES: dict[int, Eye] = {1: "right", 2: "left"}

@@ -7,10 +7,10 @@ from workers.errors import RejectedImage
 from workers.segmentation.contour import Contour
 from workers.segmentation.given import NOTHING_GIVEN, Given
 from workers.segmentation.iris import Iris, complete_iris
+from workers.template.flattening import make_strip
 from workers.template.problems import Finding, out_of_range, problems_of
 from workers.template.quality import Quality, measure_quality
 from workers.template.rubber_sheet import iris_mask, sample_iris
-from workers.template.strip import make_strip
 from workers.template.template import Template, digest_of
 
 #: A capture whose own eye would score less than this is rejected. It is the default threshold for

@@ -14,8 +14,8 @@ from workers.oracles.smooth_field import estimate_fields
 from workers.segmentation.contour import Contour, even_angles
 from workers.segmentation.iris import Iris
 from workers.segmentation.regions import Region
+from workers.strip import visible_samples
 from workers.template.rubber_sheet import Sheet, foreshortening
-from workers.template.strip import visible_samples
 
 #: The margins round the iris that count as adequate, in iris radii.
 SIDE_MARGIN, VERTICAL_MARGIN = 0.6, 0.2

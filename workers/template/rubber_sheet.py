@@ -13,9 +13,10 @@ from workers.arrays import Floats, GrayImage, Mask, quantile
 from workers.segmentation.contour import Contour, Crop, even_angles
 from workers.segmentation.iris import Iris
 from workers.segmentation.regions import Region
+from workers.strip import COARSE_ROWS, COLUMNS, FINE_ROWS
 from workers.template.noise import denoise
 
-SHEET_SHAPE = (64, 512)
+SHEET_SHAPE = (FINE_ROWS + 2 * COARSE_ROWS, COLUMNS)
 #: How far from pupil to limbus each row lies. The first clears the pupil's own edge.
 _DEPTHS = (0.015 + 0.985 * (np.arange(SHEET_SHAPE[0], dtype=np.float32) + 0.5) / 80)[:, None]
 _BEARINGS = np.exp(1j * (even_angles(SHEET_SHAPE[1]) - np.pi / 2))

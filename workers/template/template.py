@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from workers.arrays import Array, Bytes
 from workers.errors import InvalidRequest, IrisgridError, RejectedImage
+from workers.strip import MASKED, SHAPE
 from workers.template.file import damaged, read_fields, write_fields
 from workers.template.problems import ADVICE
-from workers.template.strip import MASKED, SHAPE
 
 DIGEST_BYTES = 16
 #: The least share of the strip that must show iris.
@@ -45,7 +45,7 @@ class Template:
 
     @property
     def strip(self) -> Bytes:
-        """The unwrapped iris, read-only: see `workers.template.strip`."""
+        """The unwrapped iris, read-only: see `workers.strip`."""
         return as_strip(self.pixels)
 
     @classmethod

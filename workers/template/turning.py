@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from workers.arrays import Bytes
+from workers.strip import COLUMNS
 from workers.template.orientation import Orientation
-from workers.template.strip import COLUMNS
 
 
 def reoriented(strip: Bytes, orientation: Orientation) -> Bytes:

@@ -10,7 +10,7 @@ import sqlalchemy as sql
 from cluster.model.names import canonical, digest_of_name
 from cluster.store import schema
 from cluster.store.database import AT_ONCE
-from cluster.store.events import Events
+from cluster.store.events import EventLog
 from cluster.store.upgrade import format_2
 from cluster.store.upgrade.old_people import set_aside
 
@@ -29,7 +29,7 @@ def move_audit(connection: sql.Connection) -> None:
     numbers = itertools.count(1)
     for entries in connection.execute(query.execution_options(yield_per=AT_ONCE)).partitions():
         rows = [_event(next(numbers), entry) for entry in entries]
-        Events(connection).insert(rows)
+        EventLog(connection).insert(rows)
         _convert_answers(connection, {row["request"]: row["action"] for row in rows})
 
 

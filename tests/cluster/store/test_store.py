@@ -56,7 +56,7 @@ def test_files_are_the_owners_alone(tmp_path):
 def test_a_write_that_fails_changes_nothing(gallery, monkeypatch):
     gallery.enroll("a", quick_template(0))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("cluster.store.events.Events.append", lambda *_: 1 / 0)
+        patch.setattr("cluster.store.events.EventLog.append", lambda *_: 1 / 0)
         gallery.enroll("b", quick_template(1))
     assert gallery.status().templates == 1 and gallery.templates("b") == ()
     assert gallery.enroll("b", quick_template(1))

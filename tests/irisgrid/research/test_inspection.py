@@ -9,9 +9,9 @@ from PIL import Image
 
 import irisgrid
 from tests.support import eye, template
+from workers.strip import visible_samples
 from workers.synthetic import Capture, render_eye
 from workers.template.rubber_sheet import sampling_grid
-from workers.template.strip import visible_samples
 
 PARTS = ("pupil", "limbus", "mask")
 

@@ -1,20 +1,12 @@
-"""The strip: the iris unwrapped to a rectangle, evenly lit, with whatever covers it masked.
-
-It holds the rubber sheet's inner 48 rows, then the next 16 at half resolution. A pixel is MID plus
-GAIN for each deviation of the texture, or MASKED.
-"""
+"""From a rubber sheet to a strip: the lighting is taken out, and what covers the iris is masked."""
 
 import cv2
 import numpy as np
 
 from workers.arrays import Array, Bytes, Floats, Mask, quantile
 from workers.kernels.jit import fast_kernel
-from workers.template.rubber_sheet import SHEET_SHAPE, Sheet
-
-COLUMNS = SHEET_SHAPE[1]
-FINE_ROWS, COARSE_ROWS = 48, 8
-SHAPE = (FINE_ROWS + COARSE_ROWS, COLUMNS)
-MASKED, MID, GAIN = 0, 128, 32
+from workers.strip import COLUMNS, FINE_ROWS, GAIN, MASKED, MID, SHAPE
+from workers.template.rubber_sheet import Sheet
 
 #: A glint or a lash that the segmenter missed lies this many deviations, and this much in log
 #: brightness, from the iris. Tighter bounds mask its crypts too.
@@ -25,13 +17,6 @@ FAINTEST_STEP = 6.0
 #: A narrower one takes with it the broad patches that a faint iris still shows. Chosen, like the
 #: outliers' bounds, on the development half of the real sets.
 LIGHTING_ROWS, LIGHTING_COLUMNS = 12, 32
-
-
-def visible_samples(strip: Bytes) -> Mask:
-    """Which points of the rubber sheet the strip shows."""
-    rows = np.r_[:FINE_ROWS, np.repeat(np.arange(FINE_ROWS, len(strip)), 2)]
-    visible: Mask = strip[rows] != MASKED
-    return visible
 
 
 def make_strip(sheet: Sheet) -> Bytes:
