@@ -20,7 +20,7 @@ from cluster.store.drafts import draft_folder
 from cluster.store.ledger import Ledger
 from cluster.store.reader import Reader
 from cluster.store.state import read_format
-from cluster.store.store import Store, Write
+from cluster.store.store import OpenWrite, Store
 from cluster.store.survey import OnStep
 from cluster.store.upgrade.migration import is_old, migrate
 from cluster.store.upgrade.old_copies import copy_as_it_is
@@ -121,7 +121,7 @@ class _Restoration:
 
     def _finish(self, writer: Writer) -> None:
         account = self._replay(writer, list(self._withdrawn.values()))
-        Write(writer, self._receipt).conclude(None, account)
+        OpenWrite(writer, self._receipt).conclude(None, account)
 
 
 @contextmanager
