@@ -9,7 +9,7 @@ from cluster.gate.bearers import aliases_of, other_names_of, present_id, present
 from cluster.gate.docket import Docket
 from cluster.gate.erasure import Eraser
 from cluster.gate.parting import part
-from cluster.model.names import digest_of_name
+from cluster.model.names import digest_of_name, digests_of_name
 from cluster.model.person import OtherName, Person, Withdrawal
 from cluster.store import Revision, Writer
 
@@ -26,6 +26,7 @@ def replay(
     tokens = len(writer.tokens.holders())
     replaying = _Replay(writer, eraser, docket, new)
     people = sum(map(replaying.carry_out, new))
+    replaying.unmark_subjects()
     # The events outlast a restore. They may have a name that was allowed back, and is so no longer.
     forgotten = [mark.digest for mark in writer.books.erased if mark.state == "forgotten"]
     for start in range(0, len(forgotten), _NAMES_AT_ONCE):
@@ -44,7 +45,7 @@ class _Replay:
         self._bearers = defaultdict[int, set[int]](set)
         subjects = [(person.name, person.id) for person in writer.everyone()] if wanted else []
         for name, person in (*subjects, *((row.name, row.person) for row in writer.books.names)):
-            if (digest := digest_of_name(name)) in wanted:
+            for digest in digests_of_name(name) & wanted:
                 self._names[digest] = name
                 self._bearers[digest].add(person)
         self._named = {person for bearers in self._bearers.values() for person in bearers}
@@ -66,6 +67,11 @@ class _Replay:
             self._writer.tokens.remove(withdrawal.token)
         self._eraser.withdraw(replace(withdrawal, names=(*withdrawal.names, *more)))
         return gone
+
+    def unmark_subjects(self) -> None:
+        """Here a name may still be that of someone who bore it before the one who was erased."""
+        for name in self._writer.ids_of(self._names.values()):
+            self._eraser.allow_back(name)
 
     def _meant(self, withdrawal: Withdrawal) -> set[int]:
         """An id alone proves nothing, as a gallery that was lost and restored gives ids again."""
