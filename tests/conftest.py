@@ -1,10 +1,25 @@
 import uuid
+from pathlib import Path
 
 import psycopg
 import pytest
 
 import irisgrid
 from tests.postgres import running_postgres
+
+#: All the tests in these start servers or other programs.
+SLOW_FOLDERS = ("cluster/remote", "deploy", "faults", "irisgrid/http", "irisgrid/mosip", "training")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` leaves out whatever needs a server. Other long tests are marked one by one."""
+    folders = [Path(__file__).parent / name for name in SLOW_FOLDERS]
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        on_postgres = "postgres" in item.fixturenames or "postgresql" in map(str, values)
+        if on_postgres or any(map(item.path.is_relative_to, folders)):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,8 +1,9 @@
 """Erasing a person: their captures, what waits in their cases and, if need be, all their names."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from cluster.gate.bearers import ids_of, other_names_of, present_id
 from cluster.gate.docket import Docket
@@ -27,16 +28,24 @@ class Erased:
     other_names: tuple[str, ...] = ()
 
 
+class _File(NamedTuple):
+    """What the books have on a person, and on those who were merged into them."""
+
+    ids: frozenset[int] = frozenset()
+    names: Sequence[OtherName] = ()
+    cases: Sequence[StoredCase] = ()
+
+
 class Eraser:
     def __init__(self, writer: Writer, docket: Docket) -> None:
         self._writer, self._books, self._docket = writer, writer.books, docket
 
     def erase(self, person: int | None, name: str, forget: bool) -> Erased:
         """`person` may be a subject, an applicant, or someone who is erased but not forgotten."""
-        rows = other_names_of(self._writer, person) if person else []
-        names = {name, *(row.name for row in rows if not row.is_passed_on)}
-        was_listed, withdrawal = self.unlist(names), self._withdrawal(person, rows, names, forget)
-        erased, applicants = self.remove(person) if person else (Erased(), set[str]())
+        file = self._file_on(person) if person else _File()
+        names = {name, *(row.name for row in file.names if not row.is_passed_on)}
+        was_listed, withdrawal = self.unlist(names), self._withdrawal(file, names, forget)
+        erased, applicants = self._remove(person, file) if person else (Erased(), set[str]())
         if forget:
             self.forget([person] if person else [], names)
             events = self._writer.events.forget(set(withdrawal.names))
@@ -64,28 +73,9 @@ class Eraser:
         marks = self._books.erased.of([name]).values()
         self._books.erased.put(*(replace(mark, state="lifted") for mark in marks))
 
-    def remove(self, person: int) -> tuple[Erased, set[str]]:
-        """Also return the names of the applicants who were taken for this person."""
-        subject = self._writer.people_with_ids([person]).get(person)
-        names = other_names_of(self._writer, person)
-        applicant = next((n for n in names if n.fate in ("waiting", "refused")), None)
-        if not (bearer := subject or applicant):
-            return Erased(), set()
-        own = {person, *(name.person for name in names)}
-        deleted, closed, taken_for = len(subject.captures) if subject else 0, [], set[str]()
-        for case in self._books.cases.of(own):
-            if case.first.person in own:
-                deleted += case.waiting
-            else:
-                taken_for |= self._turn_away(case)
-            if not case.outcome:
-                closed.append(self._docket.close(case, "erased").number)
-        if subject:
-            self._writer.revise([Revision(subject, None)])
-            if not subject.captures:
-                self._writer.count_erasure()
-        self._books.names.put(OtherName(person, bearer.name, "erased", person))
-        return Erased(deleted, person, tuple(closed)), taken_for
+    def remove(self, person: int) -> Erased:
+        """As part of an erasure that is on record already."""
+        return self._remove(person, self._file_on(person))[0]
 
     def forget(self, people: Collection[int], names: Collection[str]) -> None:
         """Take the erased people out of their cases, and the names from any earlier bearers."""
@@ -111,13 +101,37 @@ class Eraser:
         forgotten = {mark.digest for mark in held.values() if mark.state == "forgotten"}
         self._books.erased.put(*(m for m in withdrawal.marks if m.digest not in forgotten))
 
-    def _withdrawal(
-        self, person: int | None, rows: Collection[OtherName], names: Collection[str], forget: bool
-    ) -> Withdrawal:
-        """What tells the person, whose other names are in `rows`, from all others in any backup."""
-        own = {person, *(row.person for row in rows)} if person else set()
+    def _file_on(self, person: int) -> _File:
+        names = other_names_of(self._writer, person)
+        ids = frozenset({person, *(name.person for name in names)})
+        return _File(ids, names, self._books.cases.of(ids))
+
+    def _remove(self, person: int, file: _File) -> tuple[Erased, set[str]]:
+        """Also return the names of the applicants who were taken for this person."""
+        subject = self._writer.people_with_ids([person]).get(person)
+        applicant = next((n for n in file.names if n.fate in ("waiting", "refused")), None)
+        if not (bearer := subject or applicant):
+            return Erased(), set()
+        deleted, closed, taken_for = len(subject.captures) if subject else 0, [], set[str]()
+        for case in file.cases:
+            if case.first.person in file.ids:
+                deleted += case.waiting
+            else:
+                taken_for |= self._turn_away(case)
+            if not case.outcome:
+                closed.append(self._docket.close(case, "erased").number)
+        if subject:
+            self._writer.revise([Revision(subject, None)])
+            if not subject.captures:
+                self._writer.count_erasure()
+        self._books.names.put(OtherName(person, bearer.name, "erased", person))
+        return Erased(deleted, person, tuple(closed)), taken_for
+
+    def _withdrawal(self, file: _File, names: Collection[str], forget: bool) -> Withdrawal:
+        """What tells the person from all others, in any backup."""
+        own = file.ids
         namesakes = {row.person for row in self._books.names.named(names)}
-        undone = [c for c in self._books.cases.of(own) if c.merged_into in own and c.reopened_as]
+        undone = [c for c in file.cases if c.merged_into in own and c.reopened_as]
         parted = {party.person for case in undone for party in case.parties}
         return Withdrawal(
             0,
@@ -126,7 +140,7 @@ class Eraser:
             forgotten=forget,
             spared=tuple((namesakes | parted) - own),
             people=tuple(own),
-            former_names=tuple({digest_of_name(row.name) for row in rows if row.is_passed_on}),
+            former_names=tuple({digest_of_name(n.name) for n in file.names if n.is_passed_on}),
         )
 
     def _turn_away(self, case: StoredCase) -> set[str]:

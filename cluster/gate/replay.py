@@ -109,7 +109,7 @@ class _Replay:
         if merged := next((row for row in rows if row.fate == "merged"), None):
             self._take_out(merged)
             return True
-        erased, _ = self._eraser.remove(person)
+        erased = self._eraser.remove(person)
         return bool(erased.person)
 
     def _take_out(self, merged: OtherName) -> None:

@@ -144,7 +144,8 @@ class Withdrawals(Book[Withdrawal]):
         return self._connection.scalar(_LAST_WITHDRAWAL) or 0
 
     def starting_at(self, number: int) -> list[Withdrawal]:
-        return self._find("number", range(number, self.last_number() + 1))
+        rows = self._connection.execute(_WITHDRAWALS_FROM, {"number": number})
+        return [self.decode(self._cipher, row) for row in rows.all()]
 
 
 class Packets(Book[UncheckedReference]):
@@ -179,6 +180,11 @@ class Books:
 #: By the names of their tables.
 BOOKS: dict[str, type[Book[Any]]] = {kind.table.name: kind for kind in Book.__subclasses__()}
 _LAST_WITHDRAWAL = sql.select(sql.func.max(schema.withdrawals.c.number))
+_WITHDRAWALS_FROM = (
+    sql.select(schema.withdrawals)
+    .where(schema.withdrawals.c.number >= sql.bindparam("number"))
+    .order_by(schema.withdrawals.c.number)
+)
 
 
 def _keyed(digest: int, cipher: Cipher) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
+from sqlalchemy.sql import visitors
 
 from cluster.addresses import POSTGRES_SCHEMES
 from cluster.store import schema
@@ -185,7 +186,9 @@ def stretches(newest: int) -> Iterator[range]:
 def rows_for(
     connection: sql.Connection, query: sql.Executable, keys: Iterable[Any]
 ) -> Iterator[Any]:
-    listed = list(keys)
+    if len(listed := list(keys)) == 1:
+        yield from connection.execute(_for_one_key(query), {"key": listed[0]}).all()
+        return
     for start in range(0, len(listed), AT_ONCE):
         yield from connection.execute(query, {"keys": listed[start : start + AT_ONCE]}).all()
 
@@ -202,6 +205,17 @@ def delete_rows(connection: sql.Connection, key: sql.Column[int], values: Iterab
 
 # Building a statement takes longer than running it on one row.
 _inserting = cache(sql.insert)
+
+
+@cache
+def _for_one_key(query: Any) -> Any:
+    """A list of keys is written into the statement anew each time, which doubles its cost."""
+
+    def with_one_key(element: Any, **_: Any) -> Any:
+        is_list = getattr(getattr(element, "right", None), "expanding", False)
+        return element.left == sql.bindparam("key") if is_list else None
+
+    return visitors.replacement_traverse(query, {}, with_one_key)
 
 
 @cache

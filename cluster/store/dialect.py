@@ -46,7 +46,8 @@ class Dialect(Protocol):
     def commit(self, connection: sql.Connection) -> None:
         """Raise unless the transaction is as durable as it asked to be."""
 
-    def joined(self, column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
+    @staticmethod
+    def joined(column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
         """A column's values in all rows, end to end."""
 
     def purge(self) -> bool:

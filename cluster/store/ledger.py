@@ -23,8 +23,8 @@ from cluster.store.reader import Reader
 from workers.errors import DamagedGallery, GalleryError, UnreadableInput
 from workers.reading.files import open_input
 
-#: Enough of the file's end to hold its last line.
-_TAIL_BYTES = 2**16
+#: Enough of the file's end to hold its last line: nearly always, and for someone with many names.
+_TAIL_BYTES = 2**10, 2**16
 #: Each gallery that has been in a place has a file of its own there.
 LEDGERS = "erasures*.jsonl"
 _PLACE = b"withdrawal"
@@ -65,17 +65,18 @@ class Ledger:
             found += more
         return list({one.id: one for one in found}.values())
 
-    def follow(self) -> None:
+    def follow(self, is_behind: bool = False) -> None:
         """Bring the file up to date. If that fails, the store has it all for the next try."""
         try:
-            with self._moment() as moment:
-                if self._to_append(moment) == []:
-                    return
+            if not is_behind:
+                with self._moment() as moment:
+                    if self._to_append(moment, moment.state().wrapped_key) == []:
+                        return
             # The store is read after the lock is taken, so that it is never behind the file.
             with self._locked() as file:
                 with self._moment() as moment:
-                    new = self._to_append(moment)
-                    lines = self._encoded(self._all(moment) if new is None else new, moment)
+                    new = self._to_append(moment, key := moment.state().wrapped_key)
+                    lines = self._encoded(self._all(moment) if new is None else new, key)
                 if new is None:
                     self._rewrite(lines)
                 else:
@@ -83,11 +84,11 @@ class Ledger:
         except (OSError, GalleryError) as error:
             log.warning("cannot keep a record of erasures in %s: %s", self.path, error)
 
-    def _to_append(self, moment: Reader) -> list[Withdrawal] | None:
+    def _to_append(self, moment: Reader, wrapped_key: bytes | None) -> list[Withdrawal] | None:
         """None if that will not do: the store has gone back in time, or its key has changed."""
         last = self._last_line()
         new = self._following(last, moment)
-        return None if last and last.wrapped_key != moment.state().wrapped_key else new
+        return None if last and last.wrapped_key != wrapped_key else new
 
     def _following(self, line: _Line | None, moment: Reader) -> list[Withdrawal] | None:
         """The store's withdrawals after this one, or None if it lacks this one."""
@@ -116,8 +117,9 @@ class Ledger:
         if not self._exists():
             return None
         with self._opening(self.path) as file:
-            for start in (max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES), 0):
-                file.seek(start)
+            size = file.seek(0, os.SEEK_END)
+            for tail in (*_TAIL_BYTES, size):
+                file.seek(max(0, size - tail))
                 for line in self._own_lines(reversed(file.readlines())):
                     return line
         return None
@@ -148,9 +150,9 @@ class Ledger:
                 return self._cipher.decrypt("detail", line.body, _PLACE)
         return unwrap(line.wrapped_key, str(self.path)).decrypt("detail", line.body, _PLACE)
 
-    def _encoded(self, withdrawals: Iterable[Withdrawal], moment: Reader) -> bytes:
+    def _encoded(self, withdrawals: Iterable[Withdrawal], wrapped_key: bytes | None) -> bytes:
         """A line begins with its line break, which also ends any half of one before it."""
-        wrapped_key, lines = moment.state().wrapped_key, []
+        lines = []
         for one in withdrawals:
             body = self._cipher.encrypt("detail", msgspec.msgpack.encode(one), _PLACE)
             lines.append(b"\n" + msgspec.json.encode(_Line(self._lineage, wrapped_key, body)))

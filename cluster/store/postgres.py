@@ -107,7 +107,8 @@ class PostgreSQL:
         if "WARNING" in severities:
             raise GalleryError(f"the gallery at {self.name} failed: no standby has the write yet")
 
-    def joined(self, column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
+    @staticmethod
+    def joined(column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
         return sql.func.string_agg(column, sql.literal(b""), type_=sql.LargeBinary)
 
     def purge(self) -> bool:

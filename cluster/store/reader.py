@@ -2,9 +2,9 @@
 
 import itertools
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,13 @@ def _changes(number: sql.Column[int]) -> sql.ColumnElement[bool]:
 
 
 _ERASED = sql.select(tombstones).where(_changes(tombstones.c.number))
+
+
+@cache
+def _entries_query(joined: Callable[[sql.Column[bytes]], Any]) -> sql.Select[Any]:
+    columns = map(joined, (captures.c.entry, captures.c.measurements))
+    return sql.select(*columns).where(_changes(captures.c.record))
+
 
 #: The ids of two people who may be one.
 Pair = tuple[int, int]
@@ -169,8 +176,7 @@ class Reader:
 
         Only a comparison with `tally` shows that none is missing.
         """
-        joined = map(self._database.dialect.joined, (captures.c.entry, captures.c.measurements))
-        query = sql.select(*joined).where(_changes(captures.c.record))
+        query = _entries_query(self._database.dialect.joined)
         step = min(chunk, _ENTRIES_AT_ONCE) * BUCKETS // len(buckets)
 
         def read(start: int) -> tuple[bytes, bytes]:

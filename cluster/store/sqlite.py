@@ -105,15 +105,14 @@ class SQLite:
     def commit(self, connection: sql.Connection) -> None:
         connection.exec_driver_sql("COMMIT")
 
-    def joined(self, column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
+    @staticmethod
+    def joined(column: sql.Column[bytes]) -> sql.ColumnElement[bytes]:
         return sql.cast(sql.func.group_concat(column, ""), sql.LargeBinary)
 
     def purge(self) -> bool:
         if self._is_read_only():
             return True
         with self.while_writing(), self.engine.connect() as connection:
-            # This first pass does most of the work, and waits for no reader.
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
             connection.exec_driver_sql(f"PRAGMA busy_timeout = {PURGE_PATIENCE_MS}").all()
             try:
                 return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()

@@ -80,7 +80,7 @@ class Store(Reader):
         has_withdrawn = after.book_rows.get(table) != before.book_rows.get(table)
         # The first attempt at a repeated write may have died before this point.
         if write.earlier or has_withdrawn or after.wrapped_key != before.wrapped_key:
-            self.ledger.follow()
+            self.ledger.follow(is_behind=has_withdrawn)
         if write.earlier or after.last_erasure != before.last_erasure:
             self.purge()
 
