@@ -19,6 +19,7 @@ def test_a_module_that_shadows_ours_is_named(tmp_path):
     assert f"{tmp_path / 'scheduler.py'} shadows" in run.stderr and not run.stdout
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_offline_and_beside_modules_named_like_ours(tmp_path):
     def run(*command):
         away = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -16,6 +16,7 @@ LOWERINGS = {
 @pytest.mark.parametrize(
     "name", [n for n in LOWERINGS if LOWERINGS[n][0] <= vectors.REGISTER_BYTES]
 )
+@pytest.mark.slow
 def test_kernels_equal_their_statements_on_each_lowering_that_this_cpu_runs(name):
     width, settings = LOWERINGS[name]
     script = (

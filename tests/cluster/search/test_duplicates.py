@@ -58,12 +58,14 @@ def test_a_later_run_compares_only_what_is_new_and_drops_the_deleted(crowd, comp
     assert compared[2:] == [256]
 
 
+@pytest.mark.slow
 def test_the_threshold_follows_the_false_pairs_allowed(crowd):
     assert crowd.dedupe(1e-200) == []
     assert {pair.subjects for pair in crowd.dedupe(100)} > TWINS
     assert {pair.subjects for pair in crowd.dedupe()} == TWINS
 
 
+@pytest.mark.slow
 def test_a_run_that_goes_on_after_more_enrolments_finds_the_pairs_of_a_fresh_one(tmp_path):
     """The mates are so faint that the sketch passes only some of them on."""
     early = [

@@ -95,6 +95,7 @@ def stated_t(score, values, measured):
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 def test_merged_order_equals_a_brute_force_sort(seed, store, monkeypatch):
     random = np.random.default_rng(seed)
     monkeypatch.setattr(processor, "LARGEST_RUN", int(random.choice([50, 300, 1000])))
@@ -138,6 +139,7 @@ def test_merged_order_equals_a_brute_force_sort(seed, store, monkeypatch):
     assert [candidate.t for candidate in merged] == pytest.approx([row[0] for row in stated])
 
 
+@pytest.mark.slow
 def test_pruning_scans_less_when_the_first_measurement_is_informative(store):
     years = np.random.default_rng(0).integers(1930, 2010, 3000).astype(float)
     enrol(store, {f"p{n}": (1 + n % 40, [year]) for n, year in enumerate(years)})

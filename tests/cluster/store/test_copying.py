@@ -53,6 +53,7 @@ def test_a_copy_that_is_interrupted_leaves_no_gallery(tmp_path, location):
     assert not irisgrid.open(location).exists()
 
 
+@pytest.mark.slow
 def test_a_copy_that_is_killed_leaves_no_strips_behind(tmp_path):
     enrol(tmp_path / "source", range(2000))
     target = tmp_path / "target"
@@ -96,6 +97,7 @@ def test_a_restore_never_adopts_the_log_of_the_gallery_that_it_replaces(tmp_path
         assert subjects(gallery.identify(quick_template(2, 1))) == ["p2"]
 
 
+@pytest.mark.slow
 def test_a_program_whose_gallery_was_replaced_does_not_write_into_the_void(tmp_path):
     with irisgrid.open(tmp_path / "live") as gallery:
         gallery.enroll("a", quick_template(0))

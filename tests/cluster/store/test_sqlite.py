@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 import irisgrid
 from tests.support import IRISGRID, ROOT, need, quick_template, run_sql, subjects, until
 
@@ -20,6 +22,7 @@ def holds_strip(folder, identity):
     return quick_template(identity).pixels[9000:9040] in files
 
 
+@pytest.mark.slow
 def test_a_search_is_right_on_a_sqlite_whose_group_concat_stops_at_zero(tmp_path):
     need(str(OLD_SQLITE / "libsqlite3.so.0"))
     script = (

@@ -15,6 +15,8 @@ from tests.support import quick_template, run_sql, until
 
 WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 
+pytestmark = pytest.mark.slow
+
 
 class Server:
     """Its socket is in the folder above its data, where the port only names it."""

@@ -120,6 +120,7 @@ def test_mistakes_are_refused_before_anything_changes(gallery):
     assert (gallery.status().templates, gallery.status().measures) == (1, ())
 
 
+@pytest.mark.slow
 def test_searching_in_process_imports_neither_ray_nor_redis(gallery, location, tmp_path):
     gallery.enroll("a", template(0))
     np.save(tmp_path / "probe.npy", eye(0, 1))

@@ -31,6 +31,7 @@ def living(processes):
 
 
 @pytest.mark.parametrize("end", ["kill", "terminate"])
+@pytest.mark.slow
 def test_workers_end_with_an_enrolment_that_is_killed(tmp_path, end):
     command = [sys.executable, "-c", ENROL, tmp_path]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as parent:

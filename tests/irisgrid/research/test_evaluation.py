@@ -36,6 +36,7 @@ def test_no_false_match_among_a_few_pairs_is_not_shown_as_a_rate():
     assert dict(summarize(score_pairs(samples)).rows())["FMR at score 50"] == "none of 12 pairs"
 
 
+@pytest.mark.slow
 def test_evaluate_counts_rejections_finds_wrong_labels_and_writes_a_safe_report(tmp_path):
     people, report = tmp_path / "people", tmp_path / "report"
     for n, name in enumerate(["a", "b", "c", "d", "e", "=1+1<script>"]):
@@ -93,6 +94,7 @@ def test_the_miss_rate_is_the_share_of_mated_pairs_under_that_gallerys_threshold
 
 
 @pytest.mark.parametrize("classifier", ["std-x", "kurtosis-x"])
+@pytest.mark.slow
 def test_the_papers_oracle_is_evaluated_whichever_way_its_values_run(classifier, tmp_path):
     """Mates have a deviation near 3 and a kurtosis near 10, and strangers near 8 and 2."""
     oracle = irisgrid.PaperOracle(classifier=classifier)
@@ -108,6 +110,7 @@ def test_the_papers_oracle_is_evaluated_whichever_way_its_values_run(classifier,
     assert classifier in found.write_report(tmp_path / "report").read_text()
 
 
+@pytest.mark.slow
 def test_the_command_takes_the_oracle_and_the_gallery_size(tmp_path):
     for n in range(6):
         save_eye(tmp_path / str(n // 2) / f"{n}.png", n // 2, n % 2)

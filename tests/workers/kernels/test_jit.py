@@ -45,6 +45,7 @@ def cached_in(folder):
     return list(folder.rglob("*.nbi"))
 
 
+@pytest.mark.slow
 def test_with_no_writable_home_kernels_are_cached_in_a_private_folder(run, tmp_path):
     assert [run(), run()] == [False, True]
     [folder] = (tmp_path / "tmp").iterdir()
@@ -52,6 +53,7 @@ def test_with_no_writable_home_kernels_are_cached_in_a_private_folder(run, tmp_p
 
 
 @pytest.mark.parametrize("fault", ["writable", "a link", "another user's"])
+@pytest.mark.slow
 def test_a_temporary_folder_that_others_control_is_not_used(run, tmp_path, fault):
     run()
     [folder] = (tmp_path / "tmp").iterdir()
@@ -74,6 +76,7 @@ def test_a_home_that_others_can_write_to_is_not_used(run, tmp_path):
 
 
 @pytest.mark.parametrize("variable", ["HOME", "NUMBA_CACHE_DIR"])
+@pytest.mark.slow
 def test_a_users_own_cache_folder_comes_first(run, tmp_path, variable):
     run(**{variable: tmp_path / "own"})
     assert cached_in(tmp_path / "own") and not cached_in(tmp_path / "tmp")

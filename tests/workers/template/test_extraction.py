@@ -89,6 +89,7 @@ def test_lids_are_masked_and_the_open_iris_is_not():
     assert np.mean(strip[:, 128:384] == 0) < 0.05
 
 
+@pytest.mark.slow
 def test_accuracy_on_hard_synthetic_eyes():
     """A guard against regressions: small, blurred, noisy, half-covered and dilated eyes."""
     random = np.random.default_rng(0)

@@ -93,6 +93,7 @@ def test_a_small_eye_is_found_in_a_large_picture():
     assert irisgrid.compare(picture, template(0, 1)).score > 100
 
 
+@pytest.mark.slow
 def test_random_hard_pictures_are_outlined_and_those_of_no_eye_are_rejected():
     errors, accepted = [], []
     for example in (draw_example(UNSEEN_SEED, n) for n in range(200)):
