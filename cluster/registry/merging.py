@@ -12,8 +12,6 @@ from cluster.model.case import Party, StoredCase
 from cluster.model.person import OtherName, Person
 from workers.errors import InvalidRequest
 
-_REMEDY = "Leave it out of the merge, move it to its owner first, or force the merge"
-
 
 def merge(
     gate: Gate, case: StoredCase, into: Party, leave_out: Collection[int], force: bool, note: str
@@ -29,7 +27,12 @@ def merge(
         for number, capture in captures.items()
     ]
     admission = gate.consider(kept, moved, Terms(force, relabel=True))
-    admission.require_all([f"capture {number} of {gone.name!r}" for number in captures], _REMEDY)
+    # An applicant's captures wait with the case, from where they cannot be moved.
+    moving = "move it to its owner first, " if held else ""
+    admission.require_all(
+        [f"capture {number} of {gone.name!r}" for number in captures],
+        f"Leave it out of the merge, {moving}or force the merge",
+    )
     gate.docket.close(case, "merged", merged_into=kept.id, note=note)
     name = OtherName(gone.id, gone.name, "merged", kept.id, case.number)
     exception = gone.exception or case.exception
