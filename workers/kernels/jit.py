@@ -18,6 +18,16 @@ def kernel(function: Function) -> Function:
     return _cached(function, nogil=True, error_model="numpy")
 
 
+def kernel_for(function: Function, *constants: int) -> Function:
+    """Compile a closure, under a name of its own for these values of its constants.
+
+    numba's symbol for a function is its name and a count that starts anew in each process. Two
+    closures that separate runs have cached could otherwise share a symbol.
+    """
+    function.__qualname__ += "".join(f"_{constant}" for constant in constants)
+    return kernel(function)
+
+
 def fast_kernel(function: Function) -> Function:
     """Compile a function of finite numbers, whose sums LLVM may reorder to vectorize them."""
     return _cached(function, nogil=True, error_model="numpy", fastmath=True)

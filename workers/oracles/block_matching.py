@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from workers.arrays import Bytes, Integers, Mask
-from workers.kernels.jit import Function, inlined, kernel
+from workers.kernels.jit import inlined, kernel_for
 from workers.kernels.vectors import (
     REGISTER_BYTES,
     absolute_differences,
@@ -63,16 +63,6 @@ class BlockMatcher:
 # The cell size is a constant of each kernel, so that loops over a cell unroll into registers.
 
 
-def _kernel_for(size: int, function: Function) -> Function:
-    """Give each size's kernel a name of its own.
-
-    numba's symbol for a function is its name and a count that starts anew in each process. Two
-    sizes that separate runs have cached could otherwise share a symbol.
-    """
-    function.__qualname__ += f"_{size}"
-    return kernel(function)
-
-
 @cache
 def _word_maker(size: int) -> Callable[[Bytes, int], Integers]:
     blocks = _blocks_a_panel(size)
@@ -98,7 +88,7 @@ def _word_maker(size: int) -> Callable[[Bytes, int], Integers]:
                 word[at] = above[at] >> 8 | np.uint64(mixed[at]) << 8 * (size - 1)
         return words[size:].reshape(FINE_ROWS - size + 1, columns, PANELS)
 
-    return _kernel_for(size, make_words)
+    return kernel_for(make_words, size)
 
 
 def _blocks_a_panel(size: int) -> int:
@@ -158,7 +148,7 @@ def _matcher(size: int) -> Callable[[Integers, Integers, int], Integers]:
                 )
         return found
 
-    return _kernel_for(size, match)
+    return kernel_for(match, size)
 
 
 @inlined
@@ -209,7 +199,7 @@ def _texture_finder(size: int) -> Callable[[Bytes, bool], Mask]:
                 textured[row, at] = (least < most) & ((least != MASKED) | (not skip_masked))
         return textured
 
-    return _kernel_for(size, find)
+    return kernel_for(find, size)
 
 
 def textured_blocks(strip: Bytes, block: int, skip_masked: bool) -> Mask:

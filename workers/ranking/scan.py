@@ -16,7 +16,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from workers.arrays import Array, Bytes, Integers
-from workers.kernels.jit import inlined, kernel
+from workers.kernels.jit import inlined, kernel, kernel_for
 from workers.kernels.vectors import (
     REGISTER_BYTES,
     TABLE,
@@ -164,7 +164,7 @@ def _preparer(stage: Stage) -> Callable[[Array], _Prepared]:
         deviation = np.sqrt(energy(sampled, ROW_LIKENESS)) / 2
         return _Prepared(tables, starts, centre, max(deviation, _LEAST_DEVIATION))
 
-    return kernel(prepare)
+    return kernel_for(prepare, stage.size)
 
 
 def _sector_summer(stage: Stage, first_shift: int, count: int) -> Callable[..., None]:
@@ -201,7 +201,7 @@ def _sector_summer(stage: Stage, first_shift: int, count: int) -> Callable[..., 
         for k in range(count):
             store(sums, (sector * shifts + first_shift + k) * REGISTER_BYTES, totals[k])
 
-    return kernel(sum_sector)
+    return kernel_for(sum_sector, stage.size, first_shift)
 
 
 _prepare_coarse, _prepare_fine = _preparer(COARSE), _preparer(FINE)
