@@ -91,11 +91,17 @@ def no_such_subject(name: str, bearer: Bearer) -> UnknownSubject:
     return UnknownSubject(f"{unknown}. {where[0].upper()}{where[1:]}" if where else str(unknown))
 
 
+def line_of_merges(moment: Reader, person: int) -> list[int]:
+    """Their id, that of whoever they were merged into, and so on."""
+    line = [person]
+    while merged := [n for n in moment.books.names.borne_by(line[-1:]) if n.fate == "merged"]:
+        line.append(merged[0].holder)
+    return line
+
+
 def present_id(moment: Reader, person: int) -> int:
     """The id of whoever this person has been merged into, or else their own."""
-    while merged := [n for n in moment.books.names.borne_by([person]) if n.fate == "merged"]:
-        person = merged[0].holder
-    return person
+    return line_of_merges(moment, person)[-1]
 
 
 def person_of(moment: Reader, bearer: Bearer) -> int | None:

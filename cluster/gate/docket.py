@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from cluster.gate.admission import compare_with, recalled
-from cluster.gate.bearers import ids_of, present_id, present_person
+from cluster.gate.bearers import ids_of, line_of_merges, present_id, present_person
 from cluster.gate.remarks import Remarks
-from cluster.model.capture import DatedRecord
+from cluster.model.capture import DatedRecord, NewCapture, Origin
 from cluster.model.case import CaseOutcome, Party, StoredCase
 from cluster.model.eyes import references
 from cluster.model.person import OtherName, Person
@@ -60,6 +60,13 @@ class Docket:
                 f"Case {case.number} was closed, as someone in it {why}", case=case.number
             )
         return closed
+
+    def waiting_in(self, case: StoredCase) -> list[NewCapture]:
+        """Once admitted, they go back to whoever gave them if that one's merge is undone."""
+        merged = line_of_merges(self._writer, case.given_by)[:-1] if case.given_by else []
+        origins = tuple(Origin(person, None) for person in merged)
+        waiting = map(NewCapture.moved, self._books.waiting.of(case))
+        return [replace(capture, origins=origins) for capture in waiting]
 
     def mark_reopened(self, case: StoredCase, following: int) -> None:
         self._books.cases.put(replace(case, reopened_as=following))
@@ -119,12 +126,15 @@ class Docket:
     def _ask_again(
         self, case: StoredCase, waiting: Sequence[DatedRecord], has_lost: bool
     ) -> StoredCase | None:
-        person = present_person(self._writer, case.first.person)
+        person = present_person(self._writer, giver := case.given_by or case.first.person)
+        if case.given_by and not person:
+            return None
         first = Party(person.id, person.name) if person else case.first
         if not (suspects := self.as_today(case.suspects, first.person)):
             return None
         if waiting:
-            return self.open([first, *suspects], waiting, **case.terms)
+            given_by = None if giver == first.person else giver
+            return self.open([first, *suspects], waiting, given_by=given_by, **case.terms)
         (other,) = suspects
         if not person or (has_lost and not self._still_match(person, other.person, case.threshold)):
             return None

@@ -84,6 +84,8 @@ class StoredCase:
     #: The case that asks again, if the decision has been undone. That one keeps the reason.
     reopened_as: int | None = None
     reopened_because: str = ""
+    #: Who gave the waiting captures, if they have since been merged into the applicant.
+    given_by: int | None = None
 
     @property
     def first(self) -> Party:

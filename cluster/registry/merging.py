@@ -20,7 +20,7 @@ def merge(
     people = gate.moment.people_with_ids([into.person, goes.person])
     kept, gone = people[into.person], people.get(goes.person) or Person(goes.person, goes.name)
     held = {c.number or 0: c for c in recalled(gate.moment, gone, gone.by_number)}
-    waiting = map(NewCapture.moved, gate.moment.books.waiting.of(case))
+    waiting = gate.docket.waiting_in(case)
     captures = without(held | dict(enumerate(waiting, gone.last_capture + 1)), leave_out)
     moved = [
         replace(capture, number=None, origins=(*capture.origins, Origin(gone.id, number)))

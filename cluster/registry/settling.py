@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 from cluster.gate.admission import Terms
 from cluster.gate.bearers import bearer_of, case_numbered
 from cluster.gate.gate import Gate
-from cluster.model.capture import NewCapture, compile_kernels
+from cluster.model.capture import compile_kernels
 from cluster.model.case import Case, CaseNumber, Decision, Party, StoredCase
 from cluster.model.checked import each, numbering, such_that
 from cluster.model.event import Account, Words, as_iso, listing, say
@@ -102,12 +102,12 @@ class Resolve(Write[Case, None]):
 
     def _admit(self, gate: Gate, case: StoredCase, note: str) -> None:
         """Enrol the applicant or, if they now match someone else too, open a case about that."""
-        first, waiting = case.first, gate.moment.books.waiting.of(case)
-        captures = without(dict(enumerate(map(NewCapture.moved, waiting), 1)), self.leave_out)
+        first, waiting = case.first, gate.docket.waiting_in(case)
+        captures = without(dict(enumerate(waiting, 1)), self.leave_out)
         suspects = gate.suspects(list(captures.values()), case.check)
         known = {*gate.docket.answers_for(first.person), *(party.person for party in case.parties)}
         if new := [Party.of(n, match) for n, match in suspects.matches.items() if n not in known]:
-            terms = case.terms | {"threshold": suspects.threshold}
+            terms = case.terms | {"threshold": suspects.threshold, "given_by": case.given_by}
             still_waiting = [capture.dated for capture in captures.values()]
             following = gate.docket.open([first, *new], still_waiting, **terms)
             gate.docket.close(case, "distinct", note=note, next_case=following.number)

@@ -69,6 +69,22 @@ def test_a_picture_that_several_had_goes_back_to_each(do, also_has_it, order, se
     assert do.subjects == before
 
 
+@pytest.mark.parametrize("is_admitted", [False, True])
+def test_a_second_eye_that_waits_goes_back_with_its_subject(do, is_admitted):
+    do.enroll("Ada", "1L.0")
+    do.enroll("Bea", "1L.1")
+    do.enroll("Cem", "1R.0")
+    both = (pictures_of(1, side)[2].template for side in ("left", "right"))
+    assert do("register", "Ada", *both, eyes=["left", "right"]).status == "duplicate"
+    merge = do.merge("Ada", "Bea")
+    if is_admitted:
+        do.settle("Bea", "Cem", distinct=True)
+    do("reopen", merge)
+    applicants = [case.first.name for case in do.game.view.open_cases if case.waiting]
+    assert applicants == ([] if is_admitted else ["Ada"])
+    assert do.subjects == {"Ada": 1 + is_admitted, "Bea": 1, "Cem": 1}
+
+
 def test_a_subject_who_was_distinct_only_through_a_merge_gets_a_case_when_it_is_undone(do):
     for visit, name in enumerate(["Ada", "Bea", "Cem"]):
         do.enroll(name, f"1L.{visit}")
