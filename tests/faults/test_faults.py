@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import pytest
 
-from cluster.gate.gate import Gate
 from cluster.local import open_local
 from cluster.model.capture import Record
 from cluster.registry.browsing import Fetch, ShowCase
@@ -132,8 +131,7 @@ def reopenings_in_two_writes(patch, engine):
 
 def reopenings_that_leave_a_capture(patch, engine):
     """The subject who was kept holds on to the eye that only the other had."""
-    take_away = Gate.take_away
-    patch.setattr(Gate, "take_away", lambda gate, who, going: take_away(gate, who, going[1:]))
+    patch.setattr("cluster.gate.parting._without", lambda *_: ())
     return engine.run
 
 
