@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 BIOME := npx --yes @biomejs/biome@2.6.12
 
 .PHONY: demo test test-slow lint bench
@@ -8,10 +9,10 @@ demo: .venv/installed
 	$(BIN)/irisgrid demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: .venv/installed-test
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -1,11 +1,11 @@
 import uuid
 from pathlib import Path
 
-import psycopg
 import pytest
 
 import irisgrid
 from tests.postgres import running_postgres
+from tests.support import run_sql
 
 #: All the tests in these start servers or other programs.
 SLOW_FOLDERS = ("cluster/remote", "deploy", "faults", "irisgrid/http", "irisgrid/mosip", "training")
@@ -32,19 +32,22 @@ def own_state_directory(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with running_postgres() as url:
+    # No test cuts the power, and what is written survives a kill without `fsync`.
+    with running_postgres("-c", "fsync=off") as url:
         yield url
 
 
 @pytest.fixture
 def new_database(postgres):
     def create():
-        name = f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(postgres, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        names.append(name := f"test_{uuid.uuid4().hex}")
+        run_sql(postgres, f"CREATE DATABASE {name}")
         return postgres.replace("/postgres?", f"/{name}?")
 
-    return create
+    names = []
+    yield create
+    for name in names:
+        run_sql(postgres, f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -30,11 +30,11 @@ def initialize(folder, *options):
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(*options):
     """Yield the URL of a server on a Unix socket."""
     with tempfile.TemporaryDirectory(prefix="irisgrid-", dir="/tmp") as folder:
         initialize(folder)
-        command = [program("postgres"), "-D", folder, "-k", folder, "-h", ""]
+        command = [program("postgres"), "-D", folder, "-k", folder, "-h", "", *options]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL, **AS_OWNER) as server:
             try:
                 until(lambda: not subprocess.call([program("pg_isready"), "-qh", folder]))
