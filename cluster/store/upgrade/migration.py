@@ -8,7 +8,6 @@ The last brings over the cases. Wherever a process dies, the next to open the ga
 import logging
 import math
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -35,6 +34,7 @@ from cluster.store.upgrade.old_audit import AUDIT, deleted_names, move_audit
 from cluster.store.upgrade.old_cases import CaseMover
 from cluster.store.upgrade.old_people import PEOPLE, RECORDS, OldPeople, OldPerson
 from cluster.store.writer import Revision, Writer
+from workers.cores import map_in_order
 from workers.errors import DamagedGallery
 
 #: Seconds between reports of progress.
@@ -166,7 +166,7 @@ def _move_some(database: Database, moved_up_to: int) -> tuple[int, int, int] | N
         ids, names = range(first, first + AT_ONCE), set[str]()
         with database.snapshot() as reading:
             old = OldPeople(database, reading, state.measures.names, _has(connection, RECORDS))
-            revisions, records = [], list[int]()
+            people, captures, records = [], [], list[int]()
             for one in old.with_ids(ids):
                 intact = {number: new for number, new in one.captures.items() if new}
                 for number in one.captures.keys() - intact.keys():
@@ -174,20 +174,20 @@ def _move_some(database: Database, moved_up_to: int) -> tuple[int, int, int] | N
                     name = ascii(one.person.name).strip("'")
                     _record(writer, "damaged", say(f"Record {number}, of {{}}, is damaged.", name))
                 if intact:
-                    person = one.person._replace(name=_respelt(writer, old, one, names))
-                    revisions.append(Revision(None, person, [*_sorted([*intact.values()])]))
+                    people.append(one.person._replace(name=_respelt(writer, old, one, names)))
+                    captures.append([*intact.values()])
                     records += intact
-        writer.adopt(revisions, records)
+        own = zip(people, map_in_order(_sorted, captures), strict=True)
+        writer.adopt([Revision(None, *pair) for pair in own], records)
         moved = len(records)
         save_state(connection, replace(writer.state(), unmigrated=state.unmigrated - moved))
     return ids[-1], state.templates + moved, state.templates + state.unmigrated
 
 
-def _sorted(captures: list[NewCapture]) -> Iterator[NewCapture]:
+def _sorted(captures: list[NewCapture]) -> list[NewCapture]:
     """None is lost. Those that do not fit the person's eyes are left for a reviewer."""
     fits = fit_to_eyes([], [capture.captured for capture in captures], [True] * len(captures))
-    for capture, fit in zip(captures, fits, strict=True):
-        yield replace(placed(capture, fit), is_deferred=True)
+    return [replace(placed(*pair), is_deferred=True) for pair in zip(captures, fits, strict=True)]
 
 
 def _respelt(writer: Writer, old: OldPeople, one: OldPerson, given: set[str]) -> str:

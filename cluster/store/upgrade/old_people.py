@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from cluster.model.capture import DatedRecord, NewCapture, Record
 from cluster.model.person import Person
 from cluster.store import codec, schema
 from cluster.store.codec import Corruption
-from cluster.store.database import Database
+from cluster.store.database import AT_ONCE, Database
 from cluster.store.upgrade import format_1, format_2
 from workers.errors import IrisgridError
 from workers.template.template import Template
@@ -59,17 +59,17 @@ class OldPeople:
         names = [name for row in rows if isinstance(name := getattr(row, "subject", 0), str)]
         own = self._records_of(RECORDS.c.subject, RECORDS.c.number, names)
         starting = {name: numbers for name, numbers in own.items() if numbers[0] in ids}
+        read = self._read(RECORDS.c.number, starting.values(), self._capture_of_format_1)
         for name, numbers in starting.items():
-            read = self._read(RECORDS.c.number, numbers, self._capture_of_format_1)
-            yield OldPerson(Person(numbers[0], name), read)
+            yield OldPerson(Person(numbers[0], name), {number: read[number] for number in numbers})
 
     def _of_format_2(self, ids: range) -> Iterator[OldPerson]:
         own = self._records_of(CAPTURES.c.person, CAPTURES.c.record, ids)
+        read = self._read(CAPTURES.c.record, own.values(), self._capture_of_format_2)
         for _, row in sorted(self.database.read_each(self.reading, PEOPLE.c.id, ids).items()):
             with suppress(*_DAMAGED):
                 key, name, _, last = codec.decode_row(present(row), "", self.database.cipher)
-                read = self._read(CAPTURES.c.record, own[key], self._capture_of_format_2)
-                yield OldPerson(Person(key, name, last), read)
+                yield OldPerson(Person(key, name, last), {n: read[n] for n in own[key]})
 
     def _records_of(
         self, owner: sql.Column[Any], number: sql.Column[int], owners: Sequence[Any]
@@ -82,16 +82,19 @@ class OldPeople:
         return own
 
     def _read(
-        self, key: sql.Column[int], numbers: Sequence[int], decode: Any
+        self, key: sql.Column[int], owned: Iterable[Sequence[int]], decode: Any
     ) -> dict[int, NewCapture | None]:
-        rows, strips = (
-            self.database.read_each(self.reading, column, numbers)
-            for column in (key, schema.strips.c.number)
-        )
+        numbers = [number for own in owned for number in own]
         captures = dict.fromkeys(numbers)
-        for number in numbers:
-            with suppress(*_DAMAGED):
-                captures[number] = decode(present(rows.get(number)), present(strips.get(number)))
+        for start in range(0, len(numbers), AT_ONCE):
+            some = numbers[start : start + AT_ONCE]
+            rows, strips = (
+                self.database.read_each(self.reading, column, some)
+                for column in (key, schema.strips.c.number)
+            )
+            for n in some:
+                with suppress(*_DAMAGED):
+                    captures[n] = decode(present(rows.get(n)), present(strips.get(n)))
         return captures
 
     def _capture_of_format_1(self, row: Any, strip: Any) -> NewCapture:
