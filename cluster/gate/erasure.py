@@ -95,11 +95,12 @@ class Eraser:
 
     def withdraw(self, withdrawal: Withdrawal) -> None:
         """Put it on record, and mark its names. One that was forgotten stays so."""
-        book = self._books.withdrawals
-        book.add([replace(withdrawal, number=book.last_number() + 1)])
+        self._books.withdrawals.append(withdrawal)
         held = self._books.erased.with_digests((*withdrawal.names, *withdrawal.applicants))
         forgotten = {mark.digest for mark in held.values() if mark.state == "forgotten"}
-        self._books.erased.put(*(m for m in withdrawal.marks if m.digest not in forgotten))
+        marks = {mark.digest: mark for mark in withdrawal.marks if mark.digest not in forgotten}
+        self._books.erased.remove(held[digest] for digest in held.keys() & marks.keys())
+        self._books.erased.add(marks.values())
 
     def _file_on(self, person: int) -> _File:
         names = other_names_of(self._writer, person)

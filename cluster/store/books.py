@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
@@ -136,12 +137,23 @@ class ErasedNames(Book[ErasedName]):
 class Withdrawals(Book[Withdrawal]):
     table, kind, what = schema.withdrawals, Withdrawal, "the record of erasure {}"
 
+    def __init__(self, connection: sql.Connection, added: Counter[str]) -> None:
+        super().__init__(connection, added)
+        #: Those of this transaction, and the one before them.
+        self.appended: list[Withdrawal] = []
+        self.last_before: Withdrawal | None = None
+
     @classmethod
     def columns_of(cls, item: Withdrawal, cipher: Cipher) -> tuple[Any, ...]:
         return (item.number,)
 
-    def last_number(self) -> int:
-        return self._connection.scalar(_LAST_WITHDRAWAL) or 0
+    def append(self, withdrawal: Withdrawal) -> None:
+        """Under the next number."""
+        if not self.appended and (row := self._connection.execute(_LAST_WITHDRAWAL).first()):
+            self.last_before = self.decode(self._cipher, row)
+        last = self.appended[-1] if self.appended else self.last_before
+        self.appended.append(replace(withdrawal, number=last.number + 1 if last else 1))
+        self.add(self.appended[-1:])
 
     def starting_at(self, number: int) -> list[Withdrawal]:
         rows = self._connection.execute(_WITHDRAWALS_FROM, {"number": number})
@@ -179,7 +191,10 @@ class Books:
 
 #: By the names of their tables.
 BOOKS: dict[str, type[Book[Any]]] = {kind.table.name: kind for kind in Book.__subclasses__()}
-_LAST_WITHDRAWAL = sql.select(sql.func.max(schema.withdrawals.c.number))
+_LAST_WITHDRAWAL = sql.select(schema.withdrawals).where(
+    schema.withdrawals.c.number
+    == sql.select(sql.func.max(schema.withdrawals.c.number)).correlate(None).scalar_subquery()
+)
 _WITHDRAWALS_FROM = (
     sql.select(schema.withdrawals)
     .where(schema.withdrawals.c.number >= sql.bindparam("number"))

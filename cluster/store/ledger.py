@@ -65,13 +65,21 @@ class Ledger:
             found += more
         return list({one.id: one for one in found}.values())
 
-    def follow(self, is_behind: bool = False) -> None:
+    def append(self, last: Withdrawal | None, new: Sequence[Withdrawal], key: bytes | None) -> None:
+        """After a write that put `new` behind the store's `last`. `key` is the wrapped key."""
+        with suppress(OSError, GalleryError), self._locked() as file:
+            line = self._last_line()
+            if line and line.wrapped_key == key and self._opened(line) == last:
+                file.write(self._encoded(new, key))
+                return
+        self.follow()
+
+    def follow(self) -> None:
         """Bring the file up to date. If that fails, the store has it all for the next try."""
         try:
-            if not is_behind:
-                with self._moment() as moment:
-                    if self._to_append(moment, moment.state().wrapped_key) == []:
-                        return
+            with self._moment() as moment:
+                if self._to_append(moment, moment.state().wrapped_key) == []:
+                    return
             # The store is read after the lock is taken, so that it is never behind the file.
             with self._locked() as file:
                 with self._moment() as moment:

@@ -76,11 +76,11 @@ class Store(Reader):
             before = writer.state()
             yield (write := OpenWrite(writer, receipt))
             after = writer.state()
-        table = schema.withdrawals.name
-        has_withdrawn = after.book_rows.get(table) != before.book_rows.get(table)
+        if (book := writer.books.withdrawals).appended:
+            self.ledger.append(book.last_before, book.appended, after.wrapped_key)
         # The first attempt at a repeated write may have died before this point.
-        if write.earlier or has_withdrawn or after.wrapped_key != before.wrapped_key:
-            self.ledger.follow(is_behind=has_withdrawn)
+        elif write.earlier or after.wrapped_key != before.wrapped_key:
+            self.ledger.follow()
         if write.earlier or after.last_erasure != before.last_erasure:
             self.purge()
 
