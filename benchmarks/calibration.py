@@ -55,7 +55,7 @@ def groups_of(manifest):
 
 
 def _facts(sample):
-    eye = analyse(read_pictures(sample.image)[0].pixels)
+    eye = analyse(read_pictures(sample.image)[0].pixels)[0]
     return eye.quality, eye.limbus
 
 

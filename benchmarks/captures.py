@@ -6,12 +6,9 @@ from functools import cached_property
 import numpy as np
 
 import irisgrid
+from irisgrid.inputs.captures import read_captures
 from irisgrid.research.evaluation.pairs import UNUSABLE, Pairs
 from workers.cores import map_in_order
-from workers.errors import RejectedImage
-from workers.oracles.compare import compare_strips
-from workers.reading.pictures import read_pictures
-from workers.template.extraction import analyse
 
 #: The default threshold for a million templates.
 MILLION = 100
@@ -41,8 +38,7 @@ class Captures:
         pairs = Pairs(self.samples, self.outcomes, np.full((count, count), UNUSABLE, np.float32))
         for eye in np.unique(pairs.eyes[pairs.usable]):
             at = np.flatnonzero(pairs.usable & (pairs.eyes == eye))
-            strips = [self.outcomes[n].strip for n in at]
-            pairs.scores[np.ix_(at, at)] = compare_strips(strips, strips).scores
+            pairs.scores[np.ix_(at, at)] = irisgrid.score_matrix([self.outcomes[n] for n in at])
         return pairs
 
 
@@ -52,10 +48,5 @@ def halves(pairs):
 
 
 def _extract(sample):
-    quality = None
-    try:
-        eye = analyse(read_pictures(sample.image)[0].pixels)
-        quality = eye.quality
-        return eye.template, quality
-    except RejectedImage as error:
-        return error.with_traceback(None), quality
+    capture = read_captures(sample.image)[0]
+    return capture.outcome, capture.stages and capture.stages.quality

@@ -6,6 +6,7 @@ import numpy as np
 
 import irisgrid
 from irisgrid.research.evaluation.pairs import extract_each
+from workers.pose import Pose
 from workers.strip import COLUMNS, SHAPE
 from workers.synthetic import Capture, render_eye
 
@@ -64,6 +65,8 @@ class Splicer:
         self._donors = [
             np.tile(stack, 3) for stack in ([np.vstack(stacks)] if anywhere else stacks)
         ]
+        self._footings = [one.pose.footing for data in donors for one in data.templates]
+        np.random.default_rng(0).shuffle(self._footings)
         self._jitter = COLUMNS // 2 if anywhere else JITTER
 
     def strip(self, number):
@@ -78,8 +81,9 @@ class Splicer:
         return np.roll(strip.reshape(SHAPE), first, axis=1)
 
     def template(self, number):
-        """The rare splice that is nearly all masked gives way to another."""
+        """It stands as one of the donors does. One that is nearly all masked gives way."""
+        pose = Pose(self._footings[number % len(self._footings)])
         try:
-            return irisgrid.Template(self.strip(number).tobytes(), number.to_bytes(16))
+            return irisgrid.Template(self.strip(number).tobytes(), number.to_bytes(16), pose=pose)
         except irisgrid.RejectedImage:
             return self.template(number + 10**12)

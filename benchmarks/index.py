@@ -11,11 +11,13 @@ from benchmarks.distractors import Splicer, load_sets
 from benchmarks.tables import print_table
 from benchmarks.timing import readable
 from cluster.model.buckets import Entries
+from cluster.search.candidates import weights_and_turns
 from cluster.shards.index import PageRequest, ProcessorIndex, Query
 from cluster.shards.index.processor import LARGEST_RUN
 from scheduler.options import SearchOptions
 from scheduler.protocols import START
-from scheduler.views import views_of, weights_of
+from scheduler.rule import MatchRule
+from scheduler.views import views_of
 from workers.ranking.order import UNMEASURED
 from workers.ranking.sketch import make_sketch
 
@@ -28,16 +30,18 @@ def index_of(sketches, count):
     for start in range(0, count, LARGEST_RUN):
         numbers = np.arange(start, min(start + LARGEST_RUN, count)) + 1
         rows = np.take(sketches, numbers - 1, axis=0, mode="wrap")
-        index.add(Entries(numbers, numbers, np.empty((len(numbers), 0)), rows))
+        upright = np.zeros(len(numbers), np.uint8)
+        index.add(Entries(numbers, numbers, np.empty((len(numbers), 0)), rows, upright))
     return index
 
 
 def request_for(templates, options, size, refined=True):
     """A page that holds the whole short list of a search of `size` templates."""
-    views = views_of(templates, options)
-    weights, nobody = weights_of(templates, views, 1), np.empty(0, np.int64)
-    query = Query(str(time.monotonic_ns()), "", size, weights, refined, UNMEASURED, nobody)
-    return PageRequest(query, START, options.shortlist_for(size, len(views)), False)
+    rule, nobody = MatchRule.of(templates, options, size), np.empty(0, np.int64)
+    query = Query(
+        str(time.monotonic_ns()), "", size, *weights_and_turns(rule), refined, UNMEASURED, nobody
+    )
+    return PageRequest(query, START, options.shortlist_for(size, len(rule.views)), False)
 
 
 def whole_pages(index, requests):
@@ -53,7 +57,9 @@ def whole_pages(index, requests):
 def report(sets, count):
     splicer = Splicer([data.half(0) for data in sets])
     sketches = b"".join(make_sketch(splicer.strip(number)) for number in range(DISTINCT))
-    probes = [next(t for t in data.half(1).templates if t.surely_upright) for data in sets]
+    probes = [
+        next(t for t in data.half(1).templates if t.pose.footing == "upright") for data in sets
+    ]
     before = psutil.Process().memory_info().rss
     index = index_of(np.frombuffer(sketches, np.uint8).reshape(DISTINCT, -1), count)
     print(f"{(psutil.Process().memory_info().rss - before) / count:.0f} bytes a sketch")
@@ -72,7 +78,7 @@ def report(sets, count):
             began = time.perf_counter()
             pages = whole_pages(index, [request_for(one, options, count) for one in some])
             taken.append((time.perf_counter() - began) / together)
-        seconds, views = np.median(taken), len(views_of(some[0], options))
+        seconds, views = np.median(taken), len(views_of(eyes, options))
         calls = f"{len(pages[0].candidates):,}"
         rows.append([name, readable(seconds), readable(seconds / views / count), calls])
     header = ["Search", "Ranking, on one core", "A sketch and view"]

@@ -49,7 +49,7 @@ def ansur(path):
 def search(index, measured, mate):
     """The oracle calls until the mate comes up, and the share of the gallery scanned by then."""
     size, cursor, calls = index.tally.records, START, 0
-    query = Query("", "", size, VIEWS, False, measured, np.empty(0, np.int64))
+    query = Query("", "", size, VIEWS, [[1]], False, measured, np.empty(0, np.int64))
     index.forget(query.id)
     while True:
         (page,) = index.search([PageRequest(query, cursor, 256, by_measurements=True)])
@@ -63,7 +63,11 @@ def experiment(enrolled, reported):
     people = len(enrolled)
     numbers = np.random.default_rng(0).permutation(people) + 1
     index, sketch = ProcessorIndex(), np.frombuffer(make_sketch(STRIP), np.uint8)
-    index.add(Entries(numbers, numbers, enrolled, np.tile(sketch, (people, 1))))
+    index.add(
+        Entries(
+            numbers, numbers, enrolled, np.tile(sketch, (people, 1)), np.zeros(people, np.uint8)
+        )
+    )
     population = Moments.of(enrolled)
     # Each half is searched under the noise that was fitted on the other half.
     models = [NoiseModel(population, Moments.of((reported - enrolled)[h::2])) for h in (1, 0)]

@@ -36,10 +36,10 @@ def discards_row(captures):
 
 
 def score_over_reach(captures):
-    """The median, over the images, of the best mate's score over the reach that was foretold."""
+    """The median, over the images, of the best mate's score over the ideal reach."""
     pairs = captures.mates
     best = np.where(pairs.mated | pairs.mated.T, pairs.scores, 0).max(axis=1)
-    return f"{np.median(best[best > 0] / captures.figure('reach')[best > 0]):.2f}"
+    return f"{np.median(best[best > 0] / captures.figure('ideal_reach')[best > 0]):.2f}"
 
 
 @click.command(help=__doc__ + MANIFESTS_HELP)
@@ -49,7 +49,11 @@ def main(manifests):
     header = ["Set", "Images with a problem", "Probes missed", "Missed with no problem named"]
     header += ["Development half", "Held-out half", "Commonest problems"]
     print_table(header, [[name, *problems_row(captures)] for name, captures in sets.items()])
-    header = ["Set", *(f"{share:.0%} discarded" for share in DISCARDED), "Best score over reach"]
+    header = [
+        "Set",
+        *(f"{share:.0%} discarded" for share in DISCARDED),
+        "Best score over ideal reach",
+    ]
     print_table(header, [[name, *discards_row(c), score_over_reach(c)] for name, c in sets.items()])
 
 

@@ -44,7 +44,7 @@ def trial(numbered):
     return [
         *matched,
         matched[1] and abs(error) <= 2,
-        bool(attempt(irisgrid.extract, closed(analyse(image)))),
+        bool(attempt(irisgrid.extract, closed(analyse(image)[0]))),
     ]
 
 

@@ -12,7 +12,7 @@ from benchmarks import kernels, large_gallery, peers, searches
 from benchmarks.distractors import load_sets
 from benchmarks.tables import percent, print_table
 from benchmarks.timing import on_cores, once, race, readable
-from workers.template.orientation import ORIENTATIONS
+from scheduler.views import DUPLICATE_VIEWS
 
 
 @click.command(help=__doc__ + " Without a MANIFEST, rendered eyes stand in for real ones.")
@@ -61,7 +61,7 @@ def dedupes(folder, sets, visits, sizes):
             an_eye = kernels.scan(kernels.stored_sketches(location), probes)[1]
             gallery.identify(probes[0], all=True)
             taken = once(gallery.dedupe)
-        each = taken / math.comb(eyes, 2) / len(ORIENTATIONS)
+        each = taken / math.comb(eyes, 2) / DUPLICATE_VIEWS
         what = f"`dedupe` of {eyes:,} eyes ({readable(taken)}), a pair and view"
         rows.append(race(what, each, "our refined scan", an_eye, 1))
     print_table(["", "irisgrid", "Peer", "Ratio", "Target"], rows)

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks.captures import MANIFESTS_HELP, Captures
 from benchmarks.tables import print_table
 from irisgrid.research.tiles import score_tiles
+from workers.pose import Pose, Posed
 from workers.strip import COLUMNS
 
 LEVELS = np.array([40, 50, 60, 70, 80])
@@ -47,7 +48,10 @@ class Tally:
 def score_altered(strips, alter):
     """The lower triangle of scores, between each strip and the altered ones before it."""
     scores = np.zeros((len(strips), len(strips)), np.float32)
-    for tile in score_tiles(strips, [alter(strip) for strip in strips], lower_triangle=True):
+    own, altered = (
+        [Posed(one, Pose("upright")) for one in some] for some in (strips, map(alter, strips))
+    )
+    for tile in score_tiles(own, altered, lower_triangle=True):
         scores[tile.probes, tile.strips] = tile.scores
     return scores
 

@@ -6,6 +6,7 @@ from cluster.model.answers import Duplicate as Duplicate
 from cluster.model.answers import Erasure as Erasure
 from cluster.model.answers import Forgotten as Forgotten
 from cluster.model.answers import ListedSubject as ListedSubject
+from cluster.model.answers import Recapture as Recapture
 from cluster.model.answers import Registration as Registration
 from cluster.model.answers import Restored as Restored
 from cluster.model.answers import SubjectRecord as SubjectRecord

@@ -1,6 +1,7 @@
 """What a search finds."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from workers.label import Eye
 from workers.template.orientation import Orientation
@@ -34,6 +35,14 @@ class Found:
     people: tuple[int, ...] = ()
     #: How much higher chance alone scores in this search than in one comparison.
     charge: float = 0.0
+    #: Why the answer cannot be taken as it stands, for another cause than a poor probe.
+    doubt: str | None = None
+
+    @property
+    def status(self) -> Literal["match", "no_match", "rejected"]:
+        if self.doubt or self.too_poor:
+            return "rejected"
+        return "match" if self.matches else "no_match"
 
     @property
     def by_person(self) -> dict[int, Match]:

@@ -4,45 +4,53 @@ Searches, cases, authentications, comparisons and MOSIP all decide here whether 
 are one person. `SearchOptions` say how strictly.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from scheduler.fusion import fuse
-from scheduler.options import DEFAULT_FMR, SearchOptions, charge, threshold_at
-from scheduler.views import View, views_of
+from scheduler.likeness import CHANCE, group_eyes
+from scheduler.options import DEFAULT_FMR, SearchOptions, charge
+from scheduler.takes import measured_reaches
+from scheduler.views import View, compare_at_turns, turns_between, views_of
 from workers.arrays import Bytes, Floats
 from workers.label import Eye, are_opposite
-from workers.oracles.choices import SMOOTH_FIELD
 from workers.oracles.compare import compare_strips
 from workers.oracles.protocol import Comparisons, Oracle
+from workers.pose import FOOTINGS, Footing, Pose, Posed
 from workers.template.orientation import Orientation, seen_as
-from workers.template.quality import reach
+from workers.template.reach import reach_of
 from workers.template.template import Template
 from workers.template.turning import reoriented
 
 Verdict = Literal["same", "different", "cannot_tell"]
 
-#: Under this, once charged for its tries, a score is no sign of one eye.
-CHANCE = 25.0
 #: Two captures that both have this reach, and score as by chance, are of different eyes. In the
 #: real sets no two of one eye do that from 280 on: see `python -m benchmarks.two_eyes`.
 GOOD = 300
 #: Any angle, mirrored or not.
 EVERY_WAY = SearchOptions(all=True, fpir=DEFAULT_FMR, any_rotation=True)
+TWO_PEOPLE = "one eye matches and another does not: these may be two people's"
 
 
 class Captured(NamedTuple):
     """A capture, as far as the rule needs to know it."""
 
     strip: Bytes
+    pose: Pose
     label: Eye | None
     #: Its reach.
     quality: float
     #: Which of its person's eyes it is, if that is known.
     eye: int | None = None
+
+    @classmethod
+    def of(cls, template: Template, label: Eye | None) -> "Captured":
+        return cls(*template.posed, label, reach_of(template))
 
 
 class BestPair(NamedTuple):
@@ -90,26 +98,59 @@ class MatchRule:
     views: tuple[View, ...]
     threshold: float
     options: SearchOptions
+    #: Whether even a capture that is presumed to be upright is tried at other turns.
+    thorough: bool
 
     @classmethod
-    def of(cls, templates: Sequence[Template], options: SearchOptions, size: int) -> "MatchRule":
-        """For comparing with `size` captures."""
-        strips, views = [template.strip for template in templates], views_of(templates, options)
+    def of(
+        cls,
+        templates: Sequence[Template],
+        options: SearchOptions,
+        size: int,
+        is_claim: bool = False,
+    ) -> "MatchRule":
+        """For comparing with `size` captures. A claim of identity names whose they are."""
+        strips, views = [one.strip for one in templates], views_of(len(templates), options)
         eyes = group_eyes(strips) if options.oracle.combines_eyes else (0,) * len(strips)
         threshold = options.threshold_for(size * len(views))
         # The lists of names are left behind, as the rule travels with every oracle call.
         unnamed = replace(options, exclude=(), among=None)
-        return cls(tuple(templates), eyes, views, threshold, unnamed)
+        return cls(tuple(templates), eyes, views, threshold, unnamed, options.all or is_claim)
 
     @property
     def eyes_of_views(self) -> list[int]:
         return [self.eyes[view.image] for view in self.views]
 
-    def compare(self, strips: Sequence[Bytes], views: Sequence[int] = ()) -> Comparisons:
-        """A row for each of these views, or else for all, and a column for each strip."""
-        chosen = [self.views[number] for number in views] or self.views
-        probes = [reoriented(self.templates[image].strip, way) for image, way in chosen]
-        return compare_strips(probes, strips, self.options.oracle, self.options.any_rotation)
+    def turns(self, held: Footing) -> list[int]:
+        """For each view, against a capture that stands so."""
+        own = (self._posed[view.image].pose for view in self.views)
+        return [turns_between(pose, held, self.options, self.thorough) for pose in own]
+
+    def scans(self, footings: Sequence[int]) -> int:
+        """How often the mean sketch is scanned, in a gallery with so many of each footing."""
+        each = (sum(self.turns(footing)) for footing in FOOTINGS)
+        total = sum(count * scans for count, scans in zip(footings, each, strict=True))
+        return max(math.ceil(total / max(sum(footings), 1)), len(self.views))
+
+    def compare(self, held: Sequence[Posed], views: Sequence[int] = ()) -> Comparisons:
+        """A row for each of these views, or else for all, and a column for each capture.
+
+        The rotations are those between the pictures, as they lay.
+        """
+        numbers, options = list(views or range(len(self.views))), self.options
+        chosen = [(self._posed[image], way) for image, way in (self.views[n] for n in numbers)]
+        if not options.oracle.turns:
+            pictured = [p.as_pictured for p, _ in chosen], [one.as_pictured for one in held]
+            return compare_strips(*pictured, options.oracle)
+        probes, strips = [reoriented(p.strip, way) for p, way in chosen], [h.strip for h in held]
+        turns = {footing: self.turns(footing) for footing in {one.pose.footing for one in held}}
+        if options.any_rotation or all(max(own) == 1 for own in turns.values()):
+            found = compare_strips(probes, strips, options.oracle, options.any_rotation)
+        else:
+            table = np.array([turns[one.pose.footing] for one in held]).T[numbers]
+            found = compare_at_turns(probes, strips, table)
+        own = [-p.pose.degrees if way == "mirrored" else p.pose.degrees for p, way in chosen]
+        return found.turned_by(np.subtract.outer(own, [one.pose.degrees for one in held]))
 
     def best(self, found: Comparisons) -> BestPair:
         """From all the views' comparisons with one person."""
@@ -125,18 +166,17 @@ class MatchRule:
         """Why the probe's own eyes cannot be expected to reach the threshold, if that is so."""
         if not self.options.oracle.calibrated:
             return None
-        reaches = [reach(template.strip) for template in self.templates]
-        own = np.diag(reaches)[[view.image for view in self.views]]
+        own = np.diag(self._reaches)[[view.image for view in self.views]]
         if (best := fuse(own, self.eyes_of_views)) >= self.threshold:
             return None
         return (
-            f"the capture is too poor for this search: its own eye would score about {best:.0f}, "
+            f"the capture is too poor for this search: its own eye may score only {best:.0f}, "
             f"and a match needs {self.threshold:.0f}"
         )
 
     def judge(self, labels: Sequence[Eye | None], held: Sequence[Captured]) -> Judgement:
         """Whether the probe, whose images have these labels, is the person with those captures."""
-        found = self.compare([capture.strip for capture in held])
+        found = self.compare([Posed(capture.strip, capture.pose) for capture in held])
         score, tries = self.best(found).score, charge(found.scores.size)
         eyes, ruling_out = [], []
         for eye in dict.fromkeys(self.eyes):
@@ -147,20 +187,40 @@ class MatchRule:
             rivals = _eyes_it_may_be(label, held)
             verdict: Verdict = "same" if self.reaches(pair.score) else "cannot_tell"
             if verdict != "same" and rivals and pair.score - tries < CHANCE:
-                quality = max(reach(self.templates[n].strip) for n in images)
+                quality = max(self._reaches[n] for n in images)
                 verdict = "different" if min(quality, *rivals) >= GOOD else verdict
             eyes.append(EyeVerdict(verdict, pair))
             ruling_out.append(verdict == "different" and _must_be_among(label, held))
         verdict, doubt = self._for_the_person(score, eyes, any(ruling_out))
-        if verdict != "same" and not any(_eyes_it_may_be(label, held) for label in labels):
-            doubt = f"this is the {labels[0]} eye, and only the other is enrolled"
+        if verdict != "same":
+            doubt = only_the_other_eye(labels, held) or doubt or self._too_poor_held(labels, held)
         return Judgement(verdict, score, self.threshold, tries, tuple(eyes), doubt)
+
+    @cached_property
+    def _posed(self) -> list[Posed]:
+        return [template.posed for template in self.templates]
+
+    @cached_property
+    def _reaches(self) -> list[float]:
+        """Measured for an eye that has several takes, and else predicted."""
+        reaches = np.array([reach_of(template) for template in self.templates])
+        for eye in set(self.eyes):
+            own = np.flatnonzero(np.equal(self.eyes, eye))
+            strips = [self.templates[n].strip for n in own]
+            reaches[own] = measured_reaches(strips, reaches[own].tolist())
+        return list(map(float, reaches))
+
+    def _too_poor_held(self, labels: Sequence[Eye | None], held: Sequence[Captured]) -> str | None:
+        best = max(quality for label in labels for quality in _eyes_it_may_be(label, held))
+        if best >= self.threshold:
+            return None
+        return "the enrolled capture is too poor to tell: the subject should be captured again"
 
     def _for_the_person(
         self, score: float, eyes: Sequence[EyeVerdict], is_ruled_out: bool
     ) -> tuple[Verdict, str | None]:
         if self.reaches(score) and is_ruled_out:
-            return "cannot_tell", "one eye matches and another does not: these may be two people's"
+            return "cannot_tell", TWO_PEOPLE
         if self.reaches(score):
             return "same", None
         # Of two eyes, one would have been the eye that is enrolled.
@@ -171,8 +231,8 @@ class MatchRule:
     def _pair(self, found: Comparisons, merits: Floats) -> BestPair:
         view, capture = divmod(int(merits.argmax()), merits.shape[1])
         image, way = self.views[view]
-        seen = seen_as(way, float(found.rotations_deg[view, capture]))
-        return BestPair(float(found.scores[view, capture]), image, capture, *seen)
+        score, rotation = (float(a[view, capture]) for a in (found.scores, found.rotations_deg))
+        return BestPair(score, image, capture, rotation, seen_as(way == "mirrored", rotation))
 
 
 def judge_people(
@@ -195,40 +255,11 @@ def can_be_found(reaches: Sequence[float], threshold: float) -> bool:
     return bool(reaches) and fuse(np.diag(reaches), range(len(reaches))) >= threshold
 
 
-def group_eyes(strips: Sequence[Bytes]) -> tuple[int, ...]:
-    """Number the distinct eyes among a probe's images, by texture: labels can be wrong.
-
-    Any sign of one eye will do, since to count one eye as two would overstate a score.
-    """
-    eyes, likeness = list(range(len(strips))), Likeness(strips)
-    for a in range(1, len(strips)):
-        for b in np.flatnonzero(likeness.every_way(a, range(a)) >= CHANCE):
-            eyes = [eyes[b] if eye == eyes[a] else eye for eye in eyes]
-    return tuple(eyes)
-
-
-class Likeness:
-    """How much some strips look like one eye. It takes their places, and gives charged scores."""
-
-    #: From here on, two strips are of one eye.
-    MATCH = threshold_at(1, DEFAULT_FMR)
-
-    def __init__(self, strips: Sequence[Bytes]) -> None:
-        self._strips = strips
-        self._prepared = np.asarray(SMOOTH_FIELD.prepare(strips if len(strips) > 1 else ()))
-
-    def of(self, one: int, others: Sequence[int]) -> Floats:
-        """Charged for all the others. Most strips match upright, at an eighth of the cost."""
-        upright = SMOOTH_FIELD.compare(self._prepared[[one]], self._prepared[list(others)], False)
-        scores: Floats = upright.scores[0] - (tries := charge(len(others)))
-        return scores if scores.max() >= self.MATCH else self.every_way(one, others) - tries
-
-    def every_way(self, one: int, others: Sequence[int]) -> Floats:
-        mirrored = SMOOTH_FIELD.prepare([reoriented(self._strips[one], "mirrored")])
-        both = np.concatenate([self._prepared[[one]], mirrored])
-        found = SMOOTH_FIELD.compare(both, self._prepared[list(others)], True)
-        scores: Floats = found.scores.max(axis=0) - charge(2)
-        return scores
+def only_the_other_eye(labels: Sequence[Eye | None], held: Sequence[Captured]) -> str | None:
+    """Why a probe with these labels has nothing to be compared with, if that is so."""
+    if any(_eyes_it_may_be(label, held) for label in labels):
+        return None
+    return f"this is the {labels[0]} eye, and only the other is enrolled"
 
 
 def _eyes_it_may_be(label: Eye | None, held: Sequence[Captured]) -> list[float]:

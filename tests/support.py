@@ -18,6 +18,7 @@ import pytest
 from PIL import Image
 
 import irisgrid
+from workers.pose import Pose
 from workers.strip import SHAPE
 from workers.synthetic import Capture, render_eye
 
@@ -90,7 +91,8 @@ def quick_template(identity, visit=0, noise=0.5):
     """A template without an image: the identity's texture under the visit's noise."""
     texture = _texture(identity) + noise * _texture(identity, visit + 1)
     strip = (128 + 32 * texture / texture.std()).clip(1, 255).astype(np.uint8)
-    return irisgrid.Template(strip.tobytes(), np.random.default_rng([identity, visit]).bytes(16))
+    digest = np.random.default_rng([identity, visit]).bytes(16)
+    return irisgrid.Template(strip.tobytes(), digest, pose=Pose("upright"))
 
 
 def masked_strip(seed):

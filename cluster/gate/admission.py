@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cluster.model.capture import MAX_CAPTURES, TRUSTED, NewCapture, Origin, StoredCapture
-from cluster.model.eyes import Fit, best_of, fit_to_eyes, placed, references, with_eyes
+from cluster.model.eyes import FAIR, Fit, best_of, fit_to_eyes, placed, references, with_eyes
 from cluster.model.person import Person
 from cluster.store import Reader
 from scheduler.rule import Judgement, judge_people
+from scheduler.takes import MOST_TAKES, best_takes
 from workers.errors import WrongEye
 from workers.label import Eye, are_opposite
 from workers.reading.limits import MAX_IMAGES
@@ -41,10 +42,12 @@ class Offer(NamedTuple):
     fit: Fit | None
     #: Why it is refused, as the end of a sentence about it.
     refusal: str | None = None
+    #: It is left out only because better frames of its burst are kept.
+    is_spare: bool = False
 
     @property
     def is_taken(self) -> bool:
-        return bool(self.fit) and not self.refusal
+        return bool(self.fit) and not (self.refusal or self.is_spare)
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,21 @@ class Admission:
         if refused := [f"{name} {offer.refusal}" for name, offer in pairs if offer.refusal]:
             raise WrongEye(f"for {self.person.name!r}, {'; '.join(refused)}. {remedy}")
         return self
+
+    def of_best_takes(self) -> "Admission":
+        """Of each eye that comes in a burst, only the best frames that differ."""
+        offers, spare = list(self.offers), set[int]()
+        for eye in (1, 2):
+            own = [n for n, o in enumerate(offers) if o.is_taken and o.capture.eye_number == eye]
+            poor = [n for n, o in enumerate(offers) if o.fit and o.fit.kind == "unclear"]
+            if len(own) >= MOST_TAKES:
+                strips = [offers[n].capture.record.template.strip for n in own]
+                best = best_takes(strips, [offers[n].capture.quality for n in own])
+                spare |= {*own, *(n for n in poor if offers[n].capture.quality < FAIR)}
+                spare -= {own[n] for n in best}
+        for place in spare:
+            offers[place] = offers[place]._replace(refusal=None, is_spare=True)
+        return replace(self, offers=tuple(offers))
 
     def of_new_eyes(self) -> "Admission":
         """Only the captures of an eye that the person lacked."""
@@ -114,6 +132,7 @@ def recalled(moment: Reader, person: Person, own: Sequence[StoredCapture]) -> li
     return [
         replace(
             NewCapture.moved(dated),
+            quality=capture.quality,
             number=capture.number,
             eye_number=capture.eye_number,
             is_deferred=awaits(capture),

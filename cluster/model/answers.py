@@ -28,6 +28,10 @@ class Registration:
     #: Whom a duplicate matches, best first.
     candidates: tuple[Match, ...] = ()
     case: int | None = None
+    #: Like `problems`, but true of the whole camera.
+    camera: tuple[str, ...] = ()
+    #: How many frames of a burst were passed over for better ones.
+    spare: int = 0
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,13 @@ class ListedSubject:
 
 
 @dataclass(frozen=True)
+class Recapture(ListedSubject):
+    """A subject who should be captured again."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class EnrolledImage:
     eye: Eye | None
     template: Template
@@ -104,7 +115,7 @@ class CaptureDetails:
     #: When it was enrolled, in ISO 8601, if that is known.
     time: str | None
     source: str
-    #: The score that a good capture of the same eye can be expected to reach against it.
+    #: Its reach: the score that other captures of its eye can be relied on to reach.
     quality: int
     problems: tuple[str, ...]
     measurements: dict[str, float]

@@ -18,6 +18,8 @@ class Entries(NamedTuple):
     people: Integers
     measurements: Floats
     sketches: Bytes
+    #: Places in `workers.pose.FOOTINGS`.
+    footings: Bytes
 
 
 class Tally(NamedTuple):

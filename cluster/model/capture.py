@@ -10,11 +10,13 @@ import numpy as np
 from cluster.model.checked import at_most, each, numbering, such_that
 from cluster.model.names import as_label, check_name
 from scheduler.rule import Captured
+from workers.arrays import Bytes
 from workers.errors import InvalidRequest
 from workers.label import Eye
+from workers.pose import Pose
 from workers.ranking.sketch import make_sketch
 from workers.strip import SHAPE
-from workers.template.quality import reach
+from workers.template.reach import reach_of
 from workers.template.template import DIGEST_BYTES, Template
 
 MAX_MEASURES = 32
@@ -95,8 +97,9 @@ class NewCapture:
 
     @classmethod
     def moved(cls, dated: DatedRecord) -> "NewCapture":
-        strip = dated.record.template.strip
-        return cls(dated.record, make_sketch(strip), int(reach(strip)), dated.time, dated.standing)
+        template = dated.record.template
+        sketch, quality = make_sketch(template.strip), int(reach_of(template))
+        return cls(dated.record, sketch, quality, dated.time, dated.standing)
 
     @property
     def dated(self) -> DatedRecord:
@@ -104,7 +107,7 @@ class NewCapture:
 
     @property
     def captured(self) -> Captured:
-        return Captured(self.record.template.strip, self.record.eye, self.quality)
+        return Captured(*self.record.template.posed, self.record.eye, self.quality)
 
     @property
     def digest(self) -> bytes:
@@ -128,8 +131,11 @@ class StoredCapture(NamedTuple):
     is_deferred: bool
     #: When it was enrolled, in seconds since 1970, if that is known.
     time: int | None
-    #: The score that a good mate can be expected to reach.
+    #: Its reach: measured if it came to another take of its eye, and else predicted.
     quality: int
+    #: These two are its template's.
+    pose: Pose
+    clarity: float
     problems: tuple[str, ...]
     digest: bytes
     source: str
@@ -137,6 +143,10 @@ class StoredCapture(NamedTuple):
     origins: tuple[Origin, ...]
     #: In the gallery's order, NaN where missing. Those added to the gallery later are left out.
     measurements: tuple[float, ...]
+
+    def template(self, strip: Bytes) -> Template:
+        pixels, pose = strip.tobytes(), self.pose
+        return Template(pixels, self.digest, self.problems, pose=pose, clarity=self.clarity)
 
 
 @cache

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar
 
 from cluster.model.capture import TRUSTED, NewCapture, Standing, StoredCapture
+from scheduler.likeness import CHANCE, Likeness
 from scheduler.options import charge
-from scheduler.rule import CHANCE, GOOD, Captured, Likeness
+from scheduler.rule import GOOD, Captured
+from scheduler.takes import OtherTake, measured_reach
 from workers.label import Eye, are_opposite
 
 #: Two captures of this reach that score as by chance are taken for a person's two eyes. In the
@@ -41,6 +43,8 @@ class Fit(NamedTuple):
     is_tied: bool = False
     #: Of its eye it matches only captures that were forced on it, so it is no surer than they are.
     rests_on_force: bool = False
+    #: Its reach, if other takes of its eye have measured that.
+    reach: int | None = None
 
 
 @dataclass(eq=False)
@@ -92,7 +96,8 @@ def placed(capture: NewCapture, fit: Fit, force: bool = False) -> NewCapture:
         standing = "forced"
     else:
         standing = "unconfirmed" if fit.kind == "unclear" else "stray"
-    return replace(capture, eye_number=fit.eye if standing in TRUSTED else None, standing=standing)
+    eye, quality = fit.eye if standing in TRUSTED else None, fit.reach or capture.quality
+    return replace(capture, eye_number=eye, standing=standing, quality=quality)
 
 
 class _Sorting:
@@ -110,8 +115,8 @@ class _Sorting:
         self._groups = [_Group(own, eye) for eye, own in enumerate(owned, 1) if own]
         self._eyes = list(self._groups)
         self._forced = forced
-        #: For each capture, those that it matches.
-        self._mates: list[set[int]] = [set() for _ in self._all]
+        #: For each capture, those that it matches, and their scores.
+        self._mates: list[dict[int, float]] = [{} for _ in self._all]
 
     def fits(self) -> list[Fit]:
         for place in range(self._first_new, len(self._all)):
@@ -126,7 +131,13 @@ class _Sorting:
             sure = self._sure_members(group)
             for place in group.members:
                 fits[place] = self._within(group, place)._replace(rests_on_force=place not in sure)
-        return [fits[place] for place in range(self._first_new, len(self._all))]
+        new = range(self._first_new, len(self._all))
+        return [fits[place]._replace(reach=self._measured(place)) for place in new]
+
+    def _measured(self, place: int) -> int:
+        own, mates = self._all[place], self._mates[place].items()
+        takes = (OtherTake(score, self._all[mate].quality) for mate, score in mates)
+        return int(measured_reach(own.strip, own.quality, takes))
 
     def _gather(self, place: int) -> None:
         """Put a capture with those that it matches, which makes one group of them."""
@@ -135,8 +146,7 @@ class _Sorting:
         met = self._meet(place, list(owners))
         alike = [n for n in sorted(met, key=met.__getitem__)[::-1] if met[n] >= Likeness.MATCH]
         for mate in alike:
-            self._mates[place].add(mate)
-            self._mates[mate].add(place)
+            self._mates[place][mate] = self._mates[mate][place] = met[mate]
         matched = list(dict.fromkeys(owners[n] for n in alike))
         self._groups.append(own := _Group([place], met=met))
         home = next((group for group in matched if group.eye), matched[0] if matched else own)

@@ -1,6 +1,7 @@
 """The limits that a registry sets, whatever its callers ask for."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, get_type_hints
 
@@ -10,8 +11,8 @@ from cluster.model.capture import NewCapture, StoredCapture
 from cluster.model.checked import Checked, FieldCheck, rate, such_that
 from scheduler.options import DEFAULT_FMR, DEFAULT_FPIR, threshold_at
 from scheduler.rule import can_be_found
+from scheduler.views import DUPLICATE_VIEWS
 from workers.errors import AgainstPolicy, InvalidRequest
-from workers.template.orientation import ORIENTATIONS
 
 _KINDS_IN_WORDS = {
     bool: "true or false",
@@ -58,8 +59,18 @@ class Policy(Checked):
         """Whether a check for duplicates should find the person with these, at the planned size."""
         ranked = sorted((c.quality, c.eye_number) for c in captures if c.eye_number)
         reaches = list({eye: quality for quality, eye in ranked}.values())
-        tries = 2 * self.planned_people * len(reaches) * len(ORIENTATIONS)
+        tries = 2 * self.planned_people * len(reaches) * DUPLICATE_VIEWS
         return can_be_found(reaches, threshold_at(tries, self.fpir_for(None, False)))
+
+    def why_to_recapture(self, captures: Sequence[StoredCapture]) -> str | None:
+        """Why someone with these captures might not be found again, if that is so."""
+        if captures and not self.can_find(captures):
+            return f"the captures are too poor to be found among {self.planned_people:,} people"
+        # Only 0.1.0 kept no times. Two takes that match show that their outlines were right.
+        takes = Counter(capture.eye_number for capture in captures if capture.eye_number)
+        if all(capture.time is None for capture in captures) and set(takes.values()) == {1}:
+            return "release 0.1.0 made the strips, and may have outlined the iris wrongly"
+        return None
 
     def strictest_fpir(self, templates: int) -> float:
         """The rate that gives a gallery of this size the threshold of the planned size."""

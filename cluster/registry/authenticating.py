@@ -17,7 +17,7 @@ from cluster.request import Read
 from cluster.search.confirm import MatchCriteria
 from cluster.search.plan import NO_IRIS, require_affordable
 from cluster.search.resources import Resources
-from cluster.store import Reader
+from cluster.store import GalleryState, Reader
 from scheduler.options import SearchOptions
 from scheduler.rule import MatchRule
 from workers.reading.limits import MAX_IMAGES
@@ -62,8 +62,8 @@ class Authenticate(Read[Authentication]):
             return control.results([resources.cores.submit(control.caller, work)])[0]
 
         options = SearchOptions(fpir=fmr, any_rotation=self.any_rotation)
-        rule = in_turn(partial(MatchRule.of, list(labels), options, len(held)))
-        require_affordable(resources.cost_limit, MatchCriteria(rule, 0), len(held), 0)
+        rule = in_turn(partial(MatchRule.of, list(labels), options, len(held), is_claim=True))
+        require_affordable(resources.cost_limit, MatchCriteria(rule, 0), len(held), GalleryState())
         found = in_turn(partial(rule.judge, given := list(labels.values()), held))
         eyes = tuple(
             EyeScore(label or given[pair.image], pair.score, captures[pair.capture].number, verdict)

@@ -1,11 +1,17 @@
 """Looking through a registry: its subjects, their irises and its cases, a page at a time."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from cluster.control import RequestControl
 from cluster.gate.bearers import aliases_of, case_numbered, ids_of, subject_named
-from cluster.model.answers import CaptureDetails, EnrolledImage, ListedSubject, SubjectRecord
+from cluster.model.answers import (
+    CaptureDetails,
+    EnrolledImage,
+    ListedSubject,
+    Recapture,
+    SubjectRecord,
+)
 from cluster.model.case import Case, CaseNumber
 from cluster.model.event import Account, Words, as_iso, counted, listing, say
 from cluster.model.names import Name, canonical, check_name
@@ -16,6 +22,8 @@ from cluster.store import Reader
 from workers.errors import InvalidRequest
 
 MAX_PAGE = 1000
+
+Listed = TypeVar("Listed", bound=ListedSubject)
 
 
 def _check_page(limit: int) -> None:
@@ -32,7 +40,7 @@ PageSize = Annotated[int, _check_page]
 
 
 @dataclass(frozen=True)
-class List(Read[tuple[ListedSubject, ...]]):
+class _Listing(Read[tuple[Listed, ...]]):
     """Subjects in the order of their names."""
 
     action = "list subjects"
@@ -42,13 +50,32 @@ class List(Read[tuple[ListedSubject, ...]]):
     skip_start: bool = False
     limit: PageSize = MAX_PAGE
 
+    def account(self, answer: tuple[Listed, ...]) -> Account:
+        return _shown(len(answer), "name")
+
+
+@dataclass(frozen=True)
+class List(_Listing[ListedSubject]):
     def carry_out(self, resources: Resources, control: RequestControl) -> tuple[ListedSubject, ...]:
         rows = resources.store.names_from(self.start, self.limit + 1)
         wanted = [row for row in rows if not (self.skip_start and row[0] == self.start)]
         return tuple(ListedSubject(*row) for row in wanted[: self.limit])
 
-    def account(self, answer: tuple[ListedSubject, ...]) -> Account:
-        return _shown(len(answer), "name")
+
+@dataclass(frozen=True)
+class ToRecapture(_Listing[Recapture]):
+    """Only those who should be captured again."""
+
+    def carry_out(self, resources: Resources, control: RequestControl) -> tuple[Recapture, ...]:
+        store, found = resources.store, list[Recapture]()
+        policy, page = store.state().policy, List(self.start, self.skip_start)
+        while len(found) < self.limit and (listed := page.carry_out(resources, control)):
+            control.proceed()
+            for name, person in store.people_named([one.subject for one in listed]).items():
+                if reason := policy.why_to_recapture(person.captures):
+                    found.append(Recapture(name, len(person.captures), reason))
+            page = List(listed[-1].subject, skip_start=True)
+        return tuple(found[: self.limit])
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ _ALL: tuple[type[Request[Any]], ...] = (
     *(deduping.Dedupe, deduping.OpenCases, erasing.Delete, erasing.Forget),
     *(correcting.DeleteCapture, correcting.ReplaceCapture, correcting.MoveCapture),
     *(correcting.Relabel, correcting.Remeasure, correcting.Rename),
-    *(browsing.List, browsing.Show, browsing.Fetch),
+    *(browsing.List, browsing.ToRecapture, browsing.Show, browsing.Fetch),
     *(browsing.Cases, browsing.ShowCase, browsing.FetchApplicant),
     *(auditing.Audit, auditing.Events, moving.Export, moving.Import),
     *(administering.Describe, administering.Check, administering.DropMeasure),

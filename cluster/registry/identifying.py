@@ -8,11 +8,13 @@ from cluster.model.checked import such_that
 from cluster.model.event import Account, Receipt, Words, listing, say
 from cluster.model.names import MAX_NAMED, Name, canonical, check_name
 from cluster.request import Read
+from cluster.search.doubt import doubt_about
 from cluster.search.plan import identify
 from cluster.search.resources import Resources
 from scheduler.found import Found
 from scheduler.options import SearchOptions
 from workers.errors import InvalidRequest
+from workers.label import Eye
 from workers.reading.limits import MAX_IMAGES
 from workers.template.problems import ADVICE
 from workers.template.template import Template
@@ -37,24 +39,41 @@ class Identify(Read[Found]):
     templates: Annotated[tuple[Template, ...], _is_probe]
     measurements: dict[str, float] = field(default_factory=dict)
     options: Annotated[SearchOptions, _check_names] = field(default_factory=SearchOptions)
+    #: One for each template, or none.
+    labels: tuple[Eye | None, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.labels) not in (0, len(self.templates)):
+            raise InvalidRequest("give either no labels, or one for each image")
 
     def carry_out(self, resources: Resources, control: RequestControl) -> Found:
-        return identify(resources, self.templates, self.measurements, self.options, control)
+        found = identify(resources, self.templates, self.measurements, self.options, control)
+        labels, among = self.labels or (None,) * len(self.templates), self.options.among or ()
+        if len(self.templates) == 1 and not among:
+            return found
+
+        def look_again() -> str | None:
+            with resources.store.snapshot() as moment:
+                return doubt_about(moment, self.templates, labels, among, found)
+
+        (doubt,) = control.results([resources.cores.submit(control.caller, look_again)])
+        return replace(found, doubt=doubt)
 
     def question(self) -> Words:
         return ("identify someone", *((" among ", *listing(self._among)) if self._among else ()))
 
     def account(self, answer: Found) -> Account:
         names = [match.subject for match in answer.matches]
-        outcome = "match" if names else "rejected" if answer.too_poor else "no_match"
         nothing = "the capture was too poor" if answer.too_poor else "found no one"
         words = (
             *(("found ", *listing(names)) if names else (nothing,)),
+            *((f", but {answer.doubt}",) if answer.doubt else ()),
             f" (threshold {answer.threshold:.1f})",
         )
         score = answer.matches[0].score if names else None
         return Account(
-            outcome, words, (*names, *self._among), score=score, threshold=answer.threshold
+            answer.status, words, (*names, *self._among), score=score, threshold=answer.threshold
         )
 
     @property

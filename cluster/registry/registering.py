@@ -18,6 +18,7 @@ from cluster.request import Write
 from cluster.store import Reader
 from scheduler.rule import Judgement
 from workers.errors import InvalidRequest
+from workers.template.problems import most_telling
 
 _OTHER_EYE = (
     "this matches no eye that {} under this name, but may be that person's other eye, or too poor "
@@ -32,6 +33,8 @@ class _Memo:
     case: int | None = None
     #: The places of the records that are not kept, each with why.
     left_out: tuple[tuple[int, str], ...] = ()
+    #: The places of those that better frames of their burst have made needless.
+    spare: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,13 @@ class Register(Write[Registration, _Memo]):
         _ = self.captures
 
     def change(self, gate: Gate) -> _Memo:
+        given = gate.consider(Person(0, self.subject), self.captures).of_best_takes()
+        spare = tuple(place for place, offer in enumerate(given.offers) if offer.is_spare)
+        return replace(self._decide(gate, given), spare=spare)
+
+    def _decide(self, gate: Gate, given: Admission) -> _Memo:
         check = gate.check_as_allowed(DuplicateCheck(self.fpir, self.any_rotation))
         bearer = bearer_of(gate.moment, self.subject)
-        given = gate.consider(Person(0, self.subject), self.captures)
         if tied := [offer.fit for offer in given.offers if offer.fit and offer.fit.is_tied]:
             why = "the images are not all of one person's two eyes, as they are labelled"
             if tied[0].kind == "mislabelled":
@@ -100,7 +107,11 @@ class Register(Write[Registration, _Memo]):
             reasons.insert(0, f"refused in case {case.number}")
         suspects = case.suspects if case and memo.status == "duplicate" else ()
         reason, matches = "; ".join(filter(None, reasons)), (party.match for party in suspects)
-        return Registration(self.subject, memo.status, reason or None, (), (*matches,), memo.case)
+        used = [r.template for place, r in enumerate(self.records) if place not in memo.spare]
+        problems = most_telling(name for template in used for name in template.problems)
+        camera = tuple(dict.fromkeys(name for template in used for name in template.camera))
+        said = (reason or None, problems, (*matches,), memo.case, camera, len(memo.spare))
+        return Registration(self.subject, memo.status, *said)
 
     def question(self) -> Words:
         irises = "one eye" if self.records else "no iris"
@@ -133,7 +144,7 @@ class Register(Write[Registration, _Memo]):
         has_no_iris = not (subject.captures or bearer.other)
         if not (has_no_iris or (found and found.is_match)):
             return None if bearer.was_renamed else _unlike(found, "is enrolled")
-        offered = gate.consider(subject, self.captures)
+        offered = gate.consider(subject, self.captures).of_best_takes()
         left_out, new = _left_out(offered, but_for="mislabelled"), offered.of_new_eyes()
         if not new.taken:
             merged_in = bearer.other.case if bearer.other else None

@@ -169,7 +169,7 @@ def _repeated(
 
 def _warm_up(engine: Engine, cores: int) -> None:
     """Search for a synthetic eye, so that "ready" means shards loaded and workers started."""
-    probe, at_once = [analyse(render_eye(0, Capture())).template], min(cores, 32)
+    probe, at_once = [analyse(render_eye(0, Capture()))[0].template], min(cores, 32)
 
     def search(_: int) -> None:
         identify(engine.resources, probe, {}, SearchOptions(), RequestControl())

@@ -13,8 +13,11 @@ from cluster.shards.index import PageRequest, Query
 from cluster.store import GalleryState
 from scheduler.options import Covariance
 from scheduler.protocols import END, Candidate, Page, PageWanted
-from scheduler.views import turns_of, weights_of
+from scheduler.rule import MatchRule
+from workers.arrays import Array
+from workers.pose import FOOTINGS
 from workers.ranking.order import UNMEASURED, ProbeMeasurements
+from workers.ranking.sketch import make_weights, turn_weights
 
 
 class Shards(Protocol):
@@ -46,11 +49,18 @@ def make_query(
         uuid.uuid4().hex,
         state.stamp,
         criteria.newest,
-        weights_of(rule.templates, rule.views, turns_of(rule.options)),
+        *weights_and_turns(rule),
         refined,
         _measured(state, measurements, rule.options.covariance),
         np.array(sorted(excluded), np.int64),
     )
+
+
+def weights_and_turns(rule: MatchRule) -> tuple[Array, tuple[list[int], ...]]:
+    """What the shards scan with: see `Query`."""
+    weights = [make_weights(template.strip) for template in rule.templates]
+    views = [turn_weights(weights[image], orientation) for image, orientation in rule.views]
+    return np.array(views), tuple(map(rule.turns, FOOTINGS))
 
 
 def _measured(

@@ -14,9 +14,9 @@ from scheduler.found import Match
 from scheduler.fusion import least_useful
 from scheduler.protocols import Candidate, Confirmed
 from scheduler.rule import MatchRule
-from scheduler.views import turns_of
-from workers.arrays import Bytes
+from scheduler.views import ALL_ROUND
 from workers.oracles.protocol import Comparisons
+from workers.pose import Posed
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class MatchCriteria:
         rule = self.rule
         if not self.guided:
             return tuple(range(len(rule.views)))
-        image, orientation = rule.views[candidate.view // turns_of(rule.options)]
+        image, orientation = rule.views[candidate.view]
         return tuple(
             number
             for number, view in enumerate(rule.views)
@@ -46,10 +46,11 @@ class MatchCriteria:
         )
 
     def cost_of(self, candidates: int) -> int:
-        """At most, in upright comparisons."""
+        """In upright comparisons, if the gallery's strips are upright."""
         options = self.rule.options
         compared = len(self.rule.templates if self.guided else self.rule.views)
-        return candidates * compared * options.oracle.cost(options.any_rotation)
+        is_all_round = max(self.rule.turns("upright")) == ALL_ROUND
+        return candidates * compared * options.oracle.cost(is_all_round)
 
 
 class OracleQuestion(NamedTuple):
@@ -115,7 +116,7 @@ def join_verdicts(
 class _ProbeComparisons:
     """One probe's comparisons, of which none is made twice."""
 
-    def __init__(self, criteria: MatchCriteria, strips: Mapping[int, Bytes]) -> None:
+    def __init__(self, criteria: MatchCriteria, strips: Mapping[int, Posed]) -> None:
         self._criteria, self._rule, self._strips = criteria, criteria.rule, strips
         #: For each record, and each view that it has met: the score and the rotation.
         self._found: defaultdict[int, dict[int, tuple[float, float]]] = defaultdict(dict)

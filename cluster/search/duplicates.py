@@ -26,9 +26,9 @@ from scheduler.options import (
 from scheduler.protocols import Candidate
 from scheduler.rule import MatchRule
 from scheduler.shortlist import Pacing, ShortListRules
+from scheduler.views import DUPLICATE_VIEWS
 from workers.errors import InvalidRequest
 from workers.reading.limits import MAX_IMAGES
-from workers.template.orientation import ORIENTATIONS
 from workers.template.template import Template
 
 #: `dedupe` works through the records this many at a time, and searches for them together.
@@ -55,7 +55,7 @@ def pair_threshold(pairs_of_templates: int, false_pairs: float) -> float:
     """The score at which so many wrong pairs are to be expected in a whole run."""
     if not 0 < false_pairs < math.inf:
         raise InvalidRequest("the number of false pairs must be above 0")
-    return threshold_at(max(1, pairs_of_templates) * len(ORIENTATIONS), false_pairs)
+    return threshold_at(max(1, pairs_of_templates) * DUPLICATE_VIEWS, false_pairs)
 
 
 def find_duplicates(
@@ -100,10 +100,9 @@ def _search(
     for (person, captures), own in zip(groups, templates, strict=True):
         if own:
             latest = max(capture.record for capture in captures)
-            length = max(
-                floor, share_of(min(latest, state.templates) * len(own) * len(ORIENTATIONS))
-            )
-            criteria = MatchCriteria(_rule(own, stretch.threshold), latest, length < latest)
+            rule = _rule(own, stretch.threshold)
+            length = max(floor, share_of(min(latest, state.templates) * rule.scans(state.footings)))
+            criteria = MatchCriteria(rule, latest, length < latest)
             query = make_query(
                 state, criteria, {}, [person], state.templates >= REFINED_FROM * length
             )
@@ -158,8 +157,6 @@ def _templates(
     """Each group's, without those that have been erased meanwhile."""
     strips = store.strips({c.record for captures in groups for c in captures}, state.newest)
     return [
-        tuple(
-            Template(strips[c.record].tobytes(), c.digest) for c in captures if c.record in strips
-        )
+        tuple(c.template(strips[c.record].strip) for c in captures if c.record in strips)
         for captures in groups
     ]

@@ -20,7 +20,6 @@ from scheduler.protocols import Candidate, CandidateStreams, Confirmed
 from scheduler.rule import MatchRule
 from scheduler.search import search
 from scheduler.shortlist import Pacing, ShortListRules
-from scheduler.views import turns_of
 from workers.errors import DamagedGallery, InvalidRequest, UnknownSubject
 from workers.ranking.order import UNMEASURED
 from workers.ranking.sketch import chance_score
@@ -176,9 +175,9 @@ def _plan(
     state = resources.store.state()
     options = replace(options, fpir=state.policy.fpir_for(options.fpir, by_token))
     rule = MatchRule.of(templates, options, size := state.templates)
-    length = options.shortlist_for(size, scans := len(rule.views) * turns_of(options))
+    length = options.shortlist_for(size, scans := rule.scans(state.footings))
     criteria = MatchCriteria(rule, state.newest, length < size and options.oracle.combines_eyes)
-    require_affordable(resources.cost_limit, criteria, min(length, size), size)
+    require_affordable(resources.cost_limit, criteria, min(length, size), state)
     excluded = resources.store.ids_of(options.exclude).values()
     query = make_query(state, criteria, measurements, excluded, size >= REFINED_FROM * length)
     pace = Pacing(hopeful=chance_score(HOPEFUL / max(size * scans, 1)))
@@ -204,22 +203,21 @@ def _plan_among(
     # To name subjects is to claim an identity, so the rate of a verification holds too.
     fmr = None if options.fpir and not by_token else state.policy.fmr_for(None, by_token)
     options = replace(options, fpir=state.policy.fpir_for(options.fpir, by_token))
-    rule = MatchRule.of(templates, options, size := len(records))
+    rule = MatchRule.of(templates, options, size := len(records), is_claim=True)
     if fmr and options.threshold is None:
         claim = threshold_at(most_of_one * len(rule.views), fmr)
         rule = replace(rule, threshold=max(rule.threshold, claim))
     criteria = MatchCriteria(rule, state.newest, is_claim=True)
-    require_affordable(resources.cost_limit, criteria, size, state.templates)
+    require_affordable(resources.cost_limit, criteria, size, state)
     rules, no_one = ShortListRules(size, options.all), NO_IRIS if people else None
     return SearchPlan(state, options, criteria, rules, ListedRecords(records), size, no_one)
 
 
 def require_affordable(
-    limit: float, criteria: MatchCriteria, candidates: int, templates: int
+    limit: float, criteria: MatchCriteria, candidates: int, state: GalleryState
 ) -> None:
     """The gallery's usual short list is always allowed, however large the gallery."""
-    scans = len(criteria.rule.views) * turns_of(criteria.rule.options)
-    usual = SearchOptions().shortlist_for(templates, scans)
+    usual = SearchOptions().shortlist_for(state.templates, criteria.rule.scans(state.footings))
     if candidates > usual and (cost := criteria.cost_of(candidates)) > limit:
         raise InvalidRequest(
             f"this search would cost {cost:,} comparisons, and the cluster's limit is {limit:,}: "

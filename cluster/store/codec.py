@@ -22,6 +22,7 @@ from cluster.store import schema
 from cluster.store.cipher import PLAIN, Cipher, DecryptionFailed, Purpose
 from workers.arrays import Array, Bytes
 from workers.errors import DamagedGallery
+from workers.pose import FOOTINGS, Pose
 from workers.ranking.sketch import SKETCH_BYTES
 from workers.template.template import as_strip
 
@@ -30,6 +31,9 @@ _ENTRY_HEAD = struct.Struct("<qqB")
 #: The CRC-32 of any bytes followed by their own CRC-32. A seal starts from this value too, so it is
 #: also the CRC-32 of any number of sealed values end to end, and one call verifies them all.
 _RESIDUE, _SEAL_BYTES = 0x2144DF1C, 4
+#: A sketch is followed by a byte for its footing.
+_RANKED_BYTES = SKETCH_BYTES + 1
+_MILLIONTHS = 1_000_000
 
 Row = dict[str, Any]
 
@@ -94,7 +98,9 @@ def encode_capture(
     pixels = cipher.encrypt(
         "strip", strip.tobytes(), place := place_of(capture.record, capture.person)
     )
-    row = _capture_row(cipher, capture, sketch, _strip_checksum(cipher, place, pixels))
+    row = _capture_row(
+        cipher, capture, sketch, _strip_checksum(cipher, place, capture.pose, pixels)
+    )
     return row, {"number": capture.record, "pixels": pixels}
 
 
@@ -106,16 +112,21 @@ def recode_capture(cipher: Cipher, row: Sequence[Any], changed: StoredCapture) -
 
 def decode_capture(cipher: Cipher, row: Sequence[Any]) -> StoredCapture:
     what = f"record {row[0]!r:.20}"
-    record, _, person, *plain, problems, details, _, _, _ = decode_row(row, what, cipher)
+    record, _, person, *plain, footing, turn, clarity, problems, details, _, _, _ = decode_row(
+        row, what, cipher
+    )
     details = decrypt(cipher, "detail", details, place_of(record, person), what)
     digest, source, origins = msgpack.unpackb(details)
     hidden = digest, source, tuple(map(Origin._make, origins)), measurements_in(cipher, row)
+    plain += Pose(footing, turn), clarity / _MILLIONTHS
     return StoredCapture._make((record, person, *plain, tuple(problems.split()), *hidden))
 
 
-def measurements_in(cipher: Cipher, row: Sequence[Any]) -> tuple[float, ...]:
-    """Of a row of `captures` that has been verified."""
-    packed = _opened_entry(cipher, row)[SKETCH_BYTES:]
+def measurements_in(
+    cipher: Cipher, row: Sequence[Any], start: int = _RANKED_BYTES
+) -> tuple[float, ...]:
+    """Of a row of `captures` that has been verified. Format 2 has them right after the sketch."""
+    packed = _opened_entry(cipher, row)[start:]
     return struct.unpack(f"<{len(packed) // 8}d", packed)
 
 
@@ -131,12 +142,13 @@ def sketch_in(cipher: Cipher, row: Sequence[Any]) -> bytes:
 
 
 def decode_strip(
-    cipher: Cipher, record: int, person: int, checksum: int, pixels: bytes | None
+    cipher: Cipher, record: int, person: int, checksum: int, pose: Pose | None, pixels: bytes | None
 ) -> Bytes:
+    """Format 2 has no pose."""
     what, place = f"the strip of record {record!r:.20}", place_of(record, person)
     if not isinstance(pixels, bytes):
         raise Corruption(f"{what} is missing")
-    if checksum != _strip_checksum(cipher, place, pixels):
+    if checksum != _strip_checksum(cipher, place, pose, pixels):
         raise Corruption(f"{what} fails its checksum")
     return as_strip(decrypt(cipher, "strip", pixels, place, what))
 
@@ -161,15 +173,15 @@ def decode_entries(cipher: Cipher, parts: Sequence[tuple[bytes, bytes]]) -> Entr
     measurements.view(np.uint64)[np.arange(counts.max()) < counts[:, None]] = values
     if cipher:
         _decrypt_in_place(cipher, entries, measurements.view(np.uint8))
-    sketches = entries["sketch"][:, :SKETCH_BYTES]
-    return Entries(entries["record"], entries["person"], measurements, sketches)
+    sketches, footings = entries["sketch"][:, :SKETCH_BYTES], entries["sketch"][:, SKETCH_BYTES]
+    return Entries(entries["record"], entries["person"], measurements, sketches, footings)
 
 
 @cache
 def _entry_layout(overhead: int) -> np.dtype[Any]:
     """What a shard needs of a record, of one size, so that the database can join many into one."""
     head = [("record", "<i8"), ("person", "<i8"), ("measurements", "u1")]
-    return np.dtype([*head, ("sketch", "u1", SKETCH_BYTES + overhead), ("seal", "<u4")])
+    return np.dtype([*head, ("sketch", "u1", _RANKED_BYTES + overhead), ("seal", "<u4")])
 
 
 def _decrypt_in_place(cipher: Cipher, entries: Array, measurements: Bytes) -> None:
@@ -184,8 +196,8 @@ def _decrypt_in_place(cipher: Cipher, entries: Array, measurements: Bytes) -> No
                 plain = cipher.decrypt_rows("entry", encrypted, heads[rows])
             except DecryptionFailed:
                 raise Corruption("a sketch or a measurement has been altered") from None
-            entries["sketch"][rows, :SKETCH_BYTES] = plain[:, :SKETCH_BYTES]
-            measurements[rows, : 8 * count] = plain[:, SKETCH_BYTES:]
+            entries["sketch"][rows, :_RANKED_BYTES] = plain[:, :_RANKED_BYTES]
+            measurements[rows, : 8 * count] = plain[:, _RANKED_BYTES:]
 
 
 def _capture_row(cipher: Cipher, capture: StoredCapture, sketch: bytes, strip_checksum: int) -> Row:
@@ -193,12 +205,19 @@ def _capture_row(cipher: Cipher, capture: StoredCapture, sketch: bytes, strip_ch
     record, person, number, eye, eye_number, standing, is_deferred, time, quality = capture[:9]
     details = msgpack.packb((capture.digest, capture.source, capture.origins))
     head = _ENTRY_HEAD.pack(record, person, len(capture.measurements))
-    size = SKETCH_BYTES + cipher.overhead
-    both = cipher.encrypt("entry", sketch + np.array(capture.measurements, "<f8").tobytes(), head)
+    size = _RANKED_BYTES + cipher.overhead
+    ranked = sketch + FOOTINGS.index(capture.pose.footing).to_bytes()
+    both = cipher.encrypt("entry", ranked + np.array(capture.measurements, "<f8").tobytes(), head)
     return encode_row(
         schema.captures,
         *(record, bucket_of(person), person, number, eye, eye_number, standing, int(is_deferred)),
-        *(time, quality, " ".join(capture.problems)),
+        *(
+            time,
+            quality,
+            *capture.pose,
+            round(capture.clarity * _MILLIONTHS),
+            " ".join(capture.problems),
+        ),
         cipher.encrypt("detail", details, place_of(record, person)),
         strip_checksum,
         _seal(both[size:]),
@@ -208,7 +227,7 @@ def _capture_row(cipher: Cipher, capture: StoredCapture, sketch: bytes, strip_ch
 
 
 def _opened_entry(cipher: Cipher, row: Sequence[Any]) -> bytes:
-    """A capture's sketch, and then its measurements."""
+    """A capture's sketch, its footing, and then its measurements."""
     *_, measurements, entry, _ = row
     both = entry[_ENTRY_HEAD.size : -_SEAL_BYTES] + measurements[:-_SEAL_BYTES]
     return decrypt(cipher, "entry", both, entry[: _ENTRY_HEAD.size], f"record {row[0]}")
@@ -224,9 +243,10 @@ def _checksum(values: Sequence[Any], cipher: Cipher) -> int:
     return int.from_bytes(cipher.keyed(packed)[:7]) if cipher else zlib.crc32(packed)
 
 
-def _strip_checksum(cipher: Cipher, place: bytes, pixels: bytes) -> int:
-    """It ties the strip to its record and its person, as encryption does by itself."""
-    return 0 if cipher else zlib.crc32(pixels, zlib.crc32(place))
+def _strip_checksum(cipher: Cipher, place: bytes, pose: Pose | None, pixels: bytes) -> int:
+    """It ties the strip to its pose. Encryption by itself ties it to its record and its person."""
+    start = zlib.crc32(place_of(*pose)) if pose else 0
+    return start if cipher else zlib.crc32(pixels, zlib.crc32(place, start))
 
 
 def _seal(data: bytes) -> bytes:

@@ -25,9 +25,9 @@ from cluster.store.schema import captures, compared, people, strips, tallies, to
 from cluster.store.state import GalleryState, read_state
 from cluster.store.tokens import TokenHolder, Tokens
 from scheduler.rule import Captured
-from workers.arrays import Bytes, Integers
+from workers.arrays import Integers
 from workers.cores import map_in_order
-from workers.template.template import Template
+from workers.pose import Pose, Posed
 
 #: A load reads this many records a query, on this many threads, which hides the disk's delay.
 _ENTRIES_AT_ONCE, _READERS = 2**13, 2
@@ -39,6 +39,7 @@ _NAMES = sql.select(people).where(people.c.name.in_(KEYS))
 _CAPTURES = sql.select(captures).where(captures.c.record.in_(KEYS))
 _STRIPS = (
     sql.select(captures.c.record, captures.c.person, captures.c.strip_checksum, strips.c.pixels)
+    .add_columns(captures.c.footing, captures.c.turn)
     .outerjoin(strips, strips.c.number == captures.c.record)
     .where(captures.c.record.in_(KEYS))
 )
@@ -138,7 +139,7 @@ class Reader:
                 Record(name, template, c.eye, state.measures.of(c), c.source), c.time, c.standing
             )
             for c in own
-            for template in [Template(pixels[c.record].tobytes(), c.digest, c.problems)]
+            for template in [c.template(pixels[c.record].strip)]
         ]
 
     def captured(self, own: Collection[StoredCapture]) -> list[Captured]:
@@ -146,7 +147,7 @@ class Reader:
         pixels = self.strips([capture.record for capture in own], None)
         if lost := {capture.record for capture in own} - pixels.keys():
             raise Corruption(f"record {min(lost)} is missing")
-        return [Captured(pixels[c.record], c.eye, c.quality, c.eye_number) for c in own]
+        return [Captured(*pixels[c.record], c.eye, c.quality, c.eye_number) for c in own]
 
     def people_with_ids(self, ids: Collection[int]) -> dict[int, Person]:
         return {person.id: person for person in self._people(_PEOPLE_BY_ID, ids)}
@@ -160,14 +161,15 @@ class Reader:
         self._require_erased(set(records) - owners.keys(), known_at)
         return {record: owners[record] for record in records if record in owners}
 
-    def strips(self, records: Collection[int], known_at: int | None) -> dict[int, Bytes]:
+    def strips(self, records: Collection[int], known_at: int | None) -> dict[int, Posed]:
         if not records:
             return {}
+        found = {}
         with self._reading() as connection:
-            found = {
-                row[0]: codec.decode_strip(self.cipher, *row)
-                for row in rows_for(connection, _STRIPS, records)
-            }
+            for record, person, checksum, pixels, *how in rows_for(connection, _STRIPS, records):
+                pose = Pose(*how)
+                strip = codec.decode_strip(self.cipher, record, person, checksum, pose, pixels)
+                found[record] = Posed(strip, pose)
         self._require_erased(set(records) - found.keys(), known_at)
         return found
 

@@ -41,5 +41,7 @@ def recoded(
 
 def _capture(row: Any, strip_row: Any, source: Cipher, target: Cipher) -> tuple[Row, Row]:
     capture = codec.decode_capture(source, row)
-    strip = codec.decode_strip(source, row.record, row.person, row.strip_checksum, strip_row.pixels)
+    strip = codec.decode_strip(
+        source, row.record, row.person, row.strip_checksum, capture.pose, strip_row.pixels
+    )
     return codec.encode_capture(target, capture, codec.sketch_in(source, row), strip)

@@ -58,6 +58,7 @@ gallery = Table(
     required("revision"),
     required("people"),
     required("templates"),
+    required("footings", Text),
     required("measures", Text),
     required("lineage", Text),
     required("policy", Text),
@@ -96,6 +97,10 @@ captures = Table(
     required("is_deferred", Integer),
     Column("time", BigInteger),
     required("quality", Integer),
+    required("footing", Text),
+    required("turn", Integer),
+    # In millionths.
+    required("clarity", Integer),
     required("problems", Text),
     # The picture's digest, its source and its origins.
     required("details", LargeBinary),

@@ -15,6 +15,7 @@ from cluster.model.policy import Policy
 from cluster.store import codec, schema
 from cluster.store.cipher import PLAIN, Cipher, DecryptionFailed
 from cluster.store.measures import GalleryMeasures
+from workers.pose import FOOTINGS
 
 _MEASURES = b"measures"
 _FIELDS = schema.gallery.c.keys()[:-1]
@@ -42,6 +43,8 @@ class GalleryState:
     revision: int = 0
     people: int = 0
     templates: int = 0
+    #: How many of those stand in each of the ways of `FOOTINGS`.
+    footings: tuple[int, ...] = (0,) * len(FOOTINGS)
     measures: GalleryMeasures = field(default_factory=GalleryMeasures)
     #: Shared by a gallery's copies and backups. It is empty if an earlier release made the gallery.
     lineage: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -77,6 +80,7 @@ def read_state(connection: sql.Connection) -> GalleryState:
         _policy(values["policy"]),
         json.loads(values["book_rows"]),
     )
+    values["footings"] = tuple(json.loads(values["footings"]))
     return GalleryState(**values)
 
 
@@ -121,7 +125,7 @@ def _row(connection: sql.Connection, state: GalleryState) -> codec.Row:
     # The measurements' sums would show those of a gallery's first few people.
     measures = codec.cipher_of(connection).encrypt_text(state.measures.to_json(), _MEASURES)
     values = {**vars(state), "measures": measures, "policy": json.dumps(vars(state.policy))}
-    values["book_rows"] = json.dumps(state.book_rows)
+    values["book_rows"], values["footings"] = map(json.dumps, (state.book_rows, state.footings))
     return codec.encode_row(schema.gallery, *values.values())
 
 

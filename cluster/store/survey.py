@@ -98,7 +98,9 @@ class Survey:
             try:
                 capture = codec.decode_capture(self._cipher, row := _present(row))
                 strip = _present(pixels.get(record), "its strip").pixels
-                codec.decode_strip(self._cipher, record, person, row.strip_checksum, strip)
+                codec.decode_strip(
+                    self._cipher, record, person, row.strip_checksum, capture.pose, strip
+                )
                 if person not in names:
                     raise Corruption("its subject's name is lost")
             except Corruption as mismatch:

@@ -17,6 +17,7 @@ from cluster.store.database import Database, delete_rows, insert_rows, stretches
 from cluster.store.reader import Reader
 from cluster.store.schema import captures, compared, people, strips, tallies, tombstones
 from cluster.store.state import GalleryState, read_state
+from workers.pose import FOOTINGS
 
 _COUNT = (
     sql.update(tallies)
@@ -162,6 +163,7 @@ class Writer(Reader):
         self._execute(sql.update(tallies).values(records=0, total=0))
         self._execute(sql.delete(compared))
         self._change(people=0, templates=0, deferred=0, measures=self._state.measures.afresh())
+        self._change(footings=GalleryState.footings)
         for ids in stretches(self._state.newest):
             own: dict[int, list[StoredCapture]] = {}
             rows = self._between(captures.c.person, ids)
@@ -181,10 +183,11 @@ class Writer(Reader):
         self.count_erasure()
 
     def _as_stored(self, new: NewCapture, record: int, person: int, number: int) -> StoredCapture:
-        given = new.record
+        given, template = new.record, new.record.template
         return StoredCapture(
             *(record, person, number, given.eye, new.eye_number, new.standing, new.is_deferred),
-            *(new.time, new.quality, given.template.problems, new.digest, given.source),
+            *(new.time, new.quality, template.posed.pose, template.clarity),
+            *(template.problems, new.digest, given.source),
             new.origins,
             tuple(self._state.measures.vector(given.measurements).tolist()),
         )
@@ -219,7 +222,10 @@ class Writer(Reader):
             self._execute(_COUNT, [{"key": b, "more": counts[b], "sum": totals[b]} for b in counts])
         state = self._state
         deferred = state.deferred + sign * sum(map(state.awaits_dedupe, changed))
-        self._change(templates=state.templates + sign * len(changed), deferred=deferred)
+        footings = list(state.footings)
+        for capture in changed:
+            footings[FOOTINGS.index(capture.pose.footing)] += sign
+        self._change(templates=sum(footings), footings=tuple(footings), deferred=deferred)
 
     def _between(self, column: sql.Column[int], numbers: range) -> Sequence[sql.Row[Any]]:
         query = sql.select(column.table).where(column.between(numbers[0], numbers[-1]))

@@ -54,7 +54,7 @@ def register(
         raise click.UsageError("--exception is for one person, whom --subject names")
     if not sources and options["exception"] is None:
         raise click.UsageError("give a SOURCE, or --subject with an --exception")
-    counts: Counter[str] = Counter()
+    counts, camera = Counter[str](), Counter[str]()
     failed = False
     with irisgrid.open(location, options.pop("timeout")) as gallery:
         samples, measures = samples_to_enrol(gallery, sources, subject, measure, noise)
@@ -65,6 +65,7 @@ def register(
         )
         for result in output.progress(results, len(by_person(samples)), "Registering"):
             counts[result.status] += 1
+            camera.update(result.camera)
             failed |= result.status in ("rejected", "error")
             if as_json:
                 output.print_json(result)
@@ -72,6 +73,7 @@ def register(
                 click.echo(output.printable(f"{result.subject or 'no subject'}: {remarks}"))
     if not as_json:
         output.print_counts(counts)
+        output.print_camera(camera, counts.total())
     output.finish(failed)
 
 
@@ -83,9 +85,13 @@ def _remarks(result: "irisgrid.Registration") -> str:
         words += f" of {' and '.join(found)}, {_case_and_reason(result)}"
     elif result.reason:
         words += f": {result.reason}"
-    elif not (result.problems and result.status == "enrolled"):
+    elif result.spare:
+        words += f", from the best frames: {result.spare} others were passed over"
+    else:
         return ""
-    return " ".join([f"{words}.", *(ADVICE[problem] for problem in result.problems)])
+    # Someone who is enrolled can be found again, so advice is only for an eye that was left out.
+    is_done = result.status != "rejected" and not result.reason
+    return " ".join([f"{words}.", *(ADVICE[name] for name in result.problems if not is_done)])
 
 
 def _case_and_reason(result: "irisgrid.Registration") -> str:

@@ -58,12 +58,13 @@ def enroll(
 
     A picture that its subject already has is passed over, so an interrupted run can be repeated.
     """
-    counts: Counter[str] = Counter()
+    counts, camera = Counter[str](), Counter[str]()
     with irisgrid.open(location) as gallery:
         samples, measures = samples_to_enrol(gallery, sources, subject, measure, noise)
         results = gallery.enroll_many(samples, **{**measures, **terms})
         for result in output.progress(results, len(samples), "Enrolling"):
             counts[result.status] += 1
+            camera.update(result.camera)
             if as_json:
                 output.print_json(result)
             elif result.reason:
@@ -72,6 +73,7 @@ def enroll(
                 output.warn(result.source, " ".join(ADVICE[name] for name in result.problems))
     if not as_json:
         output.print_counts(counts)
+        output.print_camera(camera, counts.total())
     output.finish(failed=counts["rejected"] + counts["error"] > 0)
 
 

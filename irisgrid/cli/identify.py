@@ -1,5 +1,6 @@
 """The `identify` command."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -45,7 +46,7 @@ from workers.template.problems import ADVICE
 @click.option("--exclude", metavar="SUBJECT", multiple=True, help="Ignore a subject; repeatable.")
 @click.option("--among", metavar="SUBJECT", multiple=True, help="Search only these; repeatable.")
 @rotation_option
-@click.option("--upright", is_flag=True, help="Do not try it upside down or mirrored.")
+@click.option("--upright", is_flag=True, help="Do not try it mirrored, or at other turns.")
 @click.option("--measure", metavar="NAMES", help="Use only these of the gallery's measurements.")
 @click.option(
     "--covariance",
@@ -86,6 +87,8 @@ def show(searches: Iterable[Identification], as_json: bool) -> list[Identificati
     if not as_json:
         header = ("Probe", "Result", "Subject", "Eye", "Score", "Rotation", "Oracle calls", "")
         output.print_table(header, (row for result in results for row in _rows(result)))
+        unfound = [result for result in results if not result.candidates]
+        output.print_camera(Counter(name for one in unfound for name in one.camera), len(unfound))
     return results
 
 

@@ -51,7 +51,7 @@ def verify(
     for image in images:
         with _reporting(image, as_json):
             templates.append(usable(extract_sample(irisgrid.Sample(image))))
-    found, a, b = compare_sets(templates[0], templates[1], rule.any_rotation, oracle)
+    found, best, _ = compare_sets(templates[0], templates[1], rule.any_rotation, oracle)
     result = verdict(found, rule)
     summary = (
         f"{result.status.replace('_', ' ')}: {oracle.value_name} "
@@ -61,8 +61,7 @@ def verify(
     if plot:
         from irisgrid.drawing.plots import comparison_figure, save
 
-        first, second = templates[0][a].strip, templates[1][b].strip
-        save(comparison_figure(first, second, oracle, rule.any_rotation, summary), plot)
+        save(comparison_figure(best.first, best.second, oracle, best.any_rotation, summary), plot)
     if as_json:
         output.print_json({**asdict(result), "reason": None})
     else:
@@ -80,9 +79,8 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
 
     With several images, --plot numbers its files in their order.
     """
-    from irisgrid.inputs.extractor import suffixes
-    from irisgrid.research.inspection import inspect_picture
-    from workers.reading.pictures import read_pictures
+    from irisgrid.inputs.captures import read_captures
+    from irisgrid.research.inspection import Inspection
 
     samples = [sample for probe in irisgrid.read_probes(*sources) for sample in probe.samples]
     failed = False
@@ -91,12 +89,12 @@ def inspect(sources: tuple[str, ...], plot: Path | None, as_json: bool) -> None:
             with _reporting(sample.name, as_json, problems=[]):
                 if sample.problem:
                     raise UnreadableInput(sample.problem)
-                pictures = read_pictures(cast(Path, sample.image))
+                captures = read_captures(cast(Path, sample.image))
         except click.exceptions.Exit:
             failed = True
             continue
-        for picture, suffix in zip(pictures, suffixes(pictures), strict=True):
-            inspected = inspect_picture(picture.pixels)
+        for capture in captures:
+            inspected, suffix = Inspection.of(capture), capture.suffix
             failed |= inspected.reason is not None
             if plot:
                 from irisgrid.drawing.plots import save
@@ -115,7 +113,8 @@ def _show(name: str, inspected: "Inspection", as_json: bool) -> None:
     facts = asdict(facts_of(eye)) if eye else {}
     if as_json:
         verdict = {"status": "rejected" if reason else "usable", "reason": reason}
-        return output.print_json({"image": name, **verdict, "problems": problems, **facts})
+        named = {"problems": problems, "camera": inspected.camera}
+        return output.print_json({"image": name, **verdict, **named, **facts})
     rows = [("image", "{}, {}x{}".format(name, *inspected.image.shape[::-1]))]
     if eye:
         rows += [("pupil", str(eye.pupil)), ("limbus", str(eye.limbus))]
@@ -123,6 +122,7 @@ def _show(name: str, inspected: "Inspection", as_json: bool) -> None:
         for figure, value in facts["quality"].items():
             rows.append((figure.replace("_", " "), f"{value:.1f}{notes.get(figure, '')}"))
     rows += [(problem.replace("_", " "), ADVICE[problem]) for problem in problems]
+    rows += [(f"camera: {name.replace('_', ' ')}", ADVICE[name]) for name in inspected.camera]
     output.print_table((), rows)
     if reason:
         output.warn(name, f"rejected: {reason}")

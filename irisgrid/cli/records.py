@@ -22,14 +22,19 @@ from workers.label import EYES, Eye
 @click.command("list", epilog=example("list gallery", "list gallery --start m --limit 20"))
 @gallery_argument
 @click.option("--start", default="", metavar="NAME", help="Begin at this name, or the next.")
+@click.option("--recapture", is_flag=True, help="Only those who should be captured again, and why.")
 @limit_option
 @json_option
-def list_subjects(location: str, start: str, limit: int | None, as_json: bool) -> None:
+def list_subjects(
+    location: str, start: str, recapture: bool, limit: int | None, as_json: bool
+) -> None:
     """List the subjects in the order of their names."""
     with irisgrid.open(location) as gallery:
-        page, more = output.page(lambda most: gallery.list(start, most), limit, as_json)
+        listed = gallery.to_recapture if recapture else gallery.list
+        page, more = output.page(lambda most: listed(start, most), limit, as_json)
     if not as_json:
-        output.print_table(("Subject", "Templates"), [(one.subject, one.templates) for one in page])
+        header = ("Subject", "Templates", "Why")[: 3 if recapture else 2]
+        output.print_table(header, [list(vars(one).values()) for one in page])
     if more:
         hint = f"There are more: go on with --start={shlex.quote(more.subject)}"
         click.echo(output.printable(hint), err=True)

@@ -9,7 +9,8 @@ import numpy as np
 
 from cluster.model.answers import EnrolledImage
 from cluster.model.eyes import with_eyes
-from scheduler.rule import CHANCE, Captured, Verdict, judge_people
+from scheduler.likeness import CHANCE
+from scheduler.rule import Captured, Verdict, judge_people
 from workers.arrays import Array, Bytes
 from workers.label import Eye
 from workers.oracles.alignment import align
@@ -17,7 +18,7 @@ from workers.oracles.compare import compare_strips
 from workers.reading.limits import MAX_IMAGES
 from workers.strip import COLUMNS, FINE_ROWS, MASKED, MID
 from workers.template.orientation import Orientation
-from workers.template.quality import reach
+from workers.template.reach import reach_of
 from workers.template.turning import reoriented
 
 #: The side of a ring's picture in pixels, and its pupil's share of the radius.
@@ -62,9 +63,7 @@ class PairedEyes:
 def pair_eyes(first: Sequence[EnrolledImage], second: Sequence[EnrolledImage]) -> PairedEyes:
     """Every rotation is tried, and the mirror image, whatever way round a search found them."""
     first, second = _best(first), _best(second)
-    held = with_eyes(
-        [Captured(one.template.strip, one.eye, reach(one.template.strip)) for one in second]
-    )
+    held = with_eyes([Captured.of(one.template, one.eye) for one in second])
     found = judge_people([one.template for one in first], [one.eye for one in first], held)
     taken = {pair.capture for _, pair in found.eyes if pair.score - found.charge >= CHANCE}
     pairs = []
@@ -97,7 +96,7 @@ def one_above_the_other(first: Bytes, second: Bytes, any_rotation: bool) -> str:
 
 
 def _best(images: Sequence[EnrolledImage]) -> list[EnrolledImage]:
-    return sorted(images, key=lambda image: -reach(image.template.strip))[:MAX_IMAGES]
+    return sorted(images, key=lambda image: -reach_of(image.template))[:MAX_IMAGES]
 
 
 def _lined_up(
@@ -105,7 +104,9 @@ def _lined_up(
 ) -> EyePair:
     own, is_mirrored = first.template.strip, way.startswith("mirrored")
     other = reoriented(second.template.strip, "mirrored" if is_mirrored else "upright")
-    turn = float(compare_strips([other], [own], any_rotation=True).rotations_deg[0, 0])
+    first_turn, second_turn = (one.template.posed.pose.degrees for one in (first, second))
+    undone = np.array((-second_turn if is_mirrored else second_turn) - first_turn)
+    turn = compare_strips([other], [own], any_rotation=True).turned_by(undone).rotations_deg.item()
     lined_up = draw(second, align(own, other, any_rotation=True).second)
     return EyePair(verdict, score, draw(first), lined_up, turn, is_mirrored)
 

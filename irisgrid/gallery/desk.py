@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict, Unpack
 
 from cluster.model.answers import Authentication, Registration
-from cluster.model.capture import MAX_RECORDS, Record
+from cluster.model.capture import Record
 from cluster.model.case import DuplicateCheck
 from cluster.model.names import canonical, check_name
 from cluster.registry.authenticating import Authenticate
@@ -14,11 +14,13 @@ from cluster.registry.registering import Register
 from irisgrid.gallery.connection import Connection
 from irisgrid.gallery.enrolment import as_record
 from irisgrid.gallery.results import Failure, failure_of, problems_in
-from irisgrid.inputs.extractor import Extractor
+from irisgrid.inputs.captures import telling
+from irisgrid.inputs.extractor import Extracted
 from irisgrid.inputs.samples import Image, Sample
 from workers.cores import map_in_order
 from workers.errors import InvalidRequest, IrisgridError, RejectedImage
 from workers.label import Eye
+from workers.template.problems import most_telling
 from workers.template.template import Template
 
 
@@ -40,6 +42,7 @@ class _Presented:
     records: tuple[Record, ...]
     #: What to call each of the usable ones.
     called: tuple[str, ...]
+    #: These two are about the others.
     reason: str | None
     problems: tuple[str, ...]
     #: `error` if a file, or its row in a manifest, could not be read at all.
@@ -52,7 +55,7 @@ def register(
     samples: Sequence[Sample],
     **options: Unpack[RegisterOptions],
 ) -> Registration:
-    given = _present(connection.extractor, samples)
+    given = _present(connection.extractor.of_each(samples))
     if given.failure == "error" or (samples and not given.records):
         connection.note(TurnAway("register", subject, given.failure == "error", given.problems))
         return Registration(subject, given.failure, given.reason, given.problems)
@@ -61,7 +64,11 @@ def register(
     terms["noise"] = tuple(map(float, options.get("noise", ())))
     request = Register(subject or "", given.records, **terms)
     answer = connection.run(request)
-    return replace(answer, reason=_joined(answer.reason, given.reason), problems=given.problems)
+    return replace(
+        answer,
+        reason=_joined(answer.reason, given.reason),
+        problems=most_telling((*given.problems, *answer.problems)),
+    )
 
 
 def register_many(
@@ -84,7 +91,7 @@ def authenticate(
 ) -> Authentication:
     if not samples:
         raise InvalidRequest("give at least one image")
-    given = _present(connection.extractor, samples)
+    given = _present([(samples[0], one) for one in connection.extractor.of_all(samples)])
     answer = connection.run(
         Authenticate(samples[0].subject or "", given.records, fmr, any_rotation)
     )
@@ -114,22 +121,19 @@ def samples_of(
     return [Sample(image, subject, eye, measurements or {}) for image, eye in labelled]
 
 
-def _present(extractor: Extractor, samples: Sequence[Sample]) -> _Presented:
-    records, called, reasons, outcomes = [], [], [], list[object]()
-    for sample in samples:
-        for one in extractor(sample):
-            outcomes.append(one.outcome)
-            if len(outcomes) > MAX_RECORDS:
-                raise InvalidRequest(f"one person is given with at most {MAX_RECORDS} images")
-            name = one.name or f"image {len(outcomes)}"
-            if isinstance(one.outcome, Template):
-                records.append(record := as_record(sample, one, one.outcome))
-                called.append(record.source or name)
-            else:
-                reasons.append(f"{name}: {one.outcome}")
-    is_read = all(isinstance(one, Template | RejectedImage) for one in outcomes)
-    failure: Failure = "rejected" if is_read else "error"
-    return _Presented((*records,), (*called,), _joined(*reasons), problems_in(outcomes), failure)
+def _present(extracted: Sequence[tuple[Sample, Extracted]]) -> _Presented:
+    records, called, reasons = [], [], []
+    told = {id(one): one.outcome for one in telling([one for _, one in extracted])}
+    for number, (sample, one) in enumerate(extracted, 1):
+        name = one.name or f"image {number}"
+        if isinstance(one.outcome, Template):
+            records.append(record := as_record(sample, one, one.outcome))
+            called.append(record.source or name)
+        elif id(one) in told:
+            reasons.append(f"{name}: {one.outcome}")
+    failed = [outcome for outcome in told.values() if not isinstance(outcome, Template)]
+    failure: Failure = "rejected" if all(isinstance(e, RejectedImage) for e in failed) else "error"
+    return _Presented((*records,), (*called,), _joined(*reasons), problems_in(failed), failure)
 
 
 def _joined(*reasons: str | None) -> str | None:

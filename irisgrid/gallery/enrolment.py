@@ -9,7 +9,7 @@ from cluster.model.capture import MAX_RECORDS, Record
 from cluster.model.names import canonical
 from cluster.registry.enrolling import Enrol, EnrolPolicy
 from irisgrid.gallery.connection import Connection
-from irisgrid.gallery.results import Enrolment, failure_of, problems_in
+from irisgrid.gallery.results import Enrolment, camera_in, failure_of, problems_in
 from irisgrid.inputs.extractor import Extracted, usable
 from irisgrid.inputs.samples import Sample, as_numbers
 from workers.cores import core_count, map_in_order
@@ -125,7 +125,7 @@ def _record(sample: Sample, one: Extracted, strict: bool) -> Record | IrisgridEr
 
 
 def _enrolment(one: Extracted, sample: Sample, outcome: Intake | IrisgridError) -> Enrolment:
-    problems = problems_in([one.outcome])
+    named = problems_in([one.outcome]), camera_in([one.outcome])
     if isinstance(outcome, Intake):
-        return Enrolment(one.name, sample.subject, outcome.status, outcome.objection, problems)
-    return Enrolment(one.name, sample.subject, failure_of(outcome), str(outcome), problems)
+        return Enrolment(one.name, sample.subject, outcome.status, outcome.objection, *named)
+    return Enrolment(one.name, sample.subject, failure_of(outcome), str(outcome), *named)

@@ -16,6 +16,7 @@ from cluster.model.answers import (
     EnrolledImage,
     Forgotten,
     ListedSubject,
+    Recapture,
     Registration,
     Restored,
     SubjectRecord,
@@ -33,6 +34,7 @@ from irisgrid.gallery import desk, duplicate_pairs, enrolment, searches, transfe
 from irisgrid.gallery.connection import Connection, batches, paged
 from irisgrid.gallery.location import Location
 from irisgrid.gallery.results import Deleted, Enrolment, Identification
+from irisgrid.inputs.captures import best_of_one_eye
 from irisgrid.inputs.extractor import Extractor, usable
 from irisgrid.inputs.samples import Image, Probe, Sample
 from irisgrid.progress import Progress, silently
@@ -248,6 +250,16 @@ class Gallery:
 
         return paged(page, limit)
 
+    def to_recapture(self, start: str = "", limit: int | None = None) -> Iterator[Recapture]:
+        """Of the subjects that `list` gives, those who might not be found again, and why."""
+
+        def page(last: Recapture | None, size: int) -> Sequence[Recapture]:
+            return self._run(
+                browsing.ToRecapture(last.subject if last else start, bool(last), size)
+            )
+
+        return paged(page, limit)
+
     def show(self, subject: str) -> SubjectRecord:
         """A subject's captures, measurements and cases, or raise UnknownSubject."""
         return self._run(browsing.Show(subject))
@@ -273,9 +285,9 @@ class Gallery:
         found = [
             one for one in self.connection.extractor(sample) if not eye or one.eye in (eye, None)
         ]
-        if len(found) != 1:
+        if not (best := best_of_one_eye(found)):
             raise InvalidRequest(f"the file holds {len(found)} images: give one, or say which eye")
-        new = enrolment.as_record(sample, found[0], usable(found)[0])
+        new = enrolment.as_record(sample, best, usable([best])[0])
         return self._run(
             correcting.ReplaceCapture(
                 subject, capture, new.template, eye or new.eye, new.source, force

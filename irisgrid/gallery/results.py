@@ -9,6 +9,7 @@ from irisgrid.drawing.markup import html_table
 from scheduler.found import Match
 from workers.errors import IrisgridError, RejectedImage
 from workers.template.orientation import in_words
+from workers.template.problems import most_telling
 
 if TYPE_CHECKING:
     from cluster.model.answers import Erasure
@@ -21,8 +22,13 @@ def failure_of(error: IrisgridError) -> Failure:
 
 
 def problems_in(outcomes: Iterable[object]) -> tuple[str, ...]:
-    """The problems that any of these templates and rejections name, each once."""
-    return tuple(dict.fromkeys(name for one in outcomes for name in getattr(one, "problems", ())))
+    """What an operator is told of these templates and rejections. The rejections come first."""
+    ordered = sorted(outcomes, key=lambda one: not isinstance(one, RejectedImage))
+    return most_telling(name for one in ordered for name in getattr(one, "problems", ()))
+
+
+def camera_in(outcomes: Iterable[object]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for one in outcomes for name in getattr(one, "camera", ())))
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Enrolment:
     status: Literal["enrolled", "already_enrolled"] | Failure
     reason: str | None = None
     problems: tuple[str, ...] = ()
+    #: Like `problems`, but true of the whole camera.
+    camera: tuple[str, ...] = ()
 
 
 class Deleted(dict[str, int]):
@@ -56,6 +64,8 @@ class Identification:
     problems: tuple[str, ...] = ()
     #: The score that a match needed. None if no search was made.
     threshold: float | None = None
+    #: Like `problems`, but true of the whole camera.
+    camera: tuple[str, ...] = ()
 
     def _repr_html_(self) -> str:
         facts = (self.probe, self.status.replace("_", " "), self.reason)

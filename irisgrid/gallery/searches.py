@@ -1,12 +1,13 @@
 """From a probe to what a gallery is asked, and from its answer to a result."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from cluster.registry.identifying import Identify, TurnAway
 from irisgrid.gallery.connection import Connection
-from irisgrid.gallery.results import Identification, failure_of, problems_in
+from irisgrid.gallery.results import Identification, camera_in, failure_of, problems_in
+from irisgrid.inputs.captures import telling
 from irisgrid.inputs.extractor import usable
 from irisgrid.inputs.samples import Probe, as_numbers
 from scheduler.found import Found
@@ -33,14 +34,16 @@ class SearchKeywords(TypedDict, total=False):
     oracle: Oracle | None
 
 
-@dataclass(frozen=True)
-class UsableImages:
-    """A probe's usable images, and why the others are not."""
+class ProbeNotes(NamedTuple):
+    """What a result says of a probe's images."""
 
-    templates: tuple[Template, ...]
-    measurements: dict[str, float]
+    name: str
+    #: Why some of them could not be used.
     reason: str | None
-    problems: tuple[str, ...]
+    problems: Sequence[str]
+    camera: Sequence[str] = ()
+    #: Whether one that could not may be the person's other eye, and the only one that is enrolled.
+    lacks_an_eye: bool = False
 
 
 def search_options(options: Mapping[str, Any]) -> SearchOptions:
@@ -52,9 +55,8 @@ def search_options(options: Mapping[str, Any]) -> SearchOptions:
 
 
 def search(connection: Connection, probe: Probe, options: SearchOptions) -> Identification:
-    ready = prepare(connection, probe)
-    found = connection.run(Identify(ready.templates, ready.measurements, options))
-    return conclude(probe.name, ready.reason, ready.problems, found)
+    request, notes = prepare(connection, probe, options)
+    return conclude(notes, connection.run(request))
 
 
 def search_many(
@@ -70,32 +72,43 @@ def search_many(
     return map_in_order(answer, probes, connection.searches_at_once)
 
 
-def prepare(connection: Connection, probe: Probe) -> UsableImages:
-    found = connection.extractor.of_all(probe.samples)
-    reasons = [
-        f"{one.name or f'image {number}'}: {one.outcome}"
-        for number, one in enumerate(found, 1)
-        if not isinstance(one.outcome, Template)
-    ]
-    problems = problems_in(one.outcome for one in found)
-    if found and len(reasons) == len(found):
-        is_read = all(isinstance(one.outcome, RejectedImage) for one in found)
-        connection.run(TurnAway("identify", None, not is_read, problems))
-    measurements = as_numbers(probe.measurements)
-    return UsableImages(tuple(usable(found)), measurements, "; ".join(reasons) or None, problems)
+def prepare(
+    connection: Connection, probe: Probe, options: SearchOptions
+) -> tuple[Identify, ProbeNotes]:
+    given = connection.extractor.of_all(probe.samples)
+    found = telling(given)
+    failed = [one for one in found if not isinstance(one.outcome, Template)]
+    labels = tuple(one.eye for one in found if isinstance(one.outcome, Template))
+    outcomes = [one.outcome for one in found]
+    if failed and not labels:
+        is_read = all(isinstance(one, RejectedImage) for one in outcomes)
+        connection.run(TurnAway("identify", None, not is_read, problems_in(outcomes)))
+    request = Identify(tuple(usable(found)), as_numbers(probe.measurements), options, labels)
+    reasons = (f"{one.name or f'image {given.index(one) + 1}'}: {one.outcome}" for one in failed)
+    # Without labels, two images are most likely two eyes.
+    lacks_an_eye = any(one.eye not in labels if one.eye else len(given) == 2 for one in failed)
+    return request, ProbeNotes(
+        probe.name,
+        "; ".join(reasons) or None,
+        problems_in(outcomes),
+        camera_in(outcomes),
+        lacks_an_eye,
+    )
 
 
-def conclude(
-    name: str, reason: str | None, problems: Sequence[str], found: Found
-) -> Identification:
-    status: Any = "match" if found.matches else "rejected" if found.too_poor else "no_match"
+def conclude(notes: ProbeNotes, found: Found) -> Identification:
+    if found.status == "no_match" and notes.lacks_an_eye:
+        found = replace(
+            found, doubt="one eye matches no one, but the other could not be searched for"
+        )
     return Identification(
-        name,
-        status,
-        "; ".join(filter(None, (found.too_poor, reason))) or None,
+        notes.name,
+        found.status,
+        "; ".join(filter(None, (found.too_poor, found.doubt, notes.reason))) or None,
         found.matches,
         found.oracle_calls,
         found.scanned,
-        tuple(problems),
+        tuple(notes.problems),
         found.threshold,
+        tuple(notes.camera),
     )

@@ -1,6 +1,5 @@
 """Enrolling, searching, verifying and deleting."""
 
-import uuid
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -17,7 +16,7 @@ from cluster.registry.identifying import Identify
 from cluster.remote.queue.messages import decode_answer
 from irisgrid.gallery.enrolment import EnrolTerms, enrol_together
 from irisgrid.gallery.results import Enrolment, Identification
-from irisgrid.gallery.searches import conclude, prepare, search
+from irisgrid.gallery.searches import ProbeNotes, conclude, prepare, search
 from irisgrid.http.forms import Call, Context, EnrolForm, Form, Key, SearchForm, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
 from irisgrid.http.problems import public_reason
@@ -75,18 +74,10 @@ def submit_job(
     call: Call, form: Annotated[SearchForm, File()], response: Response, key: Key = None
 ) -> Job:
     """Begin a search, to be collected from `Location` within an hour of its end."""
-    probe = form.probe()
-    ready, job = prepare(call.gallery.connection, probe), call.request_id(key, "job", form)
-    request = Identify(
-        ready.templates,
-        ready.measurements,
-        form.options(),
-        id=job or uuid.uuid4().hex,
-        caller=call.caller,
-        token=call.token,
-    )
-    notes = {"probe": probe.name, "reason": ready.reason, "problems": ready.problems}
-    call.jobs.submit(request, {"caller": call.caller, **notes})
+    request, notes = prepare(call.gallery.connection, form.probe(), form.options())
+    job = call.request_id(key, "job", form) or request.id
+    request = replace(request, id=job, caller=call.caller, token=call.token)
+    call.jobs.submit(request, {"caller": call.caller, "probe": notes})
     response.headers["Location"] = f"/v1/jobs/{request.id}"
     return Job(request.id, "waiting")
 
@@ -99,11 +90,12 @@ def poll_job(call: Call, job: str) -> Job:
         raise HTTPException(404, "there is no such job, or its answer has expired")
     if answer is None:
         return Job(job, "waiting")
+    probe = ProbeNotes(*notes["probe"])
     try:
         found = _without_the_erased(call, decode_answer(Identify, answer))
-        result = conclude(notes["probe"], notes["reason"], notes["problems"], found)
+        result = conclude(probe, found)
     except IrisgridError as error:
-        result = Identification(notes["probe"], "error", public_reason(error))
+        result = Identification(probe.name, "error", public_reason(error))
     return Job(job, "done", result)
 
 

@@ -9,14 +9,14 @@ from cluster.model.answers import Authentication, Registration
 from irisgrid.gallery import desk
 from irisgrid.http.forms import Call, Key, LabelledForm
 from irisgrid.http.guard import GuardedRoute, needs
-from workers.reading.limits import MAX_IMAGES
+from workers.reading.limits import MAX_BURST
 
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
 
 
 class RegisterForm(LabelledForm):
     image: list[UploadFile] = Field(
-        [], max_length=MAX_IMAGES, description="None with an `exception`."
+        [], max_length=MAX_BURST, description="None with an `exception`."
     )
     exception: str | None = Field(None, description="Why they cannot give an iris, or both.")
     allow_erased: bool = Field(False, description="Also consider someone who was erased.")

@@ -25,7 +25,7 @@ from irisgrid.inputs.samples import Probe, Sample
 from scheduler.options import SearchOptions
 from workers.errors import InvalidRequest
 from workers.label import Eye
-from workers.reading.limits import MAX_IMAGES
+from workers.reading.limits import MAX_BURST
 
 #: The fields that may be given more than once. Of any other, all values but one would be lost.
 LISTS = {"image", "eye", "exclude", "among", "subjects", "leave_out"}
@@ -42,8 +42,8 @@ class Form(BaseModel):
 class Images(Form):
     image: list[UploadFile] = Field(
         min_length=1,
-        max_length=MAX_IMAGES,
-        description="Images, or ISO, CBEFF or ANSI/NIST records.",
+        max_length=MAX_BURST,
+        description="Images, clips, or ISO, CBEFF or ANSI/NIST records.",
     )
     measurements: str = Field("{}", description='A JSON object, such as {"birth_year": 1970}.')
 
@@ -84,7 +84,7 @@ class SearchForm(Images):
     exclude: list[str] = []
     among: list[str] = Field([], description="Search these subjects alone.")
     any_rotation: bool = False
-    upright: bool = Field(False, description="Do not try it upside down or mirrored.")
+    upright: bool = Field(False, description="Do not try it mirrored, or at other turns.")
 
     def probe(self) -> Probe:
         samples = self.samples()

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, File, Query, Response, UploadFile
 from pydantic import ConfigDict, Field, FiniteFloat, Json, TypeAdapter
 
-from cluster.model.answers import Copied, ListedSubject, SubjectRecord
+from cluster.model.answers import Copied, ListedSubject, Recapture, SubjectRecord
 from cluster.model.names import canonical
 from cluster.registry.moving import Export, ExportedSubjects
 from irisgrid.gallery.transfers import add_parcel
@@ -76,11 +76,24 @@ class SubjectPage:
     next: str | None
 
 
+@dataclass(frozen=True)
+class RecapturePage:
+    subjects: list[Recapture]
+    next: str | None
+
+
 @router.get("/subjects", **needs("list"))
 def list_subjects(call: Call, start: str = "", limit: Limit = 100) -> SubjectPage:
     """Subjects in the order of their names, from `start` on."""
     found = list(call.gallery.list(start, limit + 1))
     return SubjectPage(found[:limit], found[limit].subject if found[limit:] else None)
+
+
+@router.get("/recaptures", **needs("list"))
+def recaptures(call: Call, start: str = "", limit: Limit = 100) -> RecapturePage:
+    """Those of the subjects who might not be found again, and why."""
+    found = list(call.gallery.to_recapture(start, limit + 1))
+    return RecapturePage(found[:limit], found[limit].subject if found[limit:] else None)
 
 
 @router.get("/subject", **needs("show"))

@@ -19,13 +19,13 @@ from irisgrid.drawing.side_by_side import (
 )
 from irisgrid.http.forms import Call, Context, Form, sample_of
 from irisgrid.http.guard import GuardedRoute, needs
-from irisgrid.inputs.extractor import decoding, suffixes, usable
-from irisgrid.research.inspection import EyeFacts, facts_of, inspect_picture
+from irisgrid.inputs.captures import read_captures
+from irisgrid.inputs.extractor import decoding, usable
+from irisgrid.research.inspection import EyeFacts, Inspection, facts_of
 from irisgrid.research.matching import compare_sets
 from workers.errors import InvalidRequest
 from workers.label import Eye
 from workers.reading.limits import MAX_IMAGES
-from workers.reading.pictures import read_pictures
 from workers.template.problems import ADVICE
 from workers.template.template import Template
 
@@ -60,6 +60,8 @@ class Inspected:
     problems: tuple[str, ...]
     #: A line for each problem.
     advice: dict[str, str]
+    #: Like `problems`, but true of the whole camera.
+    camera: tuple[str, ...]
     #: These are missing if no iris was found.
     facts: EyeFacts | None = None
     #: A `data:` URL.
@@ -84,12 +86,10 @@ def inspect(call: Call, form: Annotated[InspectForm, File()]) -> list[Inspected]
 def _inspect(form: InspectForm) -> list[Inspected]:
     results = []
     with decoding:
-        pictures = read_pictures(form.image.file.read())
-        for picture, suffix in zip(pictures, suffixes(pictures), strict=True):
-            name = (form.image.filename or "") + suffix
-            inspected = inspect_picture(picture.pixels)
+        for capture in read_captures(form.image.file.read()):
+            name, inspected = (form.image.filename or "") + capture.suffix, Inspection.of(capture)
             advice = {problem: ADVICE[problem] for problem in inspected.problems}
-            result = Inspected(name, inspected.reason, inspected.problems, advice)
+            result = Inspected(name, inspected.reason, inspected.problems, advice, inspected.camera)
             if eye := inspected.stages:
                 drawn = plots.data_url(plots.segmentation_figure(eye))
                 result = replace(result, facts=facts_of(eye), picture=drawn)
@@ -110,8 +110,8 @@ def compare(call: Call, form: Annotated[CompareForm, File()]) -> SideBySide:
         second = [one.template for one in _enrolled(call, form.other or "")]
 
     def draw_best_pair() -> SideBySide:
-        found, a, b = compare_sets(first, second, form.any_rotation)
-        drawn = one_above_the_other(first[a].strip, second[b].strip, form.any_rotation)
+        found, best, a = compare_sets(first, second, form.any_rotation)
+        drawn = one_above_the_other(best.first, best.second, best.any_rotation)
         return SideBySide(found.score, found.rotation_deg, held[a].eye, drawn)
 
     return call.in_turn(draw_best_pair)

@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from irisgrid.inputs.folders import read_folder
+from irisgrid.inputs.folders import readable_files
 from irisgrid.inputs.samples import Sample
 from irisgrid.inputs.sources import Source, read_samples
 from workers.label import EYES, Eye
@@ -35,7 +35,7 @@ def read_dataset(source: Source) -> list[Sample]:
     The set may lie within further folders, as it does when an archive is unpacked.
     """
     root = Path(source)
-    paths = [Path(sample.name) for sample in read_folder(root)] if root.is_dir() else []
+    paths = readable_files(root) if root.is_dir() else []
     if paths := [path for path in paths if not _is_unwrapped(path)]:
         top = Path(os.path.commonpath([path.parent for path in paths]))
         for layout in LAYOUTS.values():

@@ -16,14 +16,14 @@ import cv2
 import loky
 import PIL.Image
 
+from irisgrid.inputs.captures import read_captures, thinned
 from irisgrid.inputs.samples import Sample
-from workers.cores import core_count
-from workers.errors import InvalidRequest, IrisgridError, RejectedImage, UnreadableInput
+from workers.cores import core_count, map_in_order
+from workers.errors import InvalidRequest, IrisgridError, UnreadableInput
 from workers.label import Eye
-from workers.reading.limits import MAX_IMAGES
-from workers.reading.pictures import Picture, read_pictures
+from workers.reading.limits import MAX_BURST, MAX_IMAGES
 from workers.reading.pillow_images import pixels_of
-from workers.template.extraction import analyse
+from workers.template.file import is_template_file
 from workers.template.template import Template
 
 #: Threads share too much of the work to scale, but processes take a second or two to start.
@@ -39,7 +39,7 @@ _making_pool = threading.Lock()
 
 @dataclass(frozen=True)
 class Extracted:
-    """What became of one of a sample's pictures."""
+    """What became of one of a sample's captures."""
 
     name: str
     eye: Eye | None
@@ -61,29 +61,12 @@ def extract_sample(sample: Sample) -> list[Extracted]:
     if isinstance(sample.image, Template):
         return [Extracted(sample.name, sample.eye, sample.image)]
     try:
-        pictures = read_pictures(sample.image)
+        if isinstance(sample.image, str | os.PathLike) and is_template_file(Path(sample.image)):
+            return [Extracted(sample.name, sample.eye, Template.load(sample.image))]
+        found = read_captures(sample.image)
     except IrisgridError as error:
         return [Extracted(sample.name, sample.eye, error.with_traceback(None))]
-    return [
-        Extracted(sample.name + suffix, picture.eye or sample.eye, _template(picture))
-        for picture, suffix in zip(pictures, suffixes(pictures), strict=True)
-    ]
-
-
-def suffixes(pictures: Sequence[Picture]) -> list[str]:
-    """What tells a file's pictures apart: `#left` and `#right`, or else `#1`, `#2` and so on."""
-    eyes = [picture.eye for picture in pictures]
-    if len(eyes) == 1:
-        return [""]
-    distinct = len(set(eyes) - {None}) == len(eyes)
-    return [f"#{eye if distinct else number}" for number, eye in enumerate(eyes, 1)]
-
-
-def _template(picture: Picture) -> Template | RejectedImage:
-    try:
-        return analyse(picture.pixels).template
-    except RejectedImage as error:
-        return error.with_traceback(None)
+    return [Extracted(sample.name + c.suffix, c.eye or sample.eye, c.outcome) for c in found]
 
 
 class Extractor:
@@ -112,12 +95,24 @@ class Extractor:
                 self._under_way, self._latest = self._under_way - 1, time.monotonic()
 
     def of_all(self, samples: Iterable[Sample]) -> list[Extracted]:
-        """The pictures of one request."""
-        found: list[Extracted] = []
-        for sample in samples:
-            found += self(sample)
-            if len(found) > MAX_IMAGES:
-                raise InvalidRequest(f"a request has at most {MAX_IMAGES} images")
+        """The captures of one request. If they are too many, the best of each eye."""
+        found = [one for _, one in self.of_each(samples)]
+        found = thinned(found) if len(found) > MAX_IMAGES else found
+        if sum(isinstance(one.outcome, Template) for one in found) > MAX_IMAGES:
+            raise InvalidRequest(f"a request has at most {MAX_IMAGES} images of different eyes")
+        return found
+
+    def of_each(self, samples: Iterable[Sample]) -> list[tuple[Sample, Extracted]]:
+        """One person's captures, each with its sample."""
+        too_many = InvalidRequest(f"one person is given with at most {MAX_BURST} images")
+        if len(listed := list(samples)) > MAX_BURST:
+            raise too_many
+        each = map_in_order(self, listed) if len(listed) > 2 else map(self, listed)
+        found: list[tuple[Sample, Extracted]] = []
+        for sample, some in zip(listed, each, strict=True):
+            found += ((sample, one) for one in some)
+            if len(found) > MAX_BURST:
+                raise too_many
         return found
 
 

@@ -1,5 +1,6 @@
 """Folders laid out as `subject/**/image`."""
 
+import logging
 import os
 import re
 from collections import Counter
@@ -9,9 +10,23 @@ from pathlib import Path
 from irisgrid.inputs.names import eye_called, eyes_of_files
 from irisgrid.inputs.samples import Sample
 from workers.errors import UnreadableInput
+from workers.reading.files import GALLERY_FILE
 from workers.reading.pictures import is_record
+from workers.template.file import is_template_file
 
-IMAGE_SUFFIXES = {".bmp", ".j2k", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
+#: Images, and then clips.
+IMAGE_SUFFIXES = {
+    *(".avif", ".bmp", ".heic", ".heif", ".j2c", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpf"),
+    *(".jpg", ".jpx", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
+    *(".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"),
+}
+#: Pictures of kinds that are not read. Each is reported as an error, as someone may be left out.
+UNREAD_SUFFIXES = {
+    *(".3gp", ".arw", ".cr2", ".cr3", ".dcm", ".dng", ".flv", ".gif", ".jxl", ".mpeg", ".mpg"),
+    *(".mts", ".nef", ".orf", ".psd", ".raf", ".raw", ".rw2", ".wmv", ".wsq"),
+}
+#: This many of the files that are passed over are named.
+MOST_NAMED = 20
 #: A file with such a name is reported if it is damaged or empty, and not passed over.
 TRANSACTION_SUFFIXES = {".an2", ".ebts", ".eft", ".nist", ".nst"}
 #: This many folders side by side are taken for people, if no other subject has any like them.
@@ -25,11 +40,15 @@ _SESSION = re.compile(
 #: Looser, so that it fits some identity numbers too: it can clear a folder, but not condemn one.
 _DATE = re.compile(r"(19|20)\d\d([ _.-]?[01]\d.*)?|\d\d?[_.-]\d\d?[_.-](19|20)\d\d.*")
 
+log = logging.getLogger("irisgrid")
+
 
 def read_folder(root: Path, subject: str | None = None) -> list[Sample]:
     """Its images and records. With a `subject`, the whole folder is that one person's."""
-    samples = []
-    for folder, files in _walk(root):
+    samples, others = [], list[Path]()
+    for folder, paths in _walk(root):
+        files = list(filter(_worth_reading, paths))
+        others += sorted(set(paths) - set(files))
         parts = folder.relative_to(root).parts
         owner, below = (subject, parts) if subject or not parts else (parts[0], parts[1:])
         by_folder = next(filter(None, map(eye_called, below)), None)
@@ -39,7 +58,20 @@ def read_folder(root: Path, subject: str | None = None) -> list[Sample]:
                 problem = f"its folder says {by_folder} eye, and its name {by_name}: correct one"
             eye = by_folder or by_name
             samples.append(Sample(path, owner, eye, name=str(path), problem=problem))
+    if others:
+        log.warning("%s", _passed_over(root, others))
     return samples
+
+
+def readable_files(root: Path) -> list[Path]:
+    return [path for _, paths in _walk(root) for path in paths if _worth_reading(path)]
+
+
+def _passed_over(root: Path, files: Sequence[Path]) -> str:
+    names = ", ".join(repr(str(file.relative_to(root))) for file in files[:MOST_NAMED])
+    more = f", and {len(files) - MOST_NAMED:,} more" if files[MOST_NAMED:] else ""
+    count = "1 file is" if len(files) == 1 else f"{len(files):,} files are"
+    return f"in {str(root)!r}, {count} not read, being no image, clip or record: {names}{more}"
 
 
 def require_subject_folders(root: Path, samples: Sequence[Sample]) -> None:
@@ -90,7 +122,7 @@ def _may_be_person(name: str) -> bool:
 
 
 def _walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder with its files, passing over hidden ones and those of other kinds."""
+    """Each folder with its files, passing over hidden ones and a gallery's own."""
 
     def unreadable(error: OSError) -> None:
         raise UnreadableInput(f"cannot read {error.filename}: {error.strerror}")
@@ -99,11 +131,13 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
         here = Path(folder)
         folders[:] = sorted(name for name in folders if _worth_entering(here / name))
         paths = (here / name for name in sorted(files) if not name.startswith("."))
-        yield here, list(filter(_worth_reading, paths))
+        is_gallery = GALLERY_FILE in files
+        yield here, list(filter(_worth_reading, paths) if is_gallery else paths)
 
 
 def _worth_reading(file: Path) -> bool:
-    return file.suffix.lower() in IMAGE_SUFFIXES | TRANSACTION_SUFFIXES or is_record(file)
+    by_name = file.suffix.lower() in IMAGE_SUFFIXES | UNREAD_SUFFIXES | TRANSACTION_SUFFIXES
+    return by_name or is_record(file) or is_template_file(file)
 
 
 def _worth_entering(folder: Path) -> bool:

@@ -23,6 +23,27 @@ _NEUTRAL = {
 _SERIAL = re.compile(r"\d{5}[lr]|[lr]\d{4}", re.IGNORECASE)
 #: `R1` may be a run or a round, unless there is an `L1` too.
 _NUMBERED = re.compile(r"(?<![a-z])[lr]\d", re.IGNORECASE)
+#: A subject, an eye, and perhaps the number of the take.
+_ENDS_IN_AN_EYE = re.compile(rf"(.+?)[ _.-]+{_ONLY_AN_EYE.pattern}(?:[ _-]?\d\d?)?", re.IGNORECASE)
+
+
+def subjects_and_eyes(stems: Sequence[str]) -> list[tuple[str, Eye | None]]:
+    """Of files that are named for their subjects, as `008_L` and `008_R` are for one.
+
+    A letter may be an initial, unless it follows a number, or the other eye's is there too.
+    """
+    found = [_ENDS_IN_AN_EYE.fullmatch(stem) for stem in stems]
+    seen = {(match[1], EYES[match[2].lower()]) for match in found if match}
+
+    def parted(stem: str, match: re.Match[str] | None) -> tuple[str, Eye | None]:
+        if match and not eye_called(stem):
+            subject, mark = match.groups()
+            has_both = {(subject, "left"), (subject, "right")} <= seen
+            if len(mark) > 1 or subject[-1].isdigit() or has_both:
+                return subject, EYES[mark.lower()]
+        return stem, None
+
+    return list(map(parted, stems, found))
 
 
 def eye_called(name: str) -> Eye | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from irisgrid.inputs.folders import read_folder, require_subject_folders
 from irisgrid.inputs.manifest import MANIFEST_SUFFIXES, Row, read_manifest
-from irisgrid.inputs.names import eye_called, eyes_of_files
+from irisgrid.inputs.names import eye_called, eyes_of_files, subjects_and_eyes
 from irisgrid.inputs.samples import Probe, Sample
 from workers.errors import UnreadableInput
 from workers.reading.pictures import is_record
@@ -59,7 +59,7 @@ def read_probes(*sources: Source, measures: Sequence[str] = ()) -> list[Probe]:
 
 
 def _single_files(paths: Sequence[Path], subject: str | None) -> dict[Path, Sample]:
-    """With a `subject`, a file's name may give the eye. Without one, the name is the subject."""
+    """With a `subject`, a file's name may give the eye. Without one, it is the subject too."""
     if subject:
         eyes = eyes_of_files([(path, subject) for path in paths])
         return {p: Sample(p, subject, eye, name=str(p)) for p, eye in zip(paths, eyes, strict=True)}
@@ -72,7 +72,8 @@ def _single_files(paths: Sequence[Path], subject: str | None) -> dict[Path, Samp
             return "it is named for an eye, so the name is no subject: use --subject"
         return None
 
-    return {path: Sample(path, path.stem, name=str(path), problem=problem(path)) for path in paths}
+    named = zip(paths, subjects_and_eyes([path.stem for path in paths]), strict=True)
+    return {path: Sample(path, *own, name=str(path), problem=problem(path)) for path, own in named}
 
 
 def _is_image(path: Path) -> bool:

@@ -1,25 +1,29 @@
 """What can be shown of one eye."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
+from irisgrid.inputs.captures import Capture, best_of_one_eye, captures_in, read_captures
 from irisgrid.inputs.samples import Image
 from workers.arrays import GrayImage, Mask
 from workers.errors import InvalidRequest, RejectedImage, UnreadableInput
 from workers.label import Eye
-from workers.reading.pictures import ImageSource, read_pictures
+from workers.reading.pictures import ImageSource, Picture, read_pictures
 from workers.segmentation.contour import Contour
-from workers.segmentation.given import NOTHING_GIVEN, Boundary, Given, MaskSource, read_given
-from workers.template.extraction import Extraction, analyse
-from workers.template.problems import Finding
+from workers.segmentation.given import Boundary, MaskSource, read_given
+from workers.template.extraction import Extraction
+from workers.template.problems import Finding, camera_of
 from workers.template.quality import Quality
 from workers.template.template import Template
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Labelled = TypeVar("Labelled", Capture, Picture)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,16 @@ class Inspection:
     template: Template | None = field(repr=False)
     reason: str | None
     problems: tuple[str, ...]
+    #: Like `problems`, but true of the whole camera.
+    camera: tuple[str, ...]
+
+    @classmethod
+    def of(cls, capture: Capture) -> "Inspection":
+        image, stages, outcome = capture.image, capture.stages, capture.outcome
+        if isinstance(outcome, Template):
+            return cls(image, stages, outcome, None, outcome.problems, outcome.camera)
+        camera = camera_of(stages.findings) if stages else ()
+        return cls(image, stages, None, outcome.reason, outcome.problems, camera)
 
     @property
     def pupil(self) -> Contour | None:
@@ -75,14 +89,19 @@ def inspect(
 ) -> Inspection:
     """Find the iris in an image and judge it. A poor image gives a `reason`, and raises nothing.
 
-    `eye` chooses from a record that holds both. Any of `pupil`, `limbus` and `mask` take the place
+    `eye` chooses from a file that has both. Any of `pupil`, `limbus` and `mask` take the place
     of irisgrid's own. A boundary is (x, y, radius), (x, y, half axis, half axis, degrees), points
     round it, or an inspection's. A mask is true at each pixel that shows iris.
     """
     if isinstance(image, Template):
         raise InvalidRequest("a template holds no image to segment: give the image")
-    pixels = _one_picture(image, eye)
-    return inspect_picture(pixels, read_given(pixels.shape, pupil, limbus, mask))
+    if pupil is limbus is mask is None:
+        found = read_captures(image)
+    else:
+        picture = _only([p for p in read_pictures(image) if not eye or p.eye in (eye, None)], eye)
+        found = captures_in(picture, read_given(picture.pixels.shape, pupil, limbus, mask))
+    own = [one for one in found if not eye or one.eye in (eye, None)]
+    return Inspection.of(best_of_one_eye(own) or _only(own, eye))
 
 
 def extract(
@@ -102,23 +121,12 @@ def extract(
     return found.template
 
 
-def _one_picture(image: ImageSource, eye: Eye | None) -> GrayImage:
-    found = [one for one in read_pictures(image) if not eye or one.eye in (eye, None)]
+def _only(found: Sequence[Labelled], eye: Eye | None) -> Labelled:
     if len(found) != 1:
         remedy = "say which eye" if any(one.eye for one in found) else "save each as a file"
         wanted = f"of the {eye} eye" if eye else f"and a template is of one: {remedy}"
-        raise UnreadableInput(f"the record holds {len(found)} images {wanted}")
-    return found[0].pixels
-
-
-def inspect_picture(image: GrayImage, given: Given = NOTHING_GIVEN) -> Inspection:
-    stages = None
-    try:
-        stages = analyse(image, given)
-        template = stages.template
-    except RejectedImage as error:
-        return Inspection(image, stages, None, error.reason, error.problems)
-    return Inspection(image, stages, template, None, template.problems)
+        raise UnreadableInput(f"the file holds {len(found)} images {wanted}")
+    return found[0]
 
 
 @dataclass(frozen=True)

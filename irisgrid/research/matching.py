@@ -11,14 +11,17 @@ import numpy as np
 from irisgrid.inputs.extractor import Extractor, extract_sample, usable
 from irisgrid.inputs.samples import Image, Sample
 from irisgrid.research.tiles import score_tiles
+from scheduler.likeness import group_eyes
 from scheduler.options import SearchOptions
-from scheduler.rule import as_a_whole, group_eyes
+from scheduler.rule import as_a_whole
+from scheduler.views import also_upright
 from workers.arrays import Bytes, Floats
 from workers.cores import core_count, map_in_order
 from workers.errors import InvalidRequest, IrisgridError
 from workers.oracles.choices import SMOOTH_FIELD, or_default
 from workers.oracles.compare import compare_strips
 from workers.oracles.protocol import Oracle, check_rotation
+from workers.pose import UNUSUAL
 from workers.template.template import Template
 
 #: The most scores in one matrix. They take 4 GB.
@@ -27,7 +30,7 @@ MAX_SCORES = 500_000_000
 
 @dataclass(frozen=True)
 class Compared:
-    """The best pair of strips of a comparison, and how they were compared."""
+    """The best pair of strips of a comparison, as their pictures lay, and how to line them up."""
 
     first: Bytes
     second: Bytes
@@ -82,14 +85,19 @@ def compare_sets(
     second: Sequence[Template],
     any_rotation: bool = False,
     oracle: Oracle = SMOOTH_FIELD,
-) -> tuple[Comparison, int, int]:
-    """One comparison of two people, and the places of their best pair of templates."""
-    probes, strips = _strips(second), _strips(first)
-    found = compare_strips(probes, strips, oracle, any_rotation)
-    score = as_a_whole(found.scores, group_eyes(probes), oracle)
-    b, a = divmod(int((found.scores * oracle.sign).argmax()), len(strips))
-    compared = Compared(strips[a], probes[b], oracle, any_rotation)
-    return Comparison(score, float(found.rotations_deg[b, a]), compared), a, b
+) -> tuple[Comparison, Compared, int]:
+    """One comparison of two people, their best pair, and the place of the first's in it."""
+    probes, held = [one.posed for one in second], [one.posed for one in first]
+    pictured = [one.as_pictured for one in probes], [one.as_pictured for one in held]
+    found = compare_strips(*pictured, oracle, any_rotation)
+    if oracle.turns and not any_rotation:
+        found = also_upright(found, probes, held)
+    score = as_a_whole(found.scores, group_eyes(_strips(second)), oracle)
+    b, a = divmod(int((found.scores * oracle.sign).argmax()), len(held))
+    rotation = float(found.rotations_deg[b, a])
+    is_far = any_rotation or (oracle.turns and abs(rotation) > UNUSUAL)
+    compared = Compared(pictured[1][a], pictured[0][b], oracle, is_far)
+    return Comparison(score, rotation, compared), compared, a
 
 
 def score_matrix(
@@ -107,7 +115,7 @@ def score_matrix(
     _require_room(len(rows), len(columns))
     firsts = _templates_of_each(rows, "a")
     seconds = firsts if b is None else _templates_of_each(columns, "b")
-    strips, probes = (_strips(t for own in each for t in own) for each in (firsts, seconds))
+    strips, probes = ([t.posed for own in each for t in own] for each in (firsts, seconds))
     _require_room(len(strips), len(probes))
     scores = np.empty((len(strips), len(probes)))
     mirrored = b is None and oracle.symmetric

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from irisgrid.progress import Progress, silently
-from workers.arrays import Bytes, Floats
+from scheduler.views import also_upright
+from workers.arrays import Floats
 from workers.cores import map_in_order
 from workers.oracles.choices import SMOOTH_FIELD
 from workers.oracles.protocol import Oracle
+from workers.pose import Posed
 
 #: A tile is small enough to end soon after Ctrl-C, and wide enough to spend its time in kernels.
 TILE_PROBES, TILE_STRIPS = 8, 512
@@ -22,8 +24,8 @@ class Tile:
 
 
 def score_tiles(
-    probes: Sequence[Bytes],
-    strips: Sequence[Bytes] | None,
+    probes: Sequence[Posed],
+    strips: Sequence[Posed] | None,
     oracle: Oracle = SMOOTH_FIELD,
     any_rotation: bool = False,
     progress: Progress = silently,
@@ -34,8 +36,8 @@ def score_tiles(
     `lower_triangle` asks the same for as many `strips` as probes. The triangle includes
     the diagonal, and the few pairs above it that square the tiles off.
     """
-    rows = oracle.prepare(probes)
-    columns = rows if strips is None else oracle.prepare(strips)
+    rows = oracle.prepare([one.as_pictured for one in probes])
+    columns = rows if strips is None else oracle.prepare([one.as_pictured for one in strips])
     triangle = lower_triangle or strips is None
     places = [
         (down, across)
@@ -46,6 +48,8 @@ def score_tiles(
     def score(place: tuple[slice, slice]) -> Tile:
         down, across = place
         found = oracle.compare(rows[down], columns[across], any_rotation)
+        if oracle.turns and not any_rotation:
+            found = also_upright(found, probes[down], (strips or probes)[across])
         return Tile(down, across, found.scores)
 
     yield from progress(map_in_order(score, places), len(places), "Comparing")

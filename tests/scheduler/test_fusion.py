@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from scheduler.fusion import fuse, least_useful
-from scheduler.rule import group_eyes
+from scheduler.likeness import group_eyes
 from tests.support import template
 
 

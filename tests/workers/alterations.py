@@ -16,7 +16,7 @@ class Eye:
     def __init__(self, identity):
         self.identity, self.capture = identity, Capture(identity, iris_radius_px=100)
         self.grey = self.taken()
-        found = analyse(self.grey)
+        found = analyse(self.grey)[0]
         self.x, self.y = round(found.limbus.x), round(found.limbus.y)
         rows, columns = np.indices(self.grey.shape)
         #: In iris radii from the centre. The pupil ends at 0.4.
@@ -64,6 +64,16 @@ def distant(eye):
 
 def dilated(eye):
     return eye.taken(pupil=0.7)
+
+
+def bright_wide_pupil(eye):
+    """As an infant's under a flash."""
+    wide = eye.taken(pupil=0.6)
+    return np.where((eye.far < 0.62) & (wide < 70), np.uint8(175), wide)
+
+
+def shaken(eye):
+    return cv2.blur(eye.grey, (21, 1))
 
 
 def low_lid(eye):

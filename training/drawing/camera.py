@@ -14,6 +14,8 @@ def photograph(canvas: Canvas) -> Floats:
     light = canvas.light * np.exp(slope + dice.between(0, 0.15) * canvas.noise(2))
     if dice.chance(0.3):
         far = canvas.distance(dice.within(1), dice.within(1)) / dice.between(2.5, 5)
+        # The light falls off towards the picture's corners, however small the eye is in it.
+        far *= min(canvas.radius / 40, 1)
         light /= 1 + np.square(far * far)
     light = blur(light, dice.mostly((0.3, 0.8), 0.22, (0.8, 0.8 + canvas.radius / 28)))
     if dice.chance(0.06):
@@ -46,7 +48,7 @@ def paint_over(grey: Floats, iris: Floats, opening: Floats) -> Floats:
 def frame(canvas: Canvas, grey: Floats, close: bool) -> tuple[Floats, Floats]:
     """The picture within a round diaphragm or straight edges, and where it still shows."""
     dice, shown = canvas.dice, np.ones_like(grey)
-    if dice.chance(0.08):
+    if dice.chance(0.08) and canvas.radius > 24:
         far = length(canvas.across + dice.within(0.08), canvas.down * dice.between(0.95, 1.15))
         ragged = far + dice.mostly((0, 0), 0.3, (0, 0.03)) * canvas.noise(0.15)
         shown = inside(ragged - dice.scale(1.03, 1.6), 0.03)
@@ -56,7 +58,7 @@ def frame(canvas: Canvas, grey: Floats, close: bool) -> tuple[Floats, Floats]:
         bar = dice.count(1, canvas.size // 5)
         rows = within if dice.chance(0.9) else within.T
         rows[:bar] = rows[-bar:] = False
-    if dice.chance(0.35 if close else 0.1):
+    if dice.chance(0.35 if close else 0.1) and canvas.radius > 24:
         for side in (canvas.across, -canvas.across, canvas.down, -canvas.down):
             if dice.chance(0.5):
                 within &= side < dice.mostly((0.95, 1.3), 0.2, (0.65, 1))

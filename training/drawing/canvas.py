@@ -42,11 +42,11 @@ class Canvas:
     """`light` is what reaches the camera, with the iris at about 1.
 
     `u` and `v` are each pixel's place in iris radii from the iris's centre: `u` towards a corner of
-    the eye, and `v` towards the cheek.
+    the eye, and `v` towards the cheek. `turn` is in radians, clockwise.
     """
 
     def __init__(self, dice: Dice, size: int, x: float, y: float, radius: float, turn: float):
-        self.dice, self.size, self.radius = dice, size, radius
+        self.dice, self.size, self.radius, self.turn = dice, size, radius, turn
         #: The width of a pixel, in iris radii.
         self.pixel = 1 / radius
         cos, sin = math.cos(turn), math.sin(turn)
@@ -55,6 +55,13 @@ class Canvas:
         self.across, self.down = (steps[None] - x) / radius, (steps[:, None] - y) / radius
         self.u, self.v = self.across * cos + self.down * sin, self.down * cos - self.across * sin
         self.light: Floats = np.ones_like(self.u)
+
+    def other_eye(self, dice: Dice, apart: float) -> "Canvas":
+        """One for the eye that lies this far along `u`, and is this one's mirror image."""
+        x, y = (self._centre + apart * self._axes[0]).tolist()
+        other = Canvas(dice, self.size, x, y, self.radius, self.turn)
+        other.u, other._axes = -other.u, other._axes * [[-1], [1]]
+        return other
 
     def paint(self, light: Floats | float, opacity: Floats) -> None:
         self.light = mix(self.light, light, opacity)

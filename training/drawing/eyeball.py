@@ -24,6 +24,8 @@ class Eyeball:
     past_pupil: Floats
     past_limbus: Floats
     pupil_radius: float
+    #: A flash lights up the retina behind a wide pupil, as an infant's often is.
+    shines: bool
 
 
 def draw_eyeball(canvas: Canvas) -> Eyeball:
@@ -37,7 +39,7 @@ def draw_eyeball(canvas: Canvas) -> Eyeball:
     texture = _texture(dice, rimmed=grey_sclera or dice.chance(0.55))
     iris = cv2.remap(texture, columns, rows, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
     iris = iris + dice.within(0.2) * canvas.u.clip(-1, 1) + dice.within(0.15) * canvas.v.clip(-1, 1)
-    if dice.chance(0.25):
+    if dice.chance(0.6 if eyeball.shines else 0.25):
         # A grainy iris, which is no printed lens.
         iris += dice.scale(0.015, 0.1) * canvas.noise(dice.scale(0.015, 0.06))
     if dice.chance(0.15):
@@ -50,7 +52,8 @@ def draw_eyeball(canvas: Canvas) -> Eyeball:
     canvas.paint(np.exp(iris), inside(past_limbus / overlap, softness))
     edge = float(np.exp(np.median(iris[depth == 0]))) if depth.min() == 0 else 1.0
     softness = canvas.pixel * dice.between(0.7, 2) + 0.05 * dice.between(0, 1) ** 3
-    canvas.paint(min(edge, 1.1) * _pupil(canvas), inside(past_pupil, softness))
+    pupil = _bright_pupil(canvas, edge) if eyeball.shines else min(edge, 1.1) * _pupil(canvas)
+    canvas.paint(pupil, inside(past_pupil, softness))
     if dice.chance(0.02):
         # In visible light, a dark brown iris is nearly as black as its pupil.
         black = dice.between(0.15, 0.4) * (1 + dice.between(0.05, 0.3) * (canvas.light - 1))
@@ -66,7 +69,10 @@ def _shape(canvas: Canvas) -> tuple[Eyeball, Floats]:
     cos, sin = math.cos(gaze), math.sin(gaze)
     a = (canvas.u * cos + canvas.v * sin) / math.sqrt(squeeze)
     b = (canvas.v * cos - canvas.u * sin) * math.sqrt(squeeze)
-    radius = dice.mostly((0.2, 0.56), 0.25, (0.5, 0.76)) - 0.06 * dice.chance(0.1)
+    shines = dice.chance(0.1)
+    radius = dice.mostly((0.2, 0.56), 0.7 if shines else 0.25, (0.5, 0.76)) - 0.06 * dice.chance(
+        0.1
+    )
     # The cornea's refraction moves the pupil of an eye that looks away.
     shift = dice.within(0.13) + dice.between(-0.3, 0.8) * (1 - squeeze)
     oval = 1 + dice.within(dice.mostly((0, 0.03), 0.2, (0, 0.09)))
@@ -77,7 +83,7 @@ def _shape(canvas: Canvas) -> tuple[Eyeball, Floats]:
     for k in range(2, 7):
         outline += dice.within(wobble) * (2 / k) ** 1.5 * np.cos(k * angles + dice.within(math.pi))
     edge = radius * outline[(bearing * (256 / math.tau)).astype(np.intp)]
-    return Eyeball(length(pa, pb) - edge, length(a, b) - 1, radius), bearing
+    return Eyeball(length(pa, pb) - edge, length(a, b) - 1, radius, shines), bearing
 
 
 def _texture(dice: Dice, rimmed: bool) -> Floats:
@@ -92,14 +98,32 @@ def _texture(dice: Dice, rimmed: bool) -> Floats:
         log -= dice.between(1, 7) * crypts * bump(_DEPTH - dice.between(0.1, 0.6), 0.4)
     log *= dice.scale(0.02, 0.2) * (1.2 - dice.between(0, 1.1) * _DEPTH)
     log += dice.between(0, 0.08) * noise(6, 1) + dice.between(-0.25, 0.35) * (_DEPTH - 0.5)
+    if pale := dice.chance(0.2):
+        log += _pale_stroma(dice)
     if dice.chance(0.55):
         collarette = _DEPTH - dice.between(0.12, 0.48) + dice.between(0, 0.07) * noise(2, 30)
         log += dice.between(-0.42, 0.35) * inside(collarette, dice.scale(0.05, 0.4))
-    if rimmed:
+    if rimmed or pale:
         log -= dice.between(0.1, 0.5) * bump(1 - _DEPTH, dice.between(0.08, 0.45))
     if dice.chance(0.3):
         log += dice.between(-0.3, 0.2) * bump(_DEPTH, dice.between(0.02, 0.08))
     return log.clip(-1.3, 0.8)
+
+
+def _pale_stroma(dice: Dice) -> Floats:
+    """A light eye's outer part has bold fibres, white nodules and freckles, and is no lens."""
+
+    def spots(least: float) -> Floats:
+        cells = dice.count(8, 24), dice.count(50, 150)
+        return (dice.noise(cells, _UNWRAPPED) - least).clip(0, 1)
+
+    outer = inside(dice.between(0.15, 0.55) - _DEPTH, dice.scale(0.08, 0.4))
+    fibres = dice.noise((dice.count(3, 14), dice.count(130, 320)), _UNWRAPPED)
+    log = outer * (dice.between(0, 0.35) + dice.scale(0.04, 0.22) * fibres)
+    ring = bump(_DEPTH - dice.between(0.55, 0.85), dice.between(0.08, 0.3))
+    log += dice.between(0, 0.5) * ring * spots(dice.between(0, 1.2))
+    log -= dice.between(0, 0.8) * outer * spots(dice.between(1, 2.2))
+    return log
 
 
 def _sclera(canvas: Canvas, past_limbus: Floats, grey: bool) -> Floats:
@@ -117,11 +141,18 @@ def _sclera(canvas: Canvas, past_limbus: Floats, grey: bool) -> Floats:
 
 
 def _pupil(canvas: Canvas) -> Floats:
-    """Black, or greyed by haze or a cataract. Rarely it shines, as in a flash photograph."""
+    """Black, or greyed by haze or a cataract."""
     dice = canvas.dice
-    level = dice.mostly((0.02, 0.5), 0.3, (0.5, 0.87)) + 1.2 * dice.chance(0.005)
+    level = dice.mostly((0.02, 0.5), 0.3, (0.5, 0.87))
     haze = dice.between(0, 0.08) * canvas.noise(0.6) + dice.between(0, 0.03) * canvas.noise(0.2)
     return level + min(1.1 - level, 2 * level) * haze
+
+
+def _bright_pupil(canvas: Canvas, iris: float) -> Floats:
+    dice = canvas.dice
+    uneven = dice.mostly((0, 0.03), 0.5, (0, 0.15)) * canvas.noise(0.6)
+    light: Floats = iris * dice.scale(1.2, 2.8) * np.exp(uneven)
+    return light
 
 
 def draw_clear_lens(canvas: Canvas, eyeball: Eyeball) -> None:

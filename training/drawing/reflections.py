@@ -35,6 +35,8 @@ def draw_reflections(canvas: Canvas, eyeball: Eyeball, face: Face) -> Floats:
             canvas.distance(dice.within(1), dice.within(1)) - dice.between(0.3, 0.8), 0.2
         )
         canvas.light += dice.between(0, 0.22) * scene * inside(eyeball.past_limbus, 0.1)
+    # From afar, a glint fills only part of its pixel.
+    shine *= min(canvas.radius / 20, 1) ** 2
     canvas.light += shine
     return shine
 

@@ -23,6 +23,11 @@ class Comparisons:
     scores: Floats
     rotations_deg: Floats
 
+    def turned_by(self, degrees: Floats) -> Comparisons:
+        """With these added to the rotations, which stay within half a turn either way."""
+        total = self.rotations_deg + degrees
+        return Comparisons(self.scores, total - 360 * (total / 360).round())
+
 
 class Oracle(Protocol):
     """A way to tell whether two strips show one eye."""

@@ -7,6 +7,7 @@ gallery's files, even to look at their first bytes.
 
 import io
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,12 +17,22 @@ from workers.errors import UnreadableInput
 
 #: A gallery's database. The names of its log and that log's index begin with this too.
 GALLERY_FILE = "gallery.sqlite"
+HEAD_BYTES = 4096
 
 
 def open_input(path: Path) -> BinaryIO:
     if is_gallery_file(path):
         raise UnreadableInput(f"{path} is part of a gallery, and no input")
     return path.open("rb")
+
+
+def head_of(path: Path) -> bytes:
+    """Enough to tell what kind a file is. It is empty unless that is a readable input."""
+    with suppress(OSError, ValueError, UnreadableInput):
+        if path.is_file():
+            with open_input(path) as file:
+                return file.read(HEAD_BYTES)
+    return b""
 
 
 def read_text(path: Path) -> str:

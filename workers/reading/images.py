@@ -5,23 +5,35 @@ import itertools
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from workers.arrays import Array, GrayImage
 from workers.errors import UnreadableInput
 from workers.reading import jpeg2000
-from workers.reading.depth import decode_page, to_bytes
-from workers.reading.limits import MAX_IMAGES, MAX_PIXELS, limit
+from workers.reading.depth import decode_page, grey_levels, to_bytes
+from workers.reading.limits import MAX_FRAME_PIXELS, MAX_FRAMES, MAX_IMAGES, MAX_PIXELS, limit
 
-FORMATS = ("PNG", "JPEG", "JPEG2000", "BMP", "TIFF", "PPM")
-_DAMAGE = (OSError, ValueError, SyntaxError, TypeError, OverflowError, LookupError, struct.error)
+FORMATS = ("PNG", "JPEG", "JPEG2000", "BMP", "TIFF", "PPM", "WEBP", "AVIF", "HEIF")
+_ANIMATED = ("PNG", "WEBP", "AVIF", "HEIF")
+_DAMAGE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    SyntaxError,
+    TypeError,
+    OverflowError,
+    LookupError,
+    struct.error,
+)
 #: The bits of a TIFF page's NewSubfileType that mark a thumbnail, and a transparency mask.
 _THUMBNAIL_OR_MASK = 0b101
 #: Each image may bring a thumbnail and a mask.
-_MAX_FRAMES = 3 * MAX_IMAGES
+_MAX_FRAMES = 3 * MAX_FRAMES
 _PGM_HEADER = re.compile(rb"\s?P[56]\s+(#|\d+\s+\d+\s)")
 
 
@@ -43,9 +55,37 @@ def decode_frame(data: bytes, frame: int) -> Array:
         return decode_page(image, data)
 
 
+def burst_length(data: bytes) -> int:
+    """How many frames the file has, if it is an animation, or has too many pages to be a record."""
+    with suppress(UnreadableInput), _opened(data) as image:
+        if image.format == "TIFF":
+            count = sum(1 for _ in itertools.islice(_turn_pages(image), MAX_FRAMES + 1))
+            return count if count > MAX_IMAGES else 0
+        if image.format in _ANIMATED and (count := getattr(image, "n_frames", 1)) > 1:
+            return int(count)
+    return 0
+
+
+def decode_burst(data: bytes) -> Iterator[GrayImage]:
+    with _opened(data) as image:
+        for _ in _turn_pages(image):
+            limit(image.width * image.height, MAX_FRAME_PIXELS, "pixels in a frame")
+            yield to_grey(grey_levels(ImageOps.exif_transpose(image)))
+
+
+@cache
+def _heif_is_registered() -> bool:
+    """It is slow to import, and few files need it."""
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return True
+
+
 @contextmanager
 def _opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
-    with damage_as_unreadable(), Image.open(io.BytesIO(data), formats=FORMATS) as image:
+    formats = FORMATS if data.startswith(b"ftyp", 4) and _heif_is_registered() else FORMATS[:-1]
+    with damage_as_unreadable(), Image.open(io.BytesIO(data), formats=formats) as image:
         if image.format == "JPEG2000":
             jpeg2000.require_affordable(data)
         yield image
@@ -58,8 +98,8 @@ def damage_as_unreadable() -> Iterator[None]:
         yield
     except UnidentifiedImageError:
         raise UnreadableInput(
-            "not a PNG, JPEG, JPEG 2000, BMP, TIFF or PGM image, "
-            "nor an ISO, CBEFF or ANSI/NIST record"
+            "not a PNG, JPEG, JPEG 2000, BMP, TIFF, PGM, WebP, AVIF or HEIC image, an MP4, AVI or "
+            "WebM clip, or an ISO, CBEFF or ANSI/NIST record"
         ) from None
     except Image.DecompressionBombError:
         raise UnreadableInput(f"it has too many pixels; the limit is {MAX_PIXELS:,}") from None
@@ -68,8 +108,8 @@ def damage_as_unreadable() -> Iterator[None]:
 
 
 def _refuse_sequence(image: ImageFile.ImageFile, data: bytes) -> None:
-    """An animated PNG, or PGM files end to end: frames of a film rather than pages."""
-    several = image.format == "PNG" and getattr(image, "n_frames", 1) > 1
+    """A record's image that is animated, or PGM files end to end."""
+    several = image.format in _ANIMATED and getattr(image, "n_frames", 1) > 1
     if image.format == "PPM":
         # A sample takes one byte or two.
         start, size = image.tile[0].offset, image.width * image.height * len(image.getbands())
@@ -92,7 +132,7 @@ def _turn_pages(image: ImageFile.ImageFile) -> Iterator[None]:
                 break
             raise
         if frame >= _MAX_FRAMES:
-            raise UnreadableInput(f"it has too many pages; the limit is {MAX_IMAGES}")
+            raise UnreadableInput(f"it has too many pages; the limit is {MAX_FRAMES:,}")
         if image.format == "TIFF":
             preview = image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _THUMBNAIL_OR_MASK
         else:

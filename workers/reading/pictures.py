@@ -1,4 +1,4 @@
-"""The eye images in a file: one, its pages, or those of an ISO, CBEFF or ANSI/NIST record."""
+"""The pictures in a file: one, its pages or frames, or an ISO, CBEFF or ANSI/NIST record's."""
 
 import os
 import stat
@@ -13,15 +13,14 @@ from workers.errors import NoIris, UnreadableInput
 from workers.label import Eye
 from workers.reading import iso, nist
 from workers.reading.cbeff import is_xml, parse_cbeff
-from workers.reading.files import is_gallery_file, open_input
-from workers.reading.images import decode, to_grey
+from workers.reading.clips import container_of, read_clip, sharpest
+from workers.reading.files import HEAD_BYTES, head_of, open_input
+from workers.reading.images import burst_length, decode, decode_burst, to_grey
 from workers.reading.limits import MAX_BYTES, MAX_IMAGES, MAX_PIXELS, limit
 from workers.reading.pillow_images import pixels_of
 from workers.reading.stored import Stored
 
 ImageSource = str | os.PathLike[str] | bytes | Array | Image.Image
-#: How much of a file is enough to tell what kind it is.
-_HEAD_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,8 @@ class Picture:
     pixels: GrayImage
     #: The label that its record gives it.
     eye: Eye | None
+    #: Whether it is one of a clip's or a burst's, of which only the best are wanted.
+    is_frame: bool = False
 
 
 def read_pictures(source: ImageSource) -> list[Picture]:
@@ -39,6 +40,10 @@ def read_pictures(source: ImageSource) -> list[Picture]:
         return [Picture(to_grey(source), None)]
     data = source if isinstance(source, bytes) else _read(Path(source))
     limit(len(data), MAX_BYTES, "bytes")
+    if container_of(data):
+        return [Picture(frame, None, True) for frame in read_clip(data)]
+    if count := burst_length(data):
+        return [Picture(frame, None, True) for frame in sharpest(decode_burst(data), count)]
     pictures: list[Picture] = []
     for stored in _unpack(data):
         before = sum(picture.pixels.size for picture in pictures)
@@ -55,11 +60,7 @@ def read_pictures(source: ImageSource) -> list[Picture]:
 
 def is_record(path: Path) -> bool:
     """Records have no one extension, so the first bytes decide."""
-    if not path.is_file() or not os.access(path, os.R_OK) or is_gallery_file(path):
-        return False
-    with open_input(path) as file:
-        head = file.read(_HEAD_BYTES)
-    if is_xml(head):
+    if is_xml(head := head_of(path)):
         return _mentions(head, b"BIR") or _mentions(head, nist.XML_ROOT)
     return head.startswith(iso.MAGIC) or nist.is_transaction(head)
 
@@ -82,7 +83,7 @@ def _unpack(data: bytes) -> list[Stored]:
 
 def _mentions(xml: bytes, name: bytes) -> bool:
     """Whether the name stands near the start. UTF-16 has a zero beside each of its letters."""
-    return name in xml[:_HEAD_BYTES].replace(b"\0", b"")
+    return name in xml[:HEAD_BYTES].replace(b"\0", b"")
 
 
 def _read(path: Path) -> bytes:

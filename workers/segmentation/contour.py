@@ -65,6 +65,9 @@ class Contour:
         """This many rows of x and y, clockwise round the curve."""
         return np.column_stack(self.points(even_angles(count)))
 
+    def overlaps(self, other: "Contour") -> bool:
+        return math.hypot(self.x - other.x, self.y - other.y) < self.radius + other.radius
+
     def surrounds(self, other: "Contour") -> bool:
         """Whether the other lies well within this one."""
         return math.hypot(self.x - other.x, self.y - other.y) + other.radius < 0.95 * self.radius

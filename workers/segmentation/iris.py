@@ -1,11 +1,8 @@
-"""Finding the iris: a look at the whole picture, then close looks until two of them agree."""
+"""Outlining one iris, by close looks until two of them agree."""
 
-import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-
-import numpy as np
 
 from workers.arrays import GrayImage, Mask
 from workers.segmentation.contour import Contour
@@ -17,8 +14,6 @@ from workers.segmentation.regions import CLOSE_RADIUS, SQUARE_SIDE, Region
 MOST_CLOSE_LOOKS = 4
 #: Two looks agree if their circles differ by less than this share of the radius.
 AGREEMENT = 0.06
-#: In a square of up to this many pixels, the smallest usable iris is large enough to be noticed.
-WIDEST_SQUARE = 700
 #: From this doubt on, the iris is sought a second time. Most real captures have 0.02 to 0.03.
 SECOND_OPINION = 0.04
 #: Less doubt will do if the pupil seems this narrow, as it does when the whole eye has been taken
@@ -38,13 +33,12 @@ class Iris:
     given_mask: Mask | None = None
 
 
-def complete_iris(image: GrayImage, given: Given) -> Iris | None:
-    """The iris with all that the user gave, and the rest from the network."""
+def complete_iris(image: GrayImage, given: Given, irises: Iterable[Iris]) -> Iris | None:
+    """All that the user gave, and the rest from the first of the picture's irises that fits."""
     if given.pupil and given.limbus:
         looks = (_look_at(image, given.limbus, mirror) for mirror in (False, True))
         return Iris(given.pupil, given.limbus, RegionMap.averaged_with(*looks), 0, given.mask)
-    found = find_iris(image)
-    if not (found and _fits(found, given)):
+    if not (found := next((iris for iris in irises if _fits(iris, given)), None)):
         # The boundary that was given shows where to look.
         near = _usual_iris_round(given.pupil) if given.pupil else given.limbus
         found = _outline_iris(image, near) if near else None
@@ -58,26 +52,29 @@ def _fits(found: Iris, given: Given) -> bool:
     return (given.limbus or found.limbus).surrounds(given.pupil or found.pupil)
 
 
-def find_iris(image: GrayImage) -> Iris | None:
-    for square in _squares(*image.shape):
-        rough = map_regions(image, *square).largest(Region.IRIS)
-        if not (rough and (iris := _outline_iris(image, rough))):
-            continue
-        narrow = iris.pupil.radius < NARROW_DILATION * iris.limbus.radius
-        if iris.doubt < (SECOND_OPINION_IF_NARROW if narrow else SECOND_OPINION):
-            return iris
-        # The pupil is the surer of the two, so start again from an iris of the usual size round it.
-        other = _outline_iris(image, _usual_iris_round(iris.pupil))
-        return other if other and other.doubt < iris.doubt else iris
-    return None
+def iris_near(image: GrayImage, rough: Contour) -> Iris | None:
+    if not (iris := _outline_iris(image, rough)):
+        return None
+    narrow = iris.pupil.radius < NARROW_DILATION * iris.limbus.radius
+    if iris.doubt < (SECOND_OPINION_IF_NARROW if narrow else SECOND_OPINION):
+        return iris
+    # The pupil is the surer of the two, so start again from an iris of the usual size round it.
+    other = _outline_iris(image, _usual_iris_round(iris.pupil))
+    return other if other and other.doubt < iris.doubt else iris
+
+
+def seen_upright(image: GrayImage, iris: Iris, tilt: float) -> Iris:
+    """Look again at an eye that turns out to be tilted, and keep the surer outline."""
+    again = _outline_iris(image, iris.limbus, tilt)
+    return again if again and again.doubt < iris.doubt else iris
 
 
 def _usual_iris_round(pupil: Contour) -> Contour:
     return Contour(pupil.x, pupil.y, pupil.radius / USUAL_DILATION)
 
 
-def _outline_iris(image: GrayImage, rough: Contour) -> Iris | None:
-    if not (regions := _look_closely(image, rough)):
+def _outline_iris(image: GrayImage, rough: Contour, tilt: float = 0) -> Iris | None:
+    if not (regions := _look_closely(image, rough, tilt)):
         return None
     pupil, limbus = (trace_outline(regions, part) for part in (Region.PUPIL, Region.IRIS))
     if not (pupil and limbus and limbus.surrounds(pupil)):
@@ -89,22 +86,11 @@ def _outline_iris(image: GrayImage, rough: Contour) -> Iris | None:
     return Iris(pupil, limbus, regions, doubt)
 
 
-def _squares(height: int, width: int) -> Iterator[tuple[float, float, float]]:
-    """The x, y and side of the whole picture, then of overlapping parts of a large one."""
-    whole = max(height, width)
-    yield (width - 1) / 2, (height - 1) / 2, whole
-    for side in (whole / 2, whole / 4):
-        if 2 * side > WIDEST_SQUARE:
-            counts = ((length, math.ceil(1.5 * length / side)) for length in (width, height))
-            centres = ((np.arange(count) + 0.5) * length / count for length, count in counts)
-            yield from ((float(x), float(y), side) for x, y in itertools.product(*centres))
-
-
-def _look_closely(image: GrayImage, circle: Contour) -> RegionMap | None:
+def _look_closely(image: GrayImage, circle: Contour, tilt: float) -> RegionMap | None:
     """The mean of the last two looks. Each is centred by the one before, and mirrors it."""
     looks: list[RegionMap] = []
     for number in range(MOST_CLOSE_LOOKS):
-        looks.append(_look_at(image, circle, mirror=number % 2 == 1))
+        looks.append(_look_at(image, circle, number % 2 == 1, tilt))
         if not (found := looks[-1].largest(Region.IRIS)):
             return None
         moved = math.dist((found.x, found.y, found.radius), (circle.x, circle.y, circle.radius))
@@ -114,6 +100,6 @@ def _look_closely(image: GrayImage, circle: Contour) -> RegionMap | None:
     return looks[-1].averaged_with(looks[-2])
 
 
-def _look_at(image: GrayImage, limbus: Contour, mirror: bool) -> RegionMap:
+def _look_at(image: GrayImage, limbus: Contour, mirror: bool, tilt: float = 0) -> RegionMap:
     side = limbus.radius * SQUARE_SIDE / CLOSE_RADIUS
-    return map_regions(image, limbus.x, limbus.y, side, mirror)
+    return map_regions(image, limbus.x, limbus.y, side, mirror, tilt)

@@ -36,41 +36,53 @@ class RegionMap:
         return RegionMap(self.crop.with_pixels((self.crop.pixels + resampled) / 2))
 
     def largest(self, region: Region) -> Contour | None:
-        """A circle with the centre and area of the region's largest part, if there is any."""
-        within = (self.crop.pixels[region] > 0).view(np.uint8)
-        parts, _ = cv2.findContours(within, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        part = max(map(cv2.moments, parts), key=lambda moments: moments["m00"], default=None)
-        if not part or not (area := part["m00"]):
-            return None
-        crop = self.crop
-        x, y = crop.left + crop.step * part["m10"] / area, crop.top + crop.step * part["m01"] / area
+        return next(iter(self.parts(region)), None)
+
+    def parts(self, region: Region) -> list[Contour]:
+        """A circle with the centre and area of each of the region's parts, the largest first."""
+        crop, within = self.crop, (self.crop.pixels[region] > 0).view(np.uint8)
+        edges, _ = cv2.findContours(within, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         # The traced edge runs through the outermost pixels, half a pixel within the region's own.
-        return Contour(x, y, crop.step * (float(np.sqrt(area / np.pi)) + 0.5))
+        circles = [
+            Contour(
+                crop.left + crop.step * part["m10"] / area,
+                crop.top + crop.step * part["m01"] / area,
+                crop.step * (float(np.sqrt(area / np.pi)) + 0.5),
+            )
+            for part in map(cv2.moments, edges)
+            if (area := part["m00"])
+        ]
+        return sorted(circles, key=lambda circle: -circle.radius)
 
 
 def map_regions(
-    image: GrayImage, x: float, y: float, side: float, mirror: bool = False
+    image: GrayImage, x: float, y: float, side: float, mirror: bool = False, tilt: float = 0
 ) -> RegionMap:
-    """Show the network a square of the image. With `mirror`, it makes different errors."""
-    part = Crop.around(image, Contour(x, y, 0), side / 2, side / SQUARE_SIDE)
+    """Show the network a square of the image. With `mirror`, it makes different errors.
+
+    It does best on upright eyes, so it is shown one whose `tilt` is known as if that were 0.
+    """
+    part = Crop.around(image, Contour(x, y, 0), side * (0.71 if tilt else 0.5), side / SQUARE_SIDE)
+    middle, size = (SQUARE_SIDE - 1) / 2, (SQUARE_SIDE, SQUARE_SIDE)
     left, top = (
-        round((at - edge) / part.step - (SQUARE_SIDE - 1) / 2)
-        for at, edge in ((x, part.left), (y, part.top))
+        round((at - edge) / part.step - middle) for at, edge in ((x, part.left), (y, part.top))
     )
-    move = np.array([[1, 0, -left], [0, 1, -top]], np.float32)
+    turn = cv2.getRotationMatrix2D((middle, middle), -tilt, 1)
+    move = turn @ np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]])
     padding = (float(part.pixels.mean()),)
-    square = cv2.warpAffine(
-        part.pixels, move, (SQUARE_SIDE, SQUARE_SIDE), None, cv2.INTER_NEAREST, 0, padding
-    )
+    square = cv2.warpAffine(part.pixels, move, size, None, cv2.INTER_LINEAR, 0, padding)
     order = slice(None, None, -1 if mirror else 1)
-    log_odds = np.ascontiguousarray(_run(square[:, order])[..., order])
-    return RegionMap(
-        Crop(log_odds, part.left + left * part.step, part.top + top * part.step, part.step)
-    )
+    log_odds = run_network(WEIGHTS, square[:, order] / np.float32(255))[..., order]
+    if tilt:
+        back = (size, None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
+        log_odds = np.array([cv2.warpAffine(plane, turn, *back) for plane in log_odds])
+    corner = part.left + left * part.step, part.top + top * part.step
+    return RegionMap(Crop(np.ascontiguousarray(log_odds), *corner, part.step))
 
 
-def _run(square: Array) -> Floats:
-    if not hasattr(_this_thread, "network"):
-        _this_thread.network = cv2.dnn.readNetFromONNX(np.fromfile(WEIGHTS, np.uint8))
-    _this_thread.network.setInput(square[None, None] / np.float32(255))
-    return np.array(_this_thread.network.forward()[0])
+def run_network(weights: Path, picture: Array) -> Floats:
+    networks = vars(_this_thread)
+    if weights.name not in networks:
+        networks[weights.name] = cv2.dnn.readNetFromONNX(np.fromfile(weights, np.uint8))
+    networks[weights.name].setInput(picture[None, None])
+    return np.array(networks[weights.name].forward()[0])

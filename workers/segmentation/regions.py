@@ -14,7 +14,5 @@ class Region(IntEnum):
     OPENING = 2
     #: Lashes, hair, reflections and spectacle frames.
     COVERED = 3
-    #: The brow's side of the line between the eye's corners.
-    ABOVE = 4
     #: The pattern on a cosmetic contact lens.
-    PRINT = 5
+    PRINT = 4

@@ -11,11 +11,11 @@ from typing import Any
 import msgpack
 
 from workers.errors import UnreadableInput
-from workers.reading.files import open_input
+from workers.reading.files import head_of, open_input
 
 MAGIC = b"irisgrid template\n"
 #: Raise it when the fields change, or what a strip means.
-VERSION = 1
+VERSION = 2
 #: A template takes 29 kB.
 MAX_FILE_BYTES = 2**20
 _CHECKSUM_BYTES = 4
@@ -59,6 +59,10 @@ def read_fields(path: Path) -> dict[str, Any]:
             f"reads ({VERSION}): upgrade irisgrid"
         )
     return fields
+
+
+def is_template_file(path: Path) -> bool:
+    return head_of(path).startswith(MAGIC)
 
 
 def damaged(path: Path, how: str) -> UnreadableInput:

@@ -7,11 +7,9 @@ Orientation = Literal["upright", "upside_down", "mirrored", "mirrored_upside_dow
 ORIENTATIONS: tuple[Orientation, ...] = get_args(Orientation)
 
 
-def seen_as(tried: Orientation, rotation_deg: float) -> tuple[float, Orientation]:
-    """A probe's whole rotation and orientation, if it matched at this rotation when so tried."""
-    if tried.endswith("upside_down"):
-        rotation_deg = rotation_deg % 360 - 180
-    return rotation_deg, ORIENTATIONS[2 * tried.startswith("mirrored") + (abs(rotation_deg) > 90)]
+def seen_as(is_mirrored: bool, rotation_deg: float) -> Orientation:
+    """The nearest of the four. An eye on its side counts as upright, and its rotation tells."""
+    return ORIENTATIONS[2 * is_mirrored + (abs(rotation_deg) > 135)]
 
 
 def in_words(orientation: Orientation) -> str:

@@ -1,31 +1,28 @@
 """Figures that say how good a capture is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from workers.arrays import Bytes, GrayImage, Mask, quantile
-from workers.oracles import calibration
 from workers.oracles.classifiers import entropy
-from workers.oracles.features import features
-from workers.oracles.smooth_field import estimate_fields
+from workers.segmentation.compass import Tilt
 from workers.segmentation.contour import Contour, even_angles
 from workers.segmentation.iris import Iris
 from workers.segmentation.regions import Region
 from workers.strip import visible_samples
+from workers.template import spoilage
+from workers.template.reach import clarity_of, ideal_reach
 from workers.template.rubber_sheet import Sheet, foreshortening
 
 #: The margins round the iris that count as adequate, in iris radii.
 SIDE_MARGIN, VERTICAL_MARGIN = 0.6, 0.2
 #: The width of the pupil's edge, in iris radii, at which sharpness is 50.
 HALF_SHARP = 0.06
-#: A good mate collects about this share of the evidence that a strip has against itself.
-#: `python -m benchmarks.quality` measures it.
-MATE_SHARE = 0.36
-#: Which way is up is told only if the lids hide this share of the limbus, and the map is this sure.
-LEAST_LIDS, LEAST_SURENESS = 0.15, 60
+#: From the first sharpness to the second, perfectly even detail has these steadinesses.
+_BLURRED_STEADINESS = (34, 48), (70, 100)
 _ROUND = even_angles(64)
 
 
@@ -60,30 +57,27 @@ class Quality:
     #: Degrees: between the gaze and the camera, and between the brow and the picture's top.
     gaze_angle: float
     tilt: float
-    #: How sure the segmenter is of the tilt. Below `LEAST_SURENESS`, the tilt is given as 0.
+    #: The chance that the tilt is right. If not even the lids' places show, it is given as 0.
     tilt_sureness: float
     #: The width of the band round the boundaries where the segmenter is unsure, as a percentage of
     #: the iris's radius. It is discounted for an eye that looks away, whose limbus is vaguer.
     boundary_doubt: float
-    #: A score: see `reach`.
+    #: How evenly the detail lies in all directions. It is discounted for a picture that is blurred.
+    steadiness: float
+    #: These two are as in `workers.template.spoilage`, and lower is better.
+    noise_share: float
+    blockiness: float
+    #: Pixels: the width of the blur, times the noise's share. What detail a blurred picture has
+    #: may be a pattern of the sensor's own.
+    noisy_blur: float
+    #: Scores: see `workers.template.reach`.
+    ideal_reach: float
     reach: float
 
-    @property
-    def surely_upright(self) -> bool:
-        return self.tilt_sureness > LEAST_SURENESS and self.tilt < 60
 
-
-def reach(strip: Bytes) -> float:
-    """The score that a good capture of the same eye can be expected to reach against this strip.
-
-    It falls with the area that shows and with blur. It cannot tell noise from texture.
-    """
-    planes = features([strip])
-    evidence = MATE_SHARE * calibration.net_evidence(estimate_fields(planes[0], planes))
-    return float(calibration.DEFAULT.score(evidence)[0])
-
-
-def measure_quality(image: GrayImage, iris: Iris, sheet: Sheet, strip: Bytes) -> Quality:
+def measure_quality(
+    image: GrayImage, iris: Iris, sheet: Sheet, strip: Bytes, tilt: Tilt
+) -> Quality:
     pupil, limbus = iris.pupil, iris.limbus
     level, dark = sheet.iris_level, sheet.pupil_level
     # The sclera is the brighter part of a ring that also crosses the lids.
@@ -93,13 +87,16 @@ def measure_quality(image: GrayImage, iris: Iris, sheet: Sheet, strip: Bytes) ->
     areas = np.hypot(sheet.x - limbus.x, sheet.y - limbus.y)[::2, ::4]
     spoiled, bright = (sheet.covered | sheet.flat) & ~sheet.hidden, sheet.grey > 1.2 * level
     squeeze = math.exp(-abs(foreshortening(pupil, limbus)))
-    greys = np.bincount(image[::2, ::2].ravel())
-    tilt, tilt_sureness = _tilt(iris)
+    step = max(2, max(image.shape) // 400)
+    greys = np.bincount(image[::step, ::step].ravel())
+    blur, noise = _edge_width(sheet, iris), spoilage.noise_share(sheet, limbus)
+
+    sharpness = 100 / (1 + (blur / HALF_SHARP) ** 2)
 
     def percentage(part: Mask) -> float:
         return 100 * float((areas * part[::2, ::4]).sum() / areas.sum())
 
-    return Quality(
+    quality = Quality(
         usable_iris_area=percentage(visible_samples(strip)),
         iris_sclera_contrast=min(
             100, 100 * abs(sclera - level) / max(sclera + level - 2 * dark, 1)
@@ -113,7 +110,7 @@ def measure_quality(image: GrayImage, iris: Iris, sheet: Sheet, strip: Bytes) ->
         pupil_dilation=100 * pupil.radius / limbus.radius,
         iris_pupil_concentricity=100 * max(0, 1 - offset),
         margin_adequacy=_margin_adequacy(limbus, *image.shape),
-        sharpness=100 / (1 + (_edge_width(sheet, iris) / HALF_SHARP) ** 2),
+        sharpness=sharpness,
         under_lids=percentage(sheet.hidden),
         under_lashes=percentage(sheet.covered & ~sheet.hidden & ~bright),
         under_glare=percentage(spoiled & bright),
@@ -121,11 +118,18 @@ def measure_quality(image: GrayImage, iris: Iris, sheet: Sheet, strip: Bytes) ->
         iris_brightness=level,
         texture_contrast=sheet.texture_contrast,
         gaze_angle=math.degrees(math.acos(squeeze)),
-        tilt=tilt if tilt_sureness > LEAST_SURENESS else 0.0,
-        tilt_sureness=tilt_sureness,
+        tilt=abs(tilt.degrees),
+        tilt_sureness=100 * tilt.sureness,
         boundary_doubt=100 * iris.doubt * squeeze,
-        reach=reach(strip),
+        noise_share=100 * noise,
+        steadiness=spoilage.evenness(sheet, iris)
+        * float(np.interp(sharpness, *_BLURRED_STEADINESS)),
+        blockiness=spoilage.blockiness(image, limbus),
+        noisy_blur=noise * blur * limbus.radius / sheet.crop.step,
+        ideal_reach=ideal_reach(strip),
+        reach=0,
     )
+    return replace(quality, reach=clarity_of(vars(quality)) * quality.ideal_reach)
 
 
 def _margin_adequacy(limbus: Contour, height: int, width: int) -> float:
@@ -152,14 +156,3 @@ def _edge_width(sheet: Sheet, iris: Iris) -> float:
     widths = step * rises.clip(1e-3) / slopes.clip(1e-3)
     seen = iris.regions.log_odds(Region.OPENING, x, y).min(axis=1) > 0
     return quantile(widths[seen] if seen.any() else widths, 0.3)
-
-
-def _tilt(iris: Iris) -> tuple[float, float]:
-    """In degrees, and how sure that is."""
-    x, y = iris.limbus.points(_ROUND)
-    if iris.regions.chance(Region.OPENING, x, y).mean() > 1 - LEAST_LIDS:
-        return 0.0, 0.0
-    up = iris.regions.chance(Region.ABOVE, x, y).ravel() @ np.exp(1j * _ROUND)
-    # A sure map, which marks just half of the circle, gives a length of 1.
-    sureness = min(float(abs(up)) * np.pi / len(_ROUND), 1)
-    return abs(math.degrees(np.angle(1j * up))), 100 * sureness

@@ -15,6 +15,7 @@ from workers.segmentation.iris import Iris
 from workers.segmentation.regions import Region
 from workers.strip import COARSE_ROWS, COLUMNS, FINE_ROWS
 from workers.template.noise import denoise
+from workers.template.patterns import without_patterns
 
 SHEET_SHAPE = (FINE_ROWS + 2 * COARSE_ROWS, COLUMNS)
 #: How far from pupil to limbus each row lies. The first clears the pupil's own edge.
@@ -79,7 +80,7 @@ def sample_iris(image: GrayImage, iris: Iris) -> Sheet:
     pupil, limbus = iris.pupil, iris.limbus
     x, y = sampling_grid(pupil, limbus)
     crop = Crop.around(image, limbus, 1.4 * limbus.radius, max(1, limbus.radius / LARGEST_RADIUS))
-    crop = crop.with_pixels(crop.pixels.astype(np.float32))
+    crop = crop.with_pixels(without_patterns(crop.pixels.astype(np.float32)))
     grey = crop.sample(x, y)
     opening, covered, printed = _occlusions(iris, x, y, image.shape)
     if (row := _first_row_given_up(printed)) is not None:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from workers.arrays import Array, Bytes
 from workers.errors import InvalidRequest, IrisgridError, RejectedImage
-from workers.strip import MASKED, SHAPE
+from workers.pose import Pose, Posed
+from workers.strip import COLUMNS, MASKED, SHAPE
 from workers.template.file import damaged, read_fields, write_fields
 from workers.template.problems import ADVICE
 
@@ -28,14 +30,20 @@ class Template:
     digest: bytes = field(repr=False)
     #: What was wrong with the capture: keys of `workers.template.problems.ADVICE`.
     problems: tuple[str, ...] = field(default=(), compare=False)
-    #: Whether the lids show that the picture is the right way up. Galleries do not keep this.
-    surely_upright: bool = field(default=False, compare=False)
+    #: How its picture lay. None if the strip came without its picture.
+    pose: Pose | None = field(default=None, compare=False, kw_only=True)
+    #: The share of the strip's ideal reach that the picture's flaws leave it.
+    clarity: float = field(default=1.0, compare=False, kw_only=True)
+    #: Like `problems`, but true of the whole camera. Galleries do not keep these.
+    camera: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.pixels) != SHAPE[0] * SHAPE[1] or len(self.digest) != DIGEST_BYTES:
             raise InvalidRequest("this is not a template: its size is wrong")
-        if len(self.problems) > len(ADVICE) or not ADVICE.keys() >= set(self.problems):
+        if len(named := (*self.problems, *self.camera)) > len(ADVICE) or set(named) - ADVICE.keys():
             raise InvalidRequest("this template names a problem that is not known")
+        if not 0 <= self.clarity <= 1 or (self.pose and abs(self.pose.turn) > COLUMNS):
+            raise InvalidRequest("this template's clarity or turn is out of range")
         strip = self.strip
         textured = (strip[:, 4:] != MASKED) & (strip[:, 4:] != strip[:, :-4])
         if (share := np.count_nonzero(textured) / textured.size) < LEAST_VISIBLE:
@@ -47,6 +55,10 @@ class Template:
     def strip(self) -> Bytes:
         """The unwrapped iris, read-only: see `workers.strip`."""
         return as_strip(self.pixels)
+
+    @property
+    def posed(self) -> Posed:
+        return Posed(self.strip, self.pose or Pose.presumed_of(self.strip))
 
     @classmethod
     def from_strip(cls, array: ArrayLike) -> "Template":
@@ -68,18 +80,12 @@ class Template:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Template":
         """Read a file that `save` wrote, or raise UnreadableInput."""
-        match read_fields(Path(path)):
-            case {
-                "pixels": bytes(pixels),
-                "digest": bytes(digest),
-                "problems": list(problems),
-                "surely_upright": bool(surely_upright),
-            }:
-                try:
-                    return cls(pixels, digest, tuple(map(str, problems)), surely_upright)
-                except IrisgridError as error:
-                    raise damaged(Path(path), str(error)) from None
-        raise damaged(Path(path), "it lacks a template's fields")
+        fields = read_fields(Path(path))
+        try:
+            return msgspec.convert(fields, cls, builtin_types=(bytes,))
+        except (IrisgridError, msgspec.ValidationError) as error:
+            own = error if isinstance(error, IrisgridError) else error.__cause__
+            raise damaged(Path(path), str(own or "it lacks a template's fields")) from None
 
     def _repr_png_(self) -> bytes:
         return cv2.imencode(".png", self.strip)[1].tobytes()

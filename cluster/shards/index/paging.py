@@ -8,9 +8,10 @@ import numpy as np
 from cluster.shards.index.protocol import PageRequest, Query
 from cluster.shards.index.sorted_run import SortedRun
 from scheduler.protocols import END, Candidate, Page
-from workers.arrays import Integers
+from workers.arrays import Array, Integers
 from workers.ranking.order import BEST_SCORE, CAP, UNMEASURED, Key, ProbeMeasurements, lowest
 from workers.ranking.scan import BLOCK, scan
+from workers.ranking.sketch import CIRCLE, turn_weights
 
 #: The window round the probe's m_1 widens until all outside it have at least this t_i, in turn.
 BOUNDS = (1.5, 4.5, 10.0, CAP)
@@ -22,16 +23,17 @@ UNREFINED_COST = 8
 _NO_HITS = np.empty((2, 0), np.int32)
 
 
-def scan_cost(query: Query) -> int:
+def scan_cost(query: Query, footing: int = 0) -> int:
     """Of one sketch, on the scale of `SCAN_AT_ONCE`."""
-    return len(query.views) * (1 if query.refined else UNREFINED_COST)
+    return sum(query.turns[footing]) * (1 if query.refined else UNREFINED_COST)
 
 
 class ScanProgress:
     """Remembers the hits of the scan so far. They change no candidate, and save a rescan."""
 
     def __init__(self, runs: Sequence[SortedRun], query: Query) -> None:
-        self.runs, self.query, self.scanned = runs, query, 0
+        self.runs, self.query, self.scanned, self.cost = runs, query, 0, 0
+        self._turned: dict[int, tuple[Array, list[int]]] = {}
         self._hits = [_NO_HITS] * len(runs)
         self._unscanned = [run.blocks_up_to(query.newest) for run in runs]
 
@@ -41,13 +43,23 @@ class ScanProgress:
         blocks, self._unscanned[number] = run.part_blocks(self._unscanned[number], low, high)
         if len(blocks):
             found, before = (
-                scan(*run.sketches, blocks, query.views, query.refined),
+                scan(*run.sketches, blocks, self.turned(run.footing)[0], query.refined),
                 self._hits[number],
             )
             self._hits[number] = np.hstack((before, found)) if before.size else found
             padding = max(0, (int(blocks[-1]) + 1) * BLOCK - len(run))
             self.scanned += len(blocks) * BLOCK - padding
+            self.cost += len(blocks) * BLOCK * scan_cost(query, run.footing)
         return self._hits[number]
+
+    def turned(self, footing: int) -> tuple[Array, list[int]]:
+        """The weights of each turn that sketches of this footing meet, and the view of each."""
+        if footing not in self._turned:
+            counts = enumerate(self.query.turns[footing])
+            turns = [(view, CIRCLE * n // count) for view, count in counts for n in range(count)]
+            weights = [turn_weights(self.query.views[view], "upright", by) for view, by in turns]
+            self._turned[footing] = np.array(weights), [view for view, _ in turns]
+        return self._turned[footing]
 
 
 class PageDraft:
@@ -59,20 +71,20 @@ class PageDraft:
         bound, self._low, self._high = _window(self._measured, request.after[0])
         self._before: Key = END if bound == math.inf else (bound, BEST_SCORE - 1, 0)
         self._found: list[tuple[float, int, int, int, int]] = []
-        self._allowed = progress.scanned + SCAN_AT_ONCE // scan_cost(progress.query)
+        self._allowed = progress.cost + SCAN_AT_ONCE
         self._cut_short = False
 
     def visit(self, number: int) -> None:
         progress, request = self._progress, self._request
         if number >= len(progress.runs):
             return
-        if progress.scanned > self._allowed:
+        if progress.cost > self._allowed:
             self._cut_short = True
             return
         run, hits = progress.runs[number], progress.hits(number, self._low, self._high)
         if not hits.size:
             return
-        self._found += lowest(
+        best = lowest(
             hits,
             run.records,
             run.people,
@@ -85,6 +97,8 @@ class PageDraft:
             self._before,
             request.size,
         )
+        views = progress.turned(run.footing)[1]
+        self._found += [(*candidate[:-1], views[candidate[-1]]) for candidate in best]
         self._found = sorted(self._found)[: request.size]
         if len(self._found) == request.size:
             self._before = self._found[-1][:3]

@@ -32,11 +32,14 @@ class ProcessorIndex:
         return Tally(sum(r.living_count for r in runs), sum(r.living_total for r in runs))
 
     def add(self, entries: Entries) -> None:
-        # A load's parts are about a run long. A sliver cut from one would be merged with the next,
-        # and the copies made for that would stay in the heap.
-        if size := len(entries.records):
-            parts = (np.array_split(column, max(1, size // LARGEST_RUN)) for column in entries)
-            for columns in zip(*parts, strict=True):
+        footings = np.flatnonzero(np.bincount(entries.footings))
+        for footing in footings:
+            rows = np.flatnonzero(entries.footings == footing) if len(footings) > 1 else np.s_[:]
+            own = [column[rows] for column in entries]
+            # A load's parts are about a run long. A sliver cut from one would be merged with the
+            # next, and the copies made for that would stay in the heap.
+            count = max(1, len(own[0]) // LARGEST_RUN)
+            for columns in zip(*(np.array_split(column, count) for column in own), strict=True):
                 self._add_run(Entries(*columns))
 
     def entries(self) -> Iterator[Entries]:
@@ -75,11 +78,13 @@ class ProcessorIndex:
 
     def _add_run(self, entries: Entries) -> None:
         """It is merged with those no larger than twice its size, so a record moves log n times."""
-        runs, parts, size = list(self.runs), [entries], len(entries.records)
+        footing, parts, size = entries.footings[0], [entries], len(entries.records)
+        runs = [run for run in self.runs if run.footing == footing]
+        others = [run for run in self.runs if run.footing != footing]
         while runs and len(runs[-1]) <= min(2 * size, LARGEST_RUN - size):
             size += len(runs[-1])
             parts.append(runs.pop().living())
-        self.runs = (*runs, SortedRun.of(parts[::-1]))
+        self.runs = (*others, *runs, SortedRun.of(parts[::-1]))
 
 
 def _without(run: SortedRun, deleted: Integers) -> list[SortedRun]:

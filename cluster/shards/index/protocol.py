@@ -21,6 +21,8 @@ class Query:
     newest: int
     #: The probe's weights, as [view, column, band].
     views: Array
+    #: For each footing that a sketch may have, at how many turns each view is to meet it.
+    turns: Sequence[Sequence[int]]
     #: Whether eyes whose coarse stage is not promising are left out.
     refined: bool
     measured: ProbeMeasurements

@@ -20,6 +20,8 @@ class SortedRun:
     people: Integers
     measurements: Floats
     sketches: Sketches
+    #: All its records have this one, so that all are scanned at the same turns.
+    footing: int
     #: m_1 of the records that have it.
     keys: Floats
     living_count: int
@@ -41,6 +43,7 @@ class SortedRun:
             rows.people[order],
             rows.measurements[order],
             Sketches.of(rows.sketches, order),
+            int(rows.footings[0]),
             first[order[: np.count_nonzero(~np.isnan(first))]],
             len(order),
             int(records.sum()),
@@ -54,7 +57,8 @@ class SortedRun:
     def living(self) -> Entries:
         columns = (self.records, self.people, self.measurements, self.sketches.rows())
         living = self.records > 0
-        return Entries(*(column[living] for column in columns))
+        footings = np.full(np.count_nonzero(living), self.footing, np.uint8)
+        return Entries._make([*(column[living] for column in columns), footings])
 
     def erase(self, records: Integers) -> None:
         """Blank these records in place, so that searches under way drop them too."""

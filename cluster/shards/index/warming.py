@@ -13,9 +13,13 @@ from workers.ranking.sketch import CIRCLE, COARSE, FINE, SKETCH_BYTES
 def load_kernels() -> None:
     """This takes a second or more, which a search should not have to wait for."""
     index, one = ProcessorIndex(), np.ones(1, np.int64)
-    index.add(Entries(one, one, np.empty((1, 0)), np.zeros((1, SKETCH_BYTES), np.uint8)))
+    index.add(
+        Entries(
+            one, one, np.empty((1, 0)), np.zeros((1, SKETCH_BYTES), np.uint8), np.zeros(1, np.uint8)
+        )
+    )
     # Arrays come from Ray read-only, which is another type to numba.
     views, nobody = np.zeros((1, CIRCLE, COARSE.bands + FINE.bands), np.int8), one[:0]
     views.flags.writeable = nobody.flags.writeable = False
-    query = Query("", "", 1, views, False, UNMEASURED, nobody)
+    query = Query("", "", 1, views, [[1]], False, UNMEASURED, nobody)
     index.search([PageRequest(query, START, 1, by_measurements=False)])

@@ -145,6 +145,8 @@ def _begin_format_2(connection: sql.Connection, database: Database) -> None:
         unmigrated=old.templates + (old.unmigrated or 0),
     )
     start(connection, state, database.cipher)
+    # That release's `dedupe` passed over eyes that lie on their side.
+    connection.execute(sql.delete(schema.compared))
     save_state(connection, replace(state, wrapped_key=old.wrapped_key))
 
 

@@ -16,6 +16,7 @@ from cluster.store.codec import Corruption
 from cluster.store.database import AT_ONCE, Database
 from cluster.store.upgrade import format_1, format_2
 from workers.errors import IrisgridError
+from workers.ranking.sketch import SKETCH_BYTES
 from workers.template.template import Template
 
 #: In a damaged row, any value may have any type.
@@ -106,10 +107,12 @@ class OldPeople:
     def _capture_of_format_2(self, row: Any, strip: Any) -> NewCapture:
         cipher, whose = self.database.cipher, (row.record, row.person)
         codec.decode_row(row, "", cipher)
-        pixels = codec.decode_strip(cipher, *whose, row.strip_checksum, strip.pixels).tobytes()
+        pixels = codec.decode_strip(
+            cipher, *whose, row.strip_checksum, None, strip.pixels
+        ).tobytes()
         digest = codec.decrypt(cipher, "detail", row.digest, codec.place_of(*whose), "")
         template = Template(pixels, digest, tuple(row.problems.split()))
-        values = codec.measurements_in(cipher, row)
+        values = codec.measurements_in(cipher, row, SKETCH_BYTES)
         capture = self._capture(template, row.eye, values, row.source, row.time)
         return replace(capture, number=row.number)
 

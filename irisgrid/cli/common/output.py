@@ -12,6 +12,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from workers.template.problems import ADVICE
+
 Item = TypeVar("Item")
 
 #: How many lines of a long list a table shows, unless it is told.
@@ -68,6 +70,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def print_counts(counts: Mapping[str, int]) -> None:
     click.echo(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts.items()))
+
+
+def print_camera(counts: Mapping[str, int], total: int) -> None:
+    """Once for a whole run, say what is true of most of its captures, and so of the camera."""
+    for name, count in counts.items():
+        if 2 * count > total:
+            warn("the camera", f"{name.replace('_', ' ')}, in {count} of {total}. {ADVICE[name]}")
 
 
 def page(

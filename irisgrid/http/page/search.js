@@ -13,10 +13,9 @@ const NOT_A_FILE = "is a folder, or cannot be read. Open it, and choose the imag
 export function searchView() {
   let files = [];
   const result = element("div");
-  const anyRotation = element("input", { type: "checkbox", onchange: () => search() });
   const search = () => {
     if (!files.length) return;
-    const outcome = awaited("Searching…", () => identify(files, anyRotation.checked));
+    const outcome = awaited("Searching…", () => identify(files));
     const details = element("div", { className: "tiles" }, files.map(fileDetails));
     result.replaceChildren(outcome, card(element("h2", "The files"), details));
   };
@@ -29,9 +28,7 @@ export function searchView() {
       result.replaceChildren(problem(messageOf(error)));
     }
   };
-  const turned = element("span", "The images may be turned by any angle");
-  const options = element("label", { className: "choice" }, anyRotation, turned);
-  return [title("Search"), card(dropZone(take), options), result];
+  return [title("Search"), card(dropZone(take)), result];
 }
 
 function dropZone(take) {
@@ -44,7 +41,7 @@ function dropZone(take) {
   const zone = element(
     "label",
     { id: "drop" },
-    "Drop one person’s eye images or records here, all at once",
+    "Drop one person’s eye images, clips or records here, all at once",
     element("span", { className: "button" }, "Or choose files"),
     element("input", { type: "file", multiple: true, onchange }),
   );
@@ -70,14 +67,14 @@ async function readAll(files) {
   return Promise.all(files.map(read));
 }
 
-async function identify(files, any_rotation) {
+async function identify(files) {
   const searched = quiet("For ", joined(files.map((file) => named(file.name)), ", "), ".");
   const undecided = (why) => card(
     verdict("unclear", "Cannot tell: capture the eyes again."), searched, element("p", sentence(why)),
   );
   let found;
   try {
-    found = await post("identify", { image: files, all: true, any_rotation });
+    found = await post("identify", { image: files, all: true });
   } catch (error) {
     if (["rejected", "unreadable"].includes(error.code)) return undecided(error.message);
     throw error;
@@ -127,13 +124,13 @@ function fileDetails(file) {
       return (await post("inspect", { image: file })).map(imageDetails);
     } catch (error) {
       if (error.code !== "unreadable") throw error;
-      return problem(error.message, " Choose an image of an eye, or an ISO, CBEFF or ANSI/NIST record.");
+      return problem(error.message, " Choose an image or a clip of an eye, or an ISO, CBEFF or ANSI/NIST record.");
     }
   };
   return element("article", element("h3", named(file.name)), awaited("Looking…", inspect));
 }
 
-function imageDetails({ image, reason, advice, facts: measured, picture }) {
+function imageDetails({ image, reason, advice, camera, facts: measured, picture }) {
   const alt = `${image}, with its pupil and iris outlined in green, and what hides it in red`;
   const items = Object.entries(advice).map(([name, what]) =>
     element("li", element("strong", sentence(spaced(name))), ` ${what}`));
@@ -142,6 +139,7 @@ function imageDetails({ image, reason, advice, facts: measured, picture }) {
     picture && element("img", { src: picture, alt }),
     reason && problem(`Not used: ${reason}.`),
     items.length ? element("ul", items) : !reason && element("p", "No problems."),
+    camera.length > 0 && quiet("Of the camera: ", camera.map(spaced).join(", "), "."),
     measured && element(
       "details",
       element("summary", "Quality figures"),

@@ -100,7 +100,7 @@ def score_pairs(
         )
     samples, templates = extract_each(samples, progress)
     usable = np.flatnonzero([isinstance(template, Template) for template in templates])
-    strips = [templates[n].strip for n in usable]
+    strips = [templates[n].posed for n in usable]
     scores = np.full((len(samples), len(samples)), UNUSABLE, np.float32)
     for tile in score_tiles(strips, None, oracle, progress=progress):
         rows, columns = np.ix_(usable[tile.probes], usable[tile.strips])

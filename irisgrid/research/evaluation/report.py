@@ -6,20 +6,22 @@ from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import cast
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from irisgrid.drawing.markup import html_table
 from irisgrid.drawing.plots import data_url, draw_segmentation
-from irisgrid.inputs.extractor import suffixes
+from irisgrid.inputs.captures import read_captures
+from irisgrid.inputs.samples import Sample
 from irisgrid.research.evaluation import curves
 from irisgrid.research.evaluation.pairs import Pairs
 from irisgrid.research.evaluation.rates import Searches, verification
 from irisgrid.research.evaluation.score_files import create_text, write_scores
 from irisgrid.research.evaluation.summary import Summary
-from workers.reading.pictures import read_pictures
-from workers.template.extraction import analyse
+from workers.template.file import is_template_file
 from workers.template.template import Template
 
 WORST_PAIRS = 12
@@ -126,13 +128,19 @@ def _worst_pairs(pairs: Pairs) -> Iterable[str]:
             shown.update(pair)
             figure = Figure((3.6, 1.8), layout="constrained")
             for axes, n in zip(figure.subplots(1, 2), pair, strict=True):
-                if isinstance(image := pairs.samples[n].image, Template):
-                    axes.imshow(image.strip, cmap="gray", aspect=2)
-                    axes.set_axis_off()
-                else:
-                    pictures = read_pictures(image)
-                    at = [*map(pairs.samples[n].name.endswith, suffixes(pictures))].index(True)
-                    draw_segmentation(axes, analyse(pictures[at].pixels))
+                _draw_sample(axes, pairs.samples[n], cast(Template, pairs.templates[n]))
             names = " and ".join(pairs.samples[n].name for n in pair)
             score = f"{pairs.scores[*pair]:.{0 if pairs.oracle.calibrated else 2}f}"
             yield _figure(figure, "Two eyes, segmented", f"Score {score}: {names}")
+
+
+def _draw_sample(axes: Axes, sample: Sample, template: Template) -> None:
+    """Its segmentation or, if it came as a template, its strip."""
+    image = sample.image
+    if isinstance(image, Template) or (isinstance(image, Path) and is_template_file(image)):
+        axes.imshow(template.strip, cmap="gray", aspect=2)
+        axes.set_axis_off()
+        return
+    for capture in read_captures(image):
+        if capture.stages and capture.outcome == template:
+            draw_segmentation(axes, capture.stages)

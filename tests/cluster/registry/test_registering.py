@@ -57,7 +57,7 @@ def test_a_newcomer_is_enrolled_and_a_duplicate_waits_outside_the_gallery(galler
 @pytest.mark.parametrize("way", ORIENTATIONS[1:])
 def test_a_duplicate_is_caught_whichever_way_round_it_comes(tmp_path, meanwhile, way):
     def turned(template):
-        return replace(template, pixels=reoriented(template.strip, way).tobytes())
+        return replace(template, pixels=reoriented(template.strip, way).tobytes(), pose=None)
 
     with irisgrid.open(tmp_path) as gallery:
         meanwhile(lambda: register(gallery, "ada", 1))

@@ -216,7 +216,7 @@ def test_a_given_redis_is_used_and_searches_under_way_finish_at_sigterm(tmp_path
                 time.sleep(0.002)
             assert not slow.done()
             process.terminate()
-            assert (slow.result().status, slow.result().oracle_calls) == ("no_match", 300)
+            assert (slow.result().candidates, slow.result().oracle_calls) == ((), 300)
             assert process.wait(60) == 0
 
 
@@ -278,7 +278,7 @@ def test_a_deleted_strip_leaves_the_queues_files_within_ten_seconds(cluster):
 
 def test_a_search_that_would_cost_too_much_is_refused_at_once(cluster):
     images = [quick_template(1000 + n) for n in range(32)]
-    assert cluster[2].identify(*images, any_rotation=True).status == "no_match"
+    assert cluster[2].identify(*images, any_rotation=True).oracle_calls == 48
     with pytest.raises(irisgrid.InvalidRequest, match=r"15,360 comparisons.*limit is 15,000"):
         cluster[2].identify(*images, any_rotation=True, shortlist="all")
 

@@ -84,7 +84,9 @@ def enrol(store, people):
 def query(store, measured=UNMEASURED, excluded=()):
     state = store.state()
     keys = np.array(sorted(store.ids_of(excluded).values()), np.int64)
-    return Query(uuid.uuid4().hex, state.stamp, state.newest, PROBE[None], False, measured, keys)
+    return Query(
+        uuid.uuid4().hex, state.stamp, state.newest, PROBE[None], [[1]], False, measured, keys
+    )
 
 
 def stated_t(score, values, measured):

@@ -48,6 +48,7 @@ def test_identify_prints_the_documented_fields_in_input_order():
         "scanned",
         "problems",
         "threshold",
+        "camera",
     ]
     (match,) = results[1]["candidates"]
     assert list(match) == ["subject", "eye", "score", "rotation_deg", "orientation"]

@@ -36,7 +36,16 @@ def run(tmp_path, monkeypatch):
 
 def test_the_desks_commands_print_the_stated_fields(run):
     (duplicate,) = run("register g late --json")
-    assert list(duplicate) == ["subject", "status", "reason", "problems", "candidates", "case"]
+    assert list(duplicate) == [
+        "subject",
+        "status",
+        "reason",
+        "problems",
+        "candidates",
+        "case",
+        "camera",
+        "spare",
+    ]
     assert (duplicate["status"], duplicate["case"]) == ("duplicate", 1)
     assert "alias: duplicate of 007 (score " in run("register g late")
     twice = run("register g c-left.png c-left.png.missing --subject d", status=1)

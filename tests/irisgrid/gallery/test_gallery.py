@@ -55,10 +55,10 @@ def test_an_eye_turned_by_20_degrees_is_first_on_the_list(gallery, degrees):
     assert match.subject == "4" and match.rotation_deg == pytest.approx(degrees, abs=1)
 
 
-def test_an_eye_on_its_side_needs_any_rotation(gallery):
+def test_an_eye_on_its_side_is_found(gallery):
     list(gallery.enroll_many(irisgrid.Sample(template(n), str(n)) for n in range(12)))
     probe = turned(eye(4, 1), 100)
-    assert gallery.identify(probe).status == "no_match"
+    assert subjects(gallery.identify(probe, shortlist=1)) == ["4"]
     assert subjects(gallery.identify(probe, any_rotation=True, shortlist=1)) == ["4"]
 
 

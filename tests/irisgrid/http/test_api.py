@@ -33,6 +33,7 @@ NEEDS = {
     ("POST", "/v1/register"): "register",
     ("POST", "/v1/authenticate"): "authenticate",
     ("GET", "/v1/subjects"): "list",
+    ("GET", "/v1/recaptures"): "list",
     ("GET", "/v1/subject"): "show",
     ("GET", "/v1/cases"): "cases",
     ("GET", "/v1/cases/{case}"): "cases",
@@ -143,7 +144,7 @@ def test_a_job_is_made_once_for_a_key_and_shown_to_its_owner_alone(service):
     [
         ([("image", encoded(np.zeros((200, 200), np.uint8)))], {}, "rejected"),
         ([upload(30), ("image", encoded(eye(31))[:999])], {}, "unreadable"),
-        ([upload(30)] * 33, {}, "invalid"),
+        ([upload(30)] * 257, {}, "invalid"),
         ([upload(30)], {"subject": "\0"}, "invalid"),
         ([upload(30)], {"measurements": '{"year": "old"}'}, "invalid"),
         ([upload(30)], {"eyes": "left"}, "invalid"),
@@ -163,7 +164,7 @@ def test_a_body_past_the_limit_is_refused_declared_or_not(service):
         assert raw.recv(12) == b"HTTP/1.1 413"
     part = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
     kind = {"Content-Type": "multipart/form-data; boundary=b"}
-    chunks = iter([part, *[bytes(2**20)] * 33])
+    chunks = iter([part, *[bytes(2**20)] * 257])
     assert problem(service.admin.post("/v1/identify", content=chunks, headers=kind))[0] == 413
 
 

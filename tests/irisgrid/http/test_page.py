@@ -254,7 +254,7 @@ def test_a_search_uses_every_file_and_gives_its_verdict_first(console, gallery):
     files = console.locator(".tiles article")
     expect(files.nth(0).locator("li").first).to_contain_text(re.compile(r"\w\. \w+ .*\."))
     expect(files.nth(1).locator("img")).to_be_visible()
-    expect(files.nth(2)).to_contain_text("Choose an image of an eye")
+    expect(files.nth(2)).to_contain_text("Choose an image or a clip of an eye")
     line = re.search(r"Score (\S+), where a match needs \d+.*extrapolated", main.inner_text())
     assert line[1] == console.locator("td .figure").inner_text()
     assert verdict(console).bounding_box()["y"] < files.first.bounding_box()["y"]
@@ -284,8 +284,6 @@ def test_an_eye_that_is_turned_is_found_at_any_angle_and_compares_as_the_same(co
     gallery.enroll("upright", template(75))
     go(console, "search")
     choose(console, sideways=encoded(sideways))
-    expect(verdict(console)).to_contain_text(re.compile("No match|Cannot tell"))
-    console.get_by_label("any angle").check()
     expect(verdict(console)).to_have_text("Match: this is upright.")
     gallery.enroll("sideways", sideways)
     console.get_by_role("link", name="Compare").click()

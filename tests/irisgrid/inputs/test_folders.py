@@ -1,6 +1,7 @@
 import pytest
 
 import irisgrid
+from tests.support import quick_template
 
 
 def folder(root, names):
@@ -121,3 +122,33 @@ def test_sessions_and_oddly_named_subjects_are_not_refused(tmp_path, names):
     samples = irisgrid.read_samples(folder(tmp_path, names))
     assert sorted(s.subject for s in samples) == sorted(name.split("/")[0] for name in names)
     assert not any(sample.problem for sample in samples)
+
+
+def test_every_kind_that_is_read_is_found_and_the_rest_are_counted_and_named(tmp_path, caplog):
+    read = [f"{n}/a.{end}" for n, end in enumerate(["webp", "HEIC", "avif", "jfif", "j2c", "mp4"])]
+    for name in (*read, "6/a.cr2", "0/notes.txt", "Thumbs.db"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(b"x")
+    quick_template(0).save(tmp_path / "0" / "saved")
+    samples = irisgrid.read_samples(tmp_path)
+    names = sorted(str(sample.image.relative_to(tmp_path)) for sample in samples)
+    assert names == sorted([*read, "6/a.cr2", "0/saved"])
+    assert "2 files are not read" in caplog.text and "'Thumbs.db', '0/notes.txt'" in caplog.text
+    with irisgrid.open(tmp_path / "gallery") as gallery:
+        statuses = [result.status for result in gallery.enroll_many(samples)]
+    assert statuses == ["error", "enrolled", *["error"] * 6]
+
+
+@pytest.mark.parametrize(
+    "names, expected",
+    [
+        (["008_L", "008_R"], [("008", "left"), ("008", "right")]),
+        (["008-r_2"], [("008", "right")]),
+        (["Ann Lee left eye"], [("Ann Lee", "left")]),
+        (["ann_L", "ann_R"], [("ann", "left"), ("ann", "right")]),
+        (["Samuel L", "008L2x"], [("Samuel L", None), ("008L2x", None)]),
+    ],
+)
+def test_files_that_are_named_for_one_persons_eyes_are_one_subject(names, expected):
+    samples = irisgrid.read_samples(*(f"{name}.jpg" for name in names))
+    assert [(sample.subject, sample.eye) for sample in samples] == expected

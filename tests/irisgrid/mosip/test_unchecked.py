@@ -17,7 +17,7 @@ from irisgrid.mosip.abis import Abis
 from tests.irisgrid.mosip.stand_in import candidates, identify, message, outcome
 from tests.records import cbeff
 from tests.support import audit_of, eye, quick_template, template
-from workers.template.quality import reach
+from workers.template.reach import ideal_reach
 
 BLANK = cbeff([("left", np.zeros((240, 320), np.uint8))])
 FINGERS_ONLY = cbeff([("left", None), ("right", None)])
@@ -147,7 +147,7 @@ def test_a_poor_probe_does_not_get_through_by_matching_its_own_earlier_attempt(m
             gallery.enroll(reference, poor)
         return mosip.ask(identify(reference, targetFPIR=str(target)))
 
-    target = round(reach(strip)) + 1
+    target = round(ideal_reach(strip)) + 1
     assert [outcome(attempt(reference)) for reference in "ab"] == ["18", "18"]
     (packet,) = mosip.listed()
     assert (packet["references"], packet["problem"]) == (["a", "b"], "too_poor")

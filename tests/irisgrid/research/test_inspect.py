@@ -30,7 +30,7 @@ def test_a_folder_is_inspected_and_rejected_images_are_drawn_too():
     good, small, blurred, blank = map(json.loads, run.stdout.splitlines())
     assert run.exit_code == 1
     assert (good["status"], good["problems"], good["out_of_range"]) == ("usable", [], [])
-    assert (small["status"], small["problems"]) == ("usable", ["too_small"])
+    assert (small["status"], small["problems"], small["camera"]) == ("usable", [], ["too_small"])
     assert small["out_of_range"][0]["value"] == small["quality"]["iris_radius"]
     assert blurred["status"] == "rejected" and blurred["out_of_range"][0]["figure"] == "sharpness"
     assert (blank["status"], blank["problems"]) == ("rejected", ["no_iris"])

@@ -97,14 +97,12 @@ def test_a_stereo_jpeg_is_two_pictures_but_a_preview_is_none():
 @pytest.mark.parametrize(
     "write, cause",
     [
-        (lambda: pages(eye(0), eye(1), kind="PNG"), "several frames"),
         (lambda: 2 * saved(Image.fromarray(eye(0)), "PPM"), "several frames"),
-        (lambda: pages(*[eye(0)[:9, :9]] * 33), "limit is 32"),
-        (lambda: pages(*[eye(0)[:9, :9]] * 200), "limit is 32"),
+        (lambda: pages(*[eye(0)[:9, :9]] * 1801), "limit is 1,800"),
         (lambda: pages(*[Image.new("1", (3300, 3300))] * 3, compression="group4"), "pixels"),
         (lambda: pages(eye(0), eye(1))[:-5000], "truncated"),
     ],
-    ids=["animation", "PGM", "33 pages", "200 pages", "large pages", "last page cut short"],
+    ids=["PGM", "1,801 pages", "large pages", "last page cut short"],
 )
 def test_later_frames_that_cannot_be_read_are_not_passed_over(write, cause):
     with pytest.raises(UnreadableInput, match=cause):

@@ -5,7 +5,6 @@ import pytest
 import irisgrid
 from tests.support import eye, template
 from workers.oracles.compare import compare_strips
-from workers.segmentation.iris import find_iris
 from workers.segmentation.regions import Region
 from workers.synthetic import Capture, render_eye
 from workers.template.extraction import analyse
@@ -49,23 +48,23 @@ def test_an_image_without_a_usable_iris_is_rejected_and_matches_no_one(name, gal
 
 @pytest.mark.parametrize("radius, pupil", [(45, 0.4), (100, 0.22), (100, 0.65), (250, 0.4)])
 def test_boundaries_are_found_at_every_size_and_dilation(radius, pupil):
-    found = analyse(render_eye(5, Capture(iris_radius_px=radius, pupil=pupil)))
+    found = analyse(render_eye(5, Capture(iris_radius_px=radius, pupil=pupil)))[0]
     assert found.limbus.radius == pytest.approx(radius, rel=0.03)
     assert found.pupil.radius == pytest.approx(radius * pupil, rel=0.04)
     assert irisgrid.compare(found.template, template(5)).score > 100
 
 
 def cropped(image):
-    limbus = analyse(image).limbus
+    limbus = analyse(image)[0].limbus
     x, y, r = round(limbus.x), round(limbus.y), round(limbus.radius)
     return image[y - r : y + r, x - r : x + r]
 
 
 def painted_over(image):
     """As an ISO record of kind 7: flat sclera and lids."""
-    found, (y, x) = analyse(image), np.indices(image.shape)
+    found, (y, x) = analyse(image)[0], np.indices(image.shape)
     inside = np.hypot(x - found.limbus.x, y - found.limbus.y) < found.limbus.radius
-    between_lids = find_iris(image).regions.log_odds(Region.OPENING, x, y) > 0
+    between_lids = found.iris.regions.log_odds(Region.OPENING, x, y) > 0
     return np.where(between_lids, np.where(inside, image, 200), 128)
 
 
@@ -74,7 +73,7 @@ def hazy_in_a_black_frame(image):
 
 
 def with_glare(image):
-    pupil = analyse(image).pupil
+    pupil = analyse(image)[0].pupil
     return cv2.circle(image.copy(), (round(pupil.x + pupil.radius), round(pupil.y)), 11, 255, -1)
 
 
@@ -84,7 +83,7 @@ def test_an_eye_still_matches_when(change):
 
 
 def test_lids_are_masked_and_the_open_iris_is_not():
-    strip = analyse(render_eye(1, Capture(upper_lid=0.45, lower_lid=1.1))).template.strip
+    strip = analyse(render_eye(1, Capture(upper_lid=0.45, lower_lid=1.1)))[0].template.strip
     assert np.mean(np.roll(strip, 30, axis=1)[20:, :60] == 0) > 0.95
     assert np.mean(strip[:, 128:384] == 0) < 0.05
 
@@ -109,7 +108,7 @@ def test_accuracy_on_hard_synthetic_eyes():
 
 def test_quality_follows_the_capture():
     good, bad = (
-        analyse(render_eye(1, capture)).quality
+        analyse(render_eye(1, capture))[0].quality
         for capture in (Capture(upper_lid=1.1), Capture(upper_lid=0.4, blur_px=2.5, noise=1))
     )
     assert good.usable_iris_area > 90 > 80 > bad.usable_iris_area

@@ -8,7 +8,8 @@ import irisgrid
 from tests.support import eye, quick_template, template
 from workers.synthetic import Capture, render_eye
 from workers.template.problems import ADVICE, LIMITS
-from workers.template.quality import Quality, reach
+from workers.template.quality import Quality
+from workers.template.reach import ideal_reach
 
 
 def test_every_limit_is_on_a_figure_and_has_advice():
@@ -19,14 +20,14 @@ def test_every_limit_is_on_a_figure_and_has_advice():
 def test_an_ordinary_capture_has_no_problem_and_reaches_far():
     for n in range(12):
         assert template(n).problems == ()
-        assert min(reach(template(n).strip), reach(quick_template(n).strip)) > 150
+        assert min(ideal_reach(template(n).strip), ideal_reach(quick_template(n).strip)) > 150
 
 
 def test_reach_falls_with_the_area_that_shows():
     strip, reaches = template(0).strip.copy(), []
     for hidden in (0, 256, 440, 512):
         strip[:, :hidden] = 0
-        reaches.append(reach(strip))
+        reaches.append(ideal_reach(strip))
     assert reaches == sorted(reaches, reverse=True)
     assert reaches[2] < 100 < reaches[1] and reaches[3] < 1
 

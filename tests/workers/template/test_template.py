@@ -8,10 +8,11 @@ from PIL import Image
 
 from tests.support import masked_strip, quick_template
 from workers.errors import InvalidRequest, RejectedImage, UnreadableInput
+from workers.pose import Pose
 from workers.template import file as template_file
 from workers.template.template import Template
 
-TEMPLATE = replace(quick_template(0), problems=("glare",), surely_upright=True)
+TEMPLATE = replace(quick_template(0), problems=("glare",), pose=Pose("level", 128), clarity=0.5)
 
 
 def test_a_saved_template_loads_whole_and_is_its_owners_alone(tmp_path):
@@ -42,7 +43,7 @@ def test_a_bad_file_is_refused_by_name_with_the_cause(tmp_path, change, message)
 @pytest.mark.parametrize(
     "fields, message",
     [
-        ({"version": 2, "pixels": None}, "version 2, which is newer"),
+        ({"version": 3, "pixels": None}, "version 3, which is newer"),
         ({"version": "one"}, "gives no version"),
         ({"pixels": "text"}, "lacks a template's fields"),
         ({"pixels": b"short"}, "size is wrong"),
@@ -52,6 +53,13 @@ def test_a_whole_file_with_other_fields_is_refused(tmp_path, fields, message):
     template_file.write_fields(tmp_path / "ada", vars(TEMPLATE) | fields)
     with pytest.raises(UnreadableInput, match=message):
         Template.load(tmp_path / "ada")
+
+
+def test_a_file_of_version_1_loads_and_is_presumed_upright(tmp_path):
+    fields = {"pixels": TEMPLATE.pixels, "digest": TEMPLATE.digest, "problems": ["too_small"]}
+    template_file.write_fields(tmp_path / "ada", fields | {"version": 1, "surely_upright": True})
+    loaded = Template.load(tmp_path / "ada")
+    assert loaded == TEMPLATE and loaded.posed.pose == Pose("presumed")
 
 
 def test_a_missing_file_is_unreadable(tmp_path):

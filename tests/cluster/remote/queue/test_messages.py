@@ -87,6 +87,7 @@ EXCHANGES = [
     (correcting.Remeasure("a", {"h": 1.5, "w": None}), SUBJECT),
     (correcting.Rename("a", "b", True), SUBJECT),
     (browsing.List("a", True, 5), (answers.ListedSubject("b", 2),)),
+    (browsing.ToRecapture("a", True, 5), (answers.Recapture("b", 2, "too poor"),)),
     (browsing.Show("a"), SUBJECT),
     (browsing.Fetch("a"), (IMAGE,)),
     (browsing.Cases(1, 5, True), (CASE,)),

@@ -1,0 +1,90 @@
+"""What the camera has done to a picture that a strip would take for the iris's own texture."""
+
+import cv2
+import numpy as np
+
+from workers.arrays import Floats, GrayImage, quantile
+from workers.segmentation.contour import Contour
+from workers.segmentation.iris import Iris
+from workers.template.rubber_sheet import Sheet
+
+#: The oracle's filters pass the band between a Gaussian of this deviation, in iris radii or at
+#: least in pixels, and one twice as wide.
+BAND, NARROWEST_BAND = 0.013, 0.7
+#: Streaks are sought this many iris radii each way from the centre, in a square of so many pixels.
+STREAK_REACH, STREAK_PIXELS = 0.7, 80
+_JPEG_BLOCK = 8
+_SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
+_DIRECTIONS = np.arange(8) * np.pi / 8
+
+
+def noise_share(sheet: Sheet, limbus: Contour) -> float:
+    """The size of the sensor's noise in the oracle's band, over that of all the iris has there.
+
+    The finest detail is taken to be noise alone, and to be the same at all frequencies.
+    """
+    crop, some = sheet.crop, np.s_[4::3, ::5]
+    if not (clear := sheet.clear[some]).any():
+        return 0.0
+    sigma = _narrower(sheet, limbus)
+
+    def band(pixels: Floats) -> Floats:
+        narrow, wide = (cv2.GaussianBlur(pixels, (0, 0), one) for one in (sigma, 2 * sigma))
+        return narrow - wide
+
+    def sizes(pixels: Floats) -> Floats:
+        sampled = crop.with_pixels(pixels).sample(sheet.x[some], sheet.y[some], cv2.INTER_NEAREST)
+        return np.abs(sampled[clear])
+
+    finest = sizes(cv2.sepFilter2D(crop.pixels, -1, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE))
+    # Whole grey levels make a median coarse, so this is a mean without the outliers. For Gaussian
+    # noise the median is 0.845 of it, and the filter has made the noise six times as large.
+    noise = 0.845 / 6 * finest.clip(max=4 * quantile(finest, 0.5) + 1).mean()
+    speck = np.zeros((31, 31), np.float32)
+    speck[15, 15] = 1
+    in_band = noise * np.linalg.norm(band(speck))
+    return min(1.0, float(in_band) / (quantile(sizes(band(crop.pixels)), 0.5) + 1e-3))
+
+
+def evenness(sheet: Sheet, iris: Iris) -> float:
+    """The detail along the direction that has least, over that along the one with most.
+
+    Shake wipes out the detail along its path, and leaves the same streaks in everyone's strip.
+    """
+    limbus, pupil, crop = iris.limbus, iris.pupil, sheet.crop
+    # Only the middle of the iris counts, as a spectacle frame beside it is one long streak.
+    steps = (
+        np.linspace(-STREAK_REACH, STREAK_REACH, STREAK_PIXELS, dtype=np.float32) * limbus.radius
+    )
+    x, y = np.meshgrid(limbus.x + steps, limbus.y + steps)
+    # So is a long lamp's reflection: it is dimmed to the iris's level, and left out in the pupil.
+    dimmed = np.minimum(crop.pixels, 1.3 * max(sheet.iris_level, sheet.pupil_level))
+    middle = crop.with_pixels(cv2.GaussianBlur(dimmed, (0, 0), _narrower(sheet, limbus))).sample(
+        x, y
+    )
+    bends = np.array([cv2.Sobel(middle, -1, *order) for order in ((2, 0), (1, 1), (0, 2))])
+    bends *= np.hypot(x - pupil.x, y - pupil.y) > 0.85 * pupil.radius
+    flat = bends[:, 1:-1, 1:-1].reshape(3, -1)
+    cos, sin = np.cos(_DIRECTIONS), np.sin(_DIRECTIONS)
+    weights = np.array([cos * cos, 2 * cos * sin, sin * sin])
+    energies = np.einsum("id,ij,jd->d", weights, np.einsum("in,jn->ij", flat, flat), weights)
+    return float(np.sqrt(max(energies.min(), 0) / (energies.max() + 1e-3)))
+
+
+def _narrower(sheet: Sheet, limbus: Contour) -> float:
+    """The deviation of the band's narrower Gaussian, in the crop's pixels."""
+    return max(BAND * limbus.radius / sheet.crop.step, NARROWEST_BAND)
+
+
+def blockiness(image: GrayImage, limbus: Contour) -> float:
+    """The steps between JPEG's blocks round the iris, over those within them."""
+    top, left = (max(0, round(at - 1.4 * limbus.radius)) for at in (limbus.y, limbus.x))
+    part = image[top:, left:][: round(2.8 * limbus.radius), : round(2.8 * limbus.radius)]
+    ratios = []
+    for rows in (part[:, ::3], part.T[:, ::3]):
+        if not (blocks := (len(rows) - 1) // _JPEG_BLOCK) or not rows.size:
+            return 1.0
+        steps = cv2.absdiff(rows[1:], rows[:-1]).clip(max=8).mean(axis=1)
+        by_place = steps[: blocks * _JPEG_BLOCK].reshape(blocks, -1).mean(axis=0) + 1e-3
+        ratios.append(by_place.max() / quantile(by_place, 0.5))
+    return float(min(ratios))
