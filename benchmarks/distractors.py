@@ -65,8 +65,6 @@ class Splicer:
         self._donors = [
             np.tile(stack, 3) for stack in ([np.vstack(stacks)] if anywhere else stacks)
         ]
-        self._footings = [one.pose.footing for data in donors for one in data.templates]
-        np.random.default_rng(0).shuffle(self._footings)
         self._jitter = COLUMNS // 2 if anywhere else JITTER
 
     def strip(self, number):
@@ -81,8 +79,8 @@ class Splicer:
         return np.roll(strip.reshape(SHAPE), first, axis=1)
 
     def template(self, number):
-        """It stands as one of the donors does. One that is nearly all masked gives way."""
-        pose = Pose(self._footings[number % len(self._footings)])
+        """It counts as upright. The rare splice that is nearly all masked gives way to another."""
+        pose = Pose("upright")
         try:
             return irisgrid.Template(self.strip(number).tobytes(), number.to_bytes(16), pose=pose)
         except irisgrid.RejectedImage:

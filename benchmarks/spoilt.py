@@ -1,7 +1,7 @@
 """Real pictures, spoilt as desks and cameras do it: who is still found, and how strangers score."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import click
@@ -23,8 +23,10 @@ PEOPLE, SCORES = 30, (20, 30, 40)
 
 def people_of(manifest):
     """For some of the held-out half, a template and a second picture that matches it well."""
-    subjects = itertools.groupby(irisgrid.read_samples(manifest), lambda sample: sample.subject)
-    for own in itertools.islice((list(own) for _, own in subjects), 1, None, 2):
+    subjects = defaultdict(list)
+    for sample in irisgrid.read_samples(manifest):
+        subjects[sample.subject].append(sample)
+    for own in list(subjects.values())[1::2]:
         if own[1:] and own[0].eye == own[1].eye:
             a, b = (irisgrid.inspect(sample.image) for sample in own[:2])
             if a.template and b.template and irisgrid.compare(a.template, b.template).score > 250:

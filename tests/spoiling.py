@@ -38,7 +38,7 @@ def combed(image, person):
 
 
 def with_other_eye(image, person):
-    other = cv2.resize(eye(100 + person), image.shape[::-1])
+    other = np.pad(eye(100 + person), ((0, 300), (0, 0)), "edge")[: len(image)]
     return np.hstack([other, np.full((len(image), 150), 175), image])
 
 

@@ -53,7 +53,7 @@ LIMITS = (
     Limit("patterned_lens", "under_print", "above", 20),
     Limit("too_dark", "iris_brightness", "below", 35),
     Limit("too_bright", "iris_brightness", "above", 225),
-    Limit("shaken", "steadiness", "below", 42, 35),
+    Limit("shaken", "steadiness", "below", 44, 39),
     Limit("out_of_focus", "sharpness", "below", 35, 18),
     Limit("out_of_focus", "noisy_blur", "above", 3.8, 3.8),
     Limit("half_closed", "under_lids", "above", 46),

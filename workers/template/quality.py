@@ -21,8 +21,9 @@ from workers.template.rubber_sheet import Sheet, foreshortening
 SIDE_MARGIN, VERTICAL_MARGIN = 0.6, 0.2
 #: The width of the pupil's edge, in iris radii, at which sharpness is 50.
 HALF_SHARP = 0.06
-#: From the first sharpness to the second, perfectly even detail has these steadinesses.
-_BLURRED_STEADINESS = (34, 48), (70, 100)
+#: At these sharpnesses, the evenness of the detail counts so many times. Shake blurs the pupil's
+#: edge, so the streaks in a sharp picture are something else, such as lashes.
+_SHARPNESSES, _EVENNESS_COUNTS = (34, 48, 55, 62), (70, 100, 100, 200)
 _ROUND = even_angles(64)
 
 
@@ -89,9 +90,11 @@ def measure_quality(
     squeeze = math.exp(-abs(foreshortening(pupil, limbus)))
     step = max(2, max(image.shape) // 400)
     greys = np.bincount(image[::step, ::step].ravel())
-    blur, noise = _edge_width(sheet, iris), spoilage.noise_share(sheet, limbus)
+    blur, noise = _edge_width(sheet, iris), spoilage.noise_share(image, sheet, limbus)
 
     sharpness = 100 / (1 + (blur / HALF_SHARP) ** 2)
+    counts = float(np.interp(sharpness, _SHARPNESSES, _EVENNESS_COUNTS))
+    steadiness = counts * spoilage.evenness(sheet, iris)
 
     def percentage(part: Mask) -> float:
         return 100 * float((areas * part[::2, ::4]).sum() / areas.sum())
@@ -122,8 +125,7 @@ def measure_quality(
         tilt_sureness=100 * tilt.sureness,
         boundary_doubt=100 * iris.doubt * squeeze,
         noise_share=100 * noise,
-        steadiness=spoilage.evenness(sheet, iris)
-        * float(np.interp(sharpness, *_BLURRED_STEADINESS)),
+        steadiness=min(100, steadiness),
         blockiness=spoilage.blockiness(image, limbus),
         noisy_blur=noise * blur * limbus.radius / sheet.crop.step,
         ideal_reach=ideal_reach(strip),

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from workers.arrays import Floats, GrayImage, quantile
-from workers.segmentation.contour import Contour
+from workers.segmentation.contour import Contour, Crop
 from workers.segmentation.iris import Iris
+from workers.segmentation.regions import Region
 from workers.template.rubber_sheet import Sheet
 
 #: The oracle's filters pass the band between a Gaussian of this deviation, in iris radii or at
@@ -13,37 +14,42 @@ from workers.template.rubber_sheet import Sheet
 BAND, NARROWEST_BAND = 0.013, 0.7
 #: Streaks are sought this many iris radii each way from the centre, in a square of so many pixels.
 STREAK_REACH, STREAK_PIXELS = 0.7, 80
+#: In the segmenter's log odds.
+WELL_WITHIN_LIDS, CLEAR_OF_LASHES = 4, -1
 _JPEG_BLOCK = 8
 _SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
 _DIRECTIONS = np.arange(8) * np.pi / 8
 
 
-def noise_share(sheet: Sheet, limbus: Contour) -> float:
+def noise_share(image: GrayImage, sheet: Sheet, limbus: Contour) -> float:
     """The size of the sensor's noise in the oracle's band, over that of all the iris has there.
 
     The finest detail is taken to be noise alone, and to be the same at all frequencies.
     """
-    crop, some = sheet.crop, np.s_[4::3, ::5]
-    if not (clear := sheet.clear[some]).any():
+    if not (clear := sheet.clear[some := np.s_[4::3, ::5]]).any():
         return 0.0
-    sigma = _narrower(sheet, limbus)
 
-    def band(pixels: Floats) -> Floats:
-        narrow, wide = (cv2.GaussianBlur(pixels, (0, 0), one) for one in (sigma, 2 * sigma))
-        return narrow - wide
-
-    def sizes(pixels: Floats) -> Floats:
-        sampled = crop.with_pixels(pixels).sample(sheet.x[some], sheet.y[some], cv2.INTER_NEAREST)
+    def sizes(crop: Crop, filtered: Floats) -> Floats:
+        sampled = crop.with_pixels(filtered).sample(sheet.x[some], sheet.y[some], cv2.INTER_NEAREST)
         return np.abs(sampled[clear])
 
-    finest = sizes(cv2.sepFilter2D(crop.pixels, -1, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE))
+    # Shrinking by any but a whole number would smooth the finest detail away.
+    raw = Crop.around(image, limbus, limbus.radius, int(sheet.crop.step))
+    twice = cv2.sepFilter2D(raw.pixels, cv2.CV_32F, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE)
+    finest, sigma = sizes(raw, twice), _narrower(sheet, limbus)
     # Whole grey levels make a median coarse, so this is a mean without the outliers. For Gaussian
     # noise the median is 0.845 of it, and the filter has made the noise six times as large.
     noise = 0.845 / 6 * finest.clip(max=4 * quantile(finest, 0.5) + 1).mean()
     speck = np.zeros((31, 31), np.float32)
     speck[15, 15] = 1
-    in_band = noise * np.linalg.norm(band(speck))
-    return min(1.0, float(in_band) / (quantile(sizes(band(crop.pixels)), 0.5) + 1e-3))
+    in_band = noise * np.linalg.norm(_band(speck, sigma * sheet.crop.step / raw.step))
+    whole = quantile(sizes(sheet.crop, _band(sheet.crop.pixels, sigma)), 0.5)
+    return min(1.0, float(in_band) / (whole + 1e-3))
+
+
+def _band(pixels: Floats, sigma: float) -> Floats:
+    narrow, wide = (cv2.GaussianBlur(pixels, (0, 0), one) for one in (sigma, 2 * sigma))
+    return narrow - wide
 
 
 def evenness(sheet: Sheet, iris: Iris) -> float:
@@ -64,6 +70,9 @@ def evenness(sheet: Sheet, iris: Iris) -> float:
     )
     bends = np.array([cv2.Sobel(middle, -1, *order) for order in ((2, 0), (1, 1), (0, 2))])
     bends *= np.hypot(x - pupil.x, y - pupil.y) > 0.85 * pupil.radius
+    # A lid's edge is one too, and its lashes are many.
+    bends *= iris.regions.log_odds(Region.OPENING, x, y) > WELL_WITHIN_LIDS
+    bends *= iris.regions.log_odds(Region.COVERED, x, y) < CLEAR_OF_LASHES
     flat = bends[:, 1:-1, 1:-1].reshape(3, -1)
     cos, sin = np.cos(_DIRECTIONS), np.sin(_DIRECTIONS)
     weights = np.array([cos * cos, 2 * cos * sin, sin * sin])
