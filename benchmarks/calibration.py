@@ -1,4 +1,4 @@
-"""Fit the calibration of scores, and check it on sets that it was not fitted on."""
+"""Check that strangers score no higher than claimed, with every pair of each set compared."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,63 +6,47 @@ from pathlib import Path
 import click
 import cv2
 import numpy as np
-from scipy.optimize import brentq
 
 import irisgrid
-from benchmarks.captures import MANIFESTS_HELP
+from benchmarks.captures import MANIFESTS_HELP, Captures, halves
 from benchmarks.tables import print_table
 from irisgrid.research.evaluation.pairs import score_pairs
 from scheduler.fusion import fuse
-from workers.cores import map_in_order
-from workers.oracles.calibration import DEFAULT, Calibration
-from workers.oracles.choices import SmoothFieldOracle
+from workers.oracles.calibration import SECOND_LOOK
 from workers.oracles.compare import compare_strips
 from workers.reading.pictures import read_pictures
-from workers.template.extraction import analyse
 
-LEVELS = (30, 40, 50)
-#: A fit keeps this many decibels clear of the worst group, for cameras that it has not seen.
-MARGIN = 2.0
-#: Pairs above this are listed, and left out of the fit: they are one eye under two labels.
-SUSPECT = 80
-#: The share of a set that counts as most covered, or most blurred.
+#: The tail is read at these false match rates, in decibels, while so many pairs lie beyond them.
+RATES, FEWEST_PAIRS = np.arange(30, 70, 2.5), 10
+#: The fit keeps this many decibels clear of the worst group, for cameras that it has not seen.
+MARGIN = 4.0
+#: The share of a set that counts as its poorest, most covered, or most blurred.
 WORST_SHARE = 0.25
 DEGRADED_IMAGES = 900
+QUARTERS = {"Poorest": "reach", "Most covered": "usable_iris_area", "Most blurred": "sharpness"}
 
 
-class Uncalibrated(SmoothFieldOracle):
-    """Gives net evidence in place of scores."""
-
-    def score(self, evidence, any_rotation):
-        return evidence
-
-
-def groups_of(manifest):
-    """Net evidence for a set's pairs, for its worst images alone, and for degraded copies."""
-    pairs = score_pairs(irisgrid.read_samples(manifest), oracle=Uncalibrated())
-    pairs = pairs.subset(pairs.usable)
-    facts = list(map_in_order(_facts, pairs.samples))
-    groups = {"all": pairs}
-    for name, measure in (("most covered", "usable_iris_area"), ("most blurred", "sharpness")):
-        values = np.array([getattr(quality, measure) for quality, _ in facts])
-        groups[name] = pairs.subset(values <= np.quantile(values, WORST_SHARE))
-    stride = -(-len(facts) // DEGRADED_IMAGES)
-    some = list(zip(pairs.samples, facts, strict=True))[::stride]
-    for name, degrade in (("covered further", _cover), ("blurred further", _blur)):
-        samples = [replace(s, image=degrade(s, limbus)) for s, (_, limbus) in some]
-        groups[name] = score_pairs(samples, oracle=Uncalibrated())
+def groups_of(captures):
+    """A set's pairs, those of its worst images alone, and those of degraded copies."""
+    usable = captures.mates.usable
+    samples = [
+        replace(captures.samples[n], image=captures.outcomes[n]) for n in usable.nonzero()[0]
+    ]
+    groups = {"All": score_pairs(samples)}
+    for name, figure in QUARTERS.items():
+        values = captures.figure(figure)[usable]
+        groups[name] = groups["All"].subset(values <= np.quantile(values, WORST_SHARE))
+    some = usable.nonzero()[0][:: -(-len(samples) // DEGRADED_IMAGES)]
+    for name, degrade in (("Covered further", _cover), ("Blurred further", _blur)):
+        groups[name] = score_pairs(
+            [replace(captures.samples[n], image=degrade(captures, n)) for n in some]
+        )
     return groups
 
 
-def _facts(sample):
-    eye = analyse(read_pictures(sample.image)[0].pixels)[0]
-    return eye.quality, eye.limbus
-
-
-def _cover(sample, limbus):
+def _cover(captures, place):
     """Mask the upper half of the strip, as a drooping lid would."""
-    template = irisgrid.extract(sample.image)
-    strip = template.strip.copy()
+    strip = (template := captures.outcomes[place]).strip.copy()
     strip[:, :128] = strip[:, -128:] = 0
     try:
         return replace(template, pixels=strip.tobytes())
@@ -70,49 +54,48 @@ def _cover(sample, limbus):
         return template
 
 
-def _blur(sample, limbus):
-    return cv2.GaussianBlur(read_pictures(sample.image)[0].pixels, (0, 0), limbus.radius / 40)
+def _blur(captures, place):
+    pixels = read_pictures(captures.samples[place].image)[0].pixels
+    return cv2.GaussianBlur(pixels, (0, 0), captures.qualities[place].iris_radius / 40)
 
 
-def fit(sets):
+def tail_of(pairs):
+    """The scores that strangers reach at `RATES`, and those rates."""
+    scores = pairs.scores[pairs.unrelated]
+    rates = RATES[len(scores) * 10 ** (-RATES / 10) >= FEWEST_PAIRS]
+    return np.array([np.quantile(scores, 1 - 10 ** (-rates / 10)), rates])
+
+
+def development_tails(captures, groups):
+    own = {
+        s.subject
+        for s, is_in in zip(captures.samples, halves(captures.mates)[0], strict=True)
+        if is_in
+    }
+    return {
+        name: tail_of(pairs.subset([sample.subject in own for sample in pairs.samples]))
+        for name, pairs in groups.items()
+    }
+
+
+def margin_of(tail):
+    """By how many points the scores claim less than was measured, where that is least."""
+    return f"{(tail[1] - tail[0]).min():.1f}" if tail.size else "-"
+
+
+def fit(tails):
     """The slope from the sets as they are, then the least offset that is safe for every group."""
-    points = {(name, group): _tail(pairs) for name in sets for group, pairs in sets[name].items()}
-    slope = np.mean(
-        [np.polyfit(z**2, dB, 1)[0] for (_, g), (z, dB) in points.items() if g == "all"]
-    )
-    evidence, decibels = np.hstack(list(points.values()))
 
-    def overclaim(offset):
-        return (Calibration(slope, offset).decibels(evidence) - decibels).max() + MARGIN
+    def squared_evidence(scores):
+        return (scores + SECOND_LOOK.offset) / SECOND_LOOK.slope
 
-    return Calibration(round(float(slope), 2), round(brentq(overclaim, -10, 100), 1))
-
-
-def _tail(pairs):
-    """The evidence at each false match rate from 1e-2 down, while 30 pairs lie beyond it."""
-    evidence = pairs.scores[pairs.unrelated]
-    evidence = evidence[DEFAULT.score(evidence) < SUSPECT]
-    decibels = np.arange(20, 10 * np.log10(len(evidence) / 30), 2.5)
-    return np.array([np.quantile(evidence, 1 - 10 ** (-decibels / 10)), decibels])
-
-
-def check(pairs, calibration):
-    """At each level, the measured rate over the claimed one, and its 99% lower bound."""
-    a, b = (pairs.subjects[index] for index in np.nonzero(pairs.unrelated))
-    scores, people = calibration.score(pairs.scores[pairs.unrelated]), pairs.subjects.max() + 1
-    draws = np.random.default_rng(0).multinomial(people, np.full(people, 1 / people), 1000)
-
-    def resampled(weights):
-        counts = np.bincount(a * people + b, weights, people**2).reshape(people, people)
-        # A subject drawn n times brings its own pairs n times, and not n squared.
-        own = np.diagonal(counts)
-        return ((draws @ (counts - np.diag(own))) * draws).sum(axis=1) + draws @ own
-
-    for level in LEVELS:
-        claimed, hits = 10 ** (-level / 10), scores >= level
-        bound = np.quantile(resampled(hits) / resampled(None), 0.01)
-        testable = claimed * len(scores) >= 10
-        yield f"{hits.mean() / claimed:.2f} ({bound / claimed:.2f})" if testable else "-"
+    # Lower rates are those of pairs that got no second look.
+    wholes = [own["All"][:, own["All"][1] >= 40] for own in tails.values()]
+    slopes = [np.polyfit(squared_evidence(s), r, 1)[0] for s, r in wholes if len(r) > 3]
+    slope = np.mean(slopes) if slopes else SECOND_LOOK.slope
+    scores, rates = np.hstack([tail for own in tails.values() for tail in own.values()])
+    offset = (slope * squared_evidence(scores) - rates).max() + MARGIN
+    return f"slope {slope:.2f}, offset {offset:.1f}"
 
 
 def check_other_searches(pairs):
@@ -127,7 +110,7 @@ def check_other_searches(pairs):
         if len(eyes := firsts[pairs.subjects[firsts] == s]) == 2
     ]
     blocks = (pairs.scores[np.ix_(a, b)] for n, a in enumerate(both) for b in both[:n])
-    fused = np.array([fuse(DEFAULT.score(block), (0, 1)) for block in blocks])
+    fused = np.array([fuse(block, (0, 1)) for block in blocks])
     for scores, comparisons in ((circle, 1), (fused, 4)):
         for level in (20, 30):
             expected = comparisons * len(scores) * 10 ** (-level / 10)
@@ -137,24 +120,21 @@ def check_other_searches(pairs):
 @click.command(help=__doc__ + MANIFESTS_HELP)
 @click.argument("manifests", nargs=-1, required=True, type=Path)
 def main(manifests):
-    sets = {manifest.parent.name: groups_of(manifest) for manifest in manifests}
-    print(f"Fitted on all: {fit(sets)}\nIn use: {DEFAULT}")
+    sets, development = {}, {}
+    for name, captures in ((path.parent.name, Captures.of(path)) for path in manifests):
+        sets[name] = groups_of(captures)
+        development[name] = development_tails(captures, sets[name])
+    tails = {name: {g: tail_of(pairs) for g, pairs in own.items()} for name, own in sets.items()}
+    print(f"Fitted on the development halves: {fit(development)}\nIn use: {SECOND_LOOK}")
     rows = []
-    for name, groups in sets.items():
-        others = fit({other: sets[other] for other in sets if other != name} or sets)
-        print(f"Fitted without {name}: {others}")
-        for group, pairs in groups.items():
-            count = f"{pairs.unrelated.sum():,}"
-            rows.append([name, group, count, *check(pairs, DEFAULT), *check(pairs, others)])
-        pairs = groups["all"]
-        scores = np.where(pairs.unrelated, DEFAULT.score(pairs.scores), 0)
-        print(f"  highest unrelated score: {scores.max():.0f}")
-        for a, b in np.argwhere(scores > SUSPECT):
-            print(f"  {scores[a, b]:.0f}: {pairs.samples[a].name} {pairs.samples[b].name}")
-    levels = [*map(str, LEVELS), *(f"{level}, fitted on the others" for level in LEVELS)]
-    print_table(["Set", "Images", "Unrelated pairs", *levels], rows)
+    for name, own in tails.items():
+        scores = sets[name]["All"].scores[sets[name]["All"].unrelated]
+        rows.append(
+            [name, f"{len(scores):,}", f"{scores.max():.0f}", *map(margin_of, own.values())]
+        )
+    print_table(["Set", "Unrelated pairs", "Highest", *own], rows)
     header = ["Set", "Full circle, 20", "Full circle, 30", "Two eyes, 20", "Two eyes, 30"]
-    print_table(header, [[name, *check_other_searches(sets[name]["all"])] for name in sets])
+    print_table(header, [[name, *check_other_searches(sets[name]["All"])] for name in sets])
 
 
 if __name__ == "__main__":

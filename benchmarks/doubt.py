@@ -16,8 +16,9 @@ from irisgrid.inputs.captures import read_captures
 from tests.spoiling import spoil
 from workers.template.reach import CLARITY_WEIGHTS, flaws
 
-#: In the fit, a missed pair costs as much as this many captures that are turned away.
-MISS_COST = 16
+#: In the fit, a missed pair costs as much as this many captures that are turned away. So does one
+#: that passes by less than the margin, which is for cameras that the fit has not seen.
+MISS_COST, MARGIN = 16, 25
 #: The fit also has these kinds of spoilt picture, of this many people in each set.
 KINDS, SPOILT_PEOPLE = ("noise", "compressed", "a little noise", "a little compressed"), 12
 
@@ -95,7 +96,7 @@ def fit(groups):
         for ideal, own, a, b, scores in tables:
             reach = ideal + np.minimum(weights[0] - own @ weights[1:], 0)
             passes = expit((reach - np.log(MILLION)) / 0.15)
-            missed = expit((MILLION - scores) / 10)
+            missed = expit((MILLION + MARGIN - scores) / 10)
             total += 1 - passes.mean() + MISS_COST * np.mean(passes[a] * passes[b] * missed)
         return total
 

@@ -33,7 +33,7 @@ class Likeness:
 
     def __init__(self, strips: Sequence[Bytes]) -> None:
         self._strips = strips
-        self._prepared = np.asarray(SMOOTH_FIELD.prepare(strips if len(strips) > 1 else ()))
+        self._prepared = SMOOTH_FIELD.prepare(strips if len(strips) > 1 else ())
 
     def of(self, one: int, others: Sequence[int]) -> Floats:
         """Charged for all the others. Most strips match upright, at an eighth of the cost."""
@@ -42,8 +42,7 @@ class Likeness:
         return scores if scores.max() >= self.MATCH else self.every_way(one, others) - tries
 
     def every_way(self, one: int, others: Sequence[int]) -> Floats:
-        mirrored = SMOOTH_FIELD.prepare([reoriented(self._strips[one], "mirrored")])
-        both = np.concatenate([self._prepared[[one]], mirrored])
+        both = SMOOTH_FIELD.prepare([own := self._strips[one], reoriented(own, "mirrored")])
         found = SMOOTH_FIELD.compare(both, self._prepared[list(others)], True)
         scores: Floats = found.scores.max(axis=0) - charge(2)
         return scores

@@ -60,14 +60,14 @@ def compare_at_turns(
     probes: Sequence[Bytes], strips: Sequence[Bytes], turns: Integers
 ) -> Comparisons:
     """`turns` has a row for each probe and a column for each strip. Scores are charged for them."""
-    rows, columns = (np.asarray(SMOOTH_FIELD.prepare(some)) for some in (probes, strips))
+    rows, columns = SMOOTH_FIELD.prepare(probes), SMOOTH_FIELD.prepare(strips)
     found = SMOOTH_FIELD.compare(rows, columns, False)
     for row, probe in enumerate(probes):
         for count in set(turns[row].tolist()) - {1}:
             at, is_half_turn = np.flatnonzero(turns[row] == count), count == 2
             tried = [reoriented(probe, "upside_down") if is_half_turn else probe]
             turned = SMOOTH_FIELD.compare(
-                SMOOTH_FIELD.prepare(tried), columns[at], not is_half_turn
+                SMOOTH_FIELD.prepare(tried), columns[at.tolist()], not is_half_turn
             )
             _take_better(found, row, at, turned.turned_by(np.array(180 * is_half_turn)))
     return found

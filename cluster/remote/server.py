@@ -32,6 +32,7 @@ from cluster.store.cipher import KEY_FILE
 from scheduler.options import SearchOptions
 from workers.cores import map_in_order
 from workers.errors import GalleryError
+from workers.oracles.second_look import second_look
 from workers.synthetic import Capture, render_eye
 from workers.template.extraction import analyse
 
@@ -175,3 +176,5 @@ def _warm_up(engine: Engine, cores: int) -> None:
         identify(engine.resources, probe, {}, SearchOptions(), RequestControl())
 
     list(map_in_order(search, range(at_once), at_once))
+    # Few pairs need this, and it takes seconds to compile on a new machine.
+    second_look(probe[0].strip, probe[0].strip, 0)

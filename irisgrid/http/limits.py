@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from cluster.model.names import MAX_NOTE_LENGTH
 from irisgrid.http.admission import MAX_BODY_BYTES
 from irisgrid.http.guard import GuardedRoute, needs
-from workers.oracles.calibration import KNEE
+from workers.oracles.calibration import MEASURED_SCORE
 from workers.reading.limits import MAX_BURST
 
 router = APIRouter(prefix="/v1", route_class=GuardedRoute)
@@ -27,4 +27,4 @@ class Limits:
 @router.get("/limits", **needs(None))
 async def limits() -> Limits:
     """The most that a request may hold, and the highest score whose rate has been measured."""
-    return Limits(MAX_BURST, MAX_BODY_BYTES, MAX_NOTE_LENGTH, KNEE)
+    return Limits(MAX_BURST, MAX_BODY_BYTES, MAX_NOTE_LENGTH, MEASURED_SCORE)

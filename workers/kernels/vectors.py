@@ -353,6 +353,17 @@ def count_bits(_: Any, vector: Any) -> Any:
     return vector(vector), lower
 
 
+@_primitive
+def add_lanes(_: Any, vector: Any) -> Any:
+    """The sum of integer lanes, in their own type."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.vector.reduce.add.v{vector.lanes}i{vector.dtype.bitwidth}"
+        return _call(builder, name, args[0].type.element, args[0])
+
+    return vector.dtype(vector), lower
+
+
 @kernel
 def aligned(count: int, dtype: Any) -> Array:
     """An uninitialized array that starts on a cache line, so that no register straddles two."""

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler
     from pydantic_core import CoreSchema
 
-    from workers.arrays import Bytes, Floats
-    from workers.oracles.protocol import Prepared
+    from workers.arrays import Bytes
+    from workers.oracles.features import Featured
 
 #: A comparison round the full circle, or by the paper's oracle, costs about this many upright ones.
 DEARER = 4
@@ -48,25 +48,15 @@ class SmoothFieldOracle:
     def cost(self, any_rotation: bool) -> int:
         return DEARER if any_rotation else 1
 
-    def prepare(self, strips: Sequence[Bytes]) -> Prepared:
-        from workers.oracles.features import features
+    def prepare(self, strips: Sequence[Bytes]) -> Featured:
+        from workers.oracles.features import Featured
 
-        return features(strips)
+        return Featured.of(strips)
 
-    def compare(self, probes: Prepared, strips: Prepared, any_rotation: bool) -> Comparisons:
-        import numpy as np
+    def compare(self, probes: Featured, strips: Featured, any_rotation: bool) -> Comparisons:
+        from workers.oracles.looks import compare_featured
 
-        from workers.oracles.calibration import net_evidence
-        from workers.oracles.smooth_field import estimate_fields
-
-        fields = [estimate_fields(probe, np.asarray(strips), any_rotation) for probe in probes]
-        scores = self.score(np.array([*map(net_evidence, fields)]), any_rotation)
-        return Comparisons(scores, np.array([field.rotation_deg for field in fields]))
-
-    def score(self, evidence: Floats, any_rotation: bool) -> Floats:
-        from workers.oracles.calibration import DEFAULT
-
-        return DEFAULT.score(evidence, any_rotation)
+        return compare_featured(probes, strips, any_rotation)
 
 
 @dataclass(frozen=True)
@@ -94,10 +84,12 @@ class PaperOracle(PaperSettings):
     def cost(self, any_rotation: bool) -> int:
         return DEARER
 
-    def prepare(self, strips: Sequence[Bytes]) -> Prepared:
+    def prepare(self, strips: Sequence[Bytes]) -> Sequence[Bytes]:
         return strips
 
-    def compare(self, probes: Prepared, strips: Prepared, any_rotation: bool) -> Comparisons:
+    def compare(
+        self, probes: Sequence[Bytes], strips: Sequence[Bytes], any_rotation: bool
+    ) -> Comparisons:
         import numpy as np
 
         from workers.oracles import paper
@@ -107,7 +99,7 @@ class PaperOracle(PaperSettings):
         return Comparisons(paper.classify(shares, self.classifier), paper.rotation_deg(shares))
 
 
-SMOOTH_FIELD: Oracle = SmoothFieldOracle()
+SMOOTH_FIELD = SmoothFieldOracle()
 
 
 def or_default(oracle: Oracle | None) -> Oracle:

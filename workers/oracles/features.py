@@ -1,11 +1,12 @@
-"""What the smooth-field oracle compares: the signs of four band-pass filters over a strip."""
+"""What the smooth-field oracle compares: the responses of four band-pass filters to a strip."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from workers.arrays import Array, Bytes, Integers
-from workers.kernels.jit import kernel
+from workers.kernels.jit import inlined, kernel
 from workers.strip import COLUMNS, FINE_ROWS, MASKED, MID
 
 #: The filters run on the strip at half resolution, so a column's rows fill one 32-bit word.
@@ -49,8 +50,8 @@ def _centred(pixel: np.uint8) -> np.int16:
 
 
 @kernel
-def derive_features(strip: Bytes, planes: Integers) -> None:
-    """Fill `planes`: bit r of word c says whether a filter is positive at row r, column c.
+def filter_along_angle(half: Integers) -> Integers:
+    """As [channel, row, column], with the end rows repeated. `filter_along_radius` finishes it.
 
     With edge = (-1 -2 0 2 1), wide edge = (-1 -2 -2 0 2 2 1) and ridge = (-1 0 2 0 -1):
 
@@ -63,8 +64,6 @@ def derive_features(strip: Bytes, planes: Integers) -> None:
     They pass different bands, so that each adds evidence, and none passes the rings that all eyes
     share. They were chosen on the development half of the real sets.
     """
-    half, visible = halve(strip)
-    # Each row filtered along the angle, with the end rows repeated `_REPEATED_ROWS` times.
     across = np.empty((CHANNELS, FEATURE_ROWS + 2 * _REPEATED_ROWS, FEATURE_COLUMNS), np.int16)
     threes, nines = np.empty((2, half.shape[1]), np.int16)
     for row in range(FEATURE_ROWS + 2 * _REPEATED_ROWS):
@@ -86,20 +85,34 @@ def derive_features(strip: Bytes, planes: Integers) -> None:
             bands[c] = (63 * (p[c + 2] + 2 * p[c + 3] + p[c + 4]) - 4 * bands[c]) >> 6
         for c in range(FEATURE_COLUMNS):
             edges[c] = _edge(p[c + 1], p[c + 2], p[c + 4], p[c + 5])
+    return across
+
+
+@inlined
+def filter_along_radius(across: Integers, row: int, responses: Integers) -> None:
+    """Fill `responses`, as [channel, column], for one row."""
+    for channel in range(2):
+        v = across[channel, row + _REPEATED_ROWS - 1 :]
+        for c in range(FEATURE_COLUMNS):
+            responses[channel, c] = v[0, c] + v[1, c] + v[2, c]
+    v = across[2, row:]
+    for c in range(FEATURE_COLUMNS):
+        responses[2, c] = _edge(v[0, c], v[1, c], v[3, c], v[4, c])
+    v = across[3, row:]
+    for c in range(FEATURE_COLUMNS):
+        responses[3, c] = _ridge(v[0, c], v[2, c], v[4, c])
+
+
+@kernel
+def derive_features(strip: Bytes, planes: Integers) -> None:
+    """Fill `planes`: bit r of word c says whether a filter is positive at row r, column c."""
+    half, visible = halve(strip)
+    across = filter_along_angle(half)
     planes[0] = visible
     planes[1:] = 0
     responses = np.empty((CHANNELS, FEATURE_COLUMNS), np.int16)
     for row in range(FEATURE_ROWS):
-        for channel in range(2):
-            v = across[channel, row + _REPEATED_ROWS - 1 :]
-            for c in range(FEATURE_COLUMNS):
-                responses[channel, c] = v[0, c] + v[1, c] + v[2, c]
-        v = across[2, row:]
-        for c in range(FEATURE_COLUMNS):
-            responses[2, c] = _edge(v[0, c], v[1, c], v[3, c], v[4, c])
-        v = across[3, row:]
-        for c in range(FEATURE_COLUMNS):
-            responses[3, c] = _ridge(v[0, c], v[2, c], v[4, c])
+        filter_along_radius(across, row, responses)
         bit = np.uint32(1 << row)
         for channel in range(CHANNELS):
             for c in range(FEATURE_COLUMNS):
@@ -126,3 +139,22 @@ def features(strips: Sequence[Bytes]) -> Array:
     for strip, out in zip(strips, planes, strict=True):
         derive_features(strip, out)
     return planes
+
+
+@dataclass(frozen=True)
+class Featured:
+    """Strips with their planes. A slice or a list of places picks some of them."""
+
+    strips: Sequence[Bytes]
+    planes: Array
+
+    @classmethod
+    def of(cls, strips: Sequence[Bytes]) -> "Featured":
+        return cls(strips, features(strips))
+
+    def __len__(self) -> int:
+        return len(self.strips)
+
+    def __getitem__(self, at: slice | list[int]) -> "Featured":
+        strips = self.strips[at] if isinstance(at, slice) else [self.strips[n] for n in at]
+        return Featured(strips, self.planes[at])

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from workers.errors import InvalidRequest
 
 if TYPE_CHECKING:
-    from workers.arrays import Array, Bytes, Floats
+    from workers.arrays import Bytes, Floats
     from workers.oracles.settings import PaperSettings
 
-    #: Strips in the form that an oracle reads: see `Oracle.prepare`.
-    Prepared = Sequence[Bytes] | Array
+    #: Strips in a form of the oracle's own, which has a length and can be sliced.
+    Prepared = Any
 
 
 @dataclass(frozen=True)

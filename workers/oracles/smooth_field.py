@@ -1,4 +1,4 @@
-"""The default oracle: motion estimation whose field must be smooth round the iris.
+"""The default oracle's first look: motion estimation whose field must be smooth round the iris.
 
 Each of 16 sectors of the gallery strip is laid on the probe at every displacement. The best path
 round the sectors, moving at most one step from each to the next, collects the evidence. That is
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.arrays import Array, Floats, Integers
+from workers.arrays import Array, Floats, Integers, Mask
 from workers.kernels.jit import kernel
 from workers.kernels.vectors import count_bits, load, maximum, registers, reinterpret, splat, store
 from workers.oracles.features import CHANNELS, FEATURE_COLUMNS, FEATURE_ROWS
@@ -48,6 +48,8 @@ class Fields:
     columns: Integers
     rows: Integers
     areas: Integers
+    #: Whether it was the probe that was cut into sectors.
+    swapped: Mask
 
     @property
     def rotation_deg(self) -> Floats:
@@ -75,7 +77,7 @@ def estimate_fields(
     span = FULL_SPAN if any_rotation else UPRIGHT_SPAN
     evidence, paths, signs = _estimate(probe, gallery, span, symmetric)
     columns, rows = signs * (paths[:, 0] - span // 2), signs * (paths[:, 1] - MOST_RISE)
-    return Fields(evidence, columns, rows, paths[:, 2])
+    return Fields(evidence, columns, rows, paths[:, 2], signs[:, 0] < 0)
 
 
 @kernel

@@ -4,26 +4,30 @@ import math
 from collections.abc import Mapping, Sequence
 
 from workers.arrays import Bytes
-from workers.oracles import calibration
+from workers.oracles.calibration import FIRST_LOOK
 from workers.oracles.features import features
+from workers.oracles.looks import DOUBTFUL_FROM, blended
 from workers.oracles.smooth_field import estimate_fields
 from workers.template.template import Template
 
 #: A good mate collects about this share of the evidence that a strip has against itself.
 #: `python -m benchmarks.quality` measures it.
 MATE_SHARE = 0.36
+#: The second look adds this much to nine in ten doubtful mates of the development halves.
+SECOND_LOOK_GAIN = 20
 #: Texture of this contrast, in grey levels, is half lost in what the camera adds.
 HALF_CONTRAST = 1.5
 #: The logarithm of a picture's clarity is the first of these, less each of the others times one of
 #: its `flaws`. `python -m benchmarks.doubt --fit` gives them, from the development halves.
-CLARITY_WEIGHTS = (2.11, 1.69, 0.65, 2.23, 2.02, 2.82, 2.09, 2.93)
+CLARITY_WEIGHTS = (2.2, 1.27, 0.17, 2.88, 1.7, 2.94, 2.95, 2.89)
 
 
 def ideal_reach(strip: Bytes) -> float:
     """The reach if all the strip's detail were iris. It falls with the area hidden, and blur."""
     planes = features([strip])
-    evidence = MATE_SHARE * calibration.net_evidence(estimate_fields(planes[0], planes))
-    return float(calibration.DEFAULT.score(evidence)[0])
+    own = estimate_fields(planes[0], planes)
+    first = FIRST_LOOK.score(MATE_SHARE * FIRST_LOOK.net(own.evidence, own.shared))
+    return float(blended(first, first + SECOND_LOOK_GAIN * (first >= DOUBTFUL_FROM))[0])
 
 
 def reach_of(template: Template) -> float:

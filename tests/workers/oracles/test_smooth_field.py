@@ -5,33 +5,17 @@ import pytest
 
 import irisgrid
 from tests.support import eye, masked_strip, quick_template, template, turned
+from tests.workers.oracles.statements import stated_responses
 from workers.oracles import smooth_field
-from workers.oracles.calibration import DEFAULT
+from workers.oracles.calibration import FIRST_LOOK, SECOND_LOOK
 from workers.oracles.compare import compare_strips
 from workers.oracles.features import features
-
-EDGE, WIDE_EDGE, RIDGE = (-1, -2, 0, 2, 1), (-1, -2, -2, 0, 2, 2, 1), (-1, 0, 2, 0, -1)
-
-
-def along_angle(image, taps):
-    return sum(tap * np.roll(image, len(taps) // 2 - n, axis=1) for n, tap in enumerate(taps))
-
-
-def along_radius(image, taps):
-    padded = np.pad(image, ((len(taps) // 2,) * 2, (0, 0)), mode="edge")
-    return sum(tap * padded[n : n + len(image)] for n, tap in enumerate(taps))
 
 
 def stated_features(strip):
     """The mask and four channels of signs, as [plane, row, column]."""
-    cells = np.vstack([strip[:48], strip[48:].repeat(2, axis=0)]).astype(int).reshape(32, 2, 256, 2)
-    half = np.where(cells > 0, cells - 128, 0).sum(axis=(1, 3))
-    band = (63 * along_angle(half, (1, 2, 1)) - 4 * along_angle(half, (1,) * 63)) >> 6
-    responses = np.array(
-        [along_radius(along_angle(half, taps), (1, 1, 1)) for taps in (WIDE_EDGE, RIDGE)]
-        + [along_radius(band, EDGE), along_radius(along_angle(half, EDGE), RIDGE)]
-    )
-    return np.array([cells.all(axis=(1, 3)) & responses[:2].any(axis=0), *(responses > 0)])
+    visible, responses = stated_responses(strip)
+    return np.array([visible & responses[:2].any(axis=0), *(responses > 0)])
 
 
 def stated_volumes(probe, strip, span):
@@ -107,9 +91,10 @@ def test_a_featureless_or_masked_strip_scores_nothing():
     assert compare_strips([*blanks, template(0).strip], blanks).scores.max() < 1
 
 
-def test_scores_rise_with_evidence_and_are_finite():
-    scores = DEFAULT.score(np.linspace(-5, 100, 2000))
-    assert scores[0] == 0 and np.isfinite(scores).all() and (np.diff(scores) >= 0).all()
+@pytest.mark.parametrize("calibration", [FIRST_LOOK, SECOND_LOOK])
+def test_scores_rise_with_evidence_and_are_finite(calibration):
+    scores = calibration.score(np.linspace(-5, 100, 2000))
+    assert 0 <= scores[0] < 1e-6 and np.isfinite(scores).all() and (np.diff(scores) >= 0).all()
 
 
 def test_unrelated_synthetic_strips_score_no_higher_than_claimed():
