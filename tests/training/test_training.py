@@ -29,4 +29,5 @@ def test_training_goes_on_from_the_shipped_weights_and_writes_what_opencv_runs(t
     network = cv2.dnn.readNetFromONNX(str(target))
     network.setInput(image)
     expected = torch.pixel_shuffle(after(torch.from_numpy(image)), 2).detach().numpy()
-    assert np.allclose(network.forward(), expected, atol=0.01)
+    # OpenCV rounds off in proportion to the log odds, which reach 30.
+    assert np.allclose(network.forward(), expected, rtol=0.001, atol=0.002)
