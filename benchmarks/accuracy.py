@@ -23,17 +23,12 @@ def one_eye_misses(pairs):
 
 def two_eye_misses(pairs):
     """The same for people with two eyes, where a probe is the next image of each."""
-    misses = []
-    for subject in np.unique(pairs.subjects):
-        eyes = np.unique(pairs.eyes[pairs.subjects == subject])
-        if len(eyes) == 2:
-            images = (np.flatnonzero(pairs.eyes == eye) for eye in eyes)
-            enrolled, *probes = (
-                [n for n in two if pairs.usable[n]] for two in zip(*images, strict=False)
-            )
-            for probe in probes:
-                scores = pairs.scores[np.ix_(probe, enrolled)]
-                misses.append(not scores.size or fuse(scores, range(len(probe))) < MILLION)
+    misses, enrolled = [], {}
+    for two in pairs.two_eyed_visits():
+        probe = [n for n in two if pairs.usable[n]]
+        if (first := enrolled.setdefault(pairs.subjects[two[0]], probe)) is not probe:
+            scores = pairs.scores[np.ix_(probe, first)]
+            misses.append(not scores.size or fuse(scores, range(len(probe))) < MILLION)
     return misses
 
 

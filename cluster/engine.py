@@ -83,9 +83,10 @@ class Engine:
             memo = request.change(gate)
             gate.finish()
             answer = request.answer(write.writer, memo)
+            account = gate.remarks.added_to(request.account(answer))
+            strangers = tuple(scan.strangers for scan in scans.values() if scan.strangers)
             write.conclude(
-                msgspec.to_builtins(request.remembered(memo)),
-                gate.remarks.added_to(request.account(answer)),
+                msgspec.to_builtins(request.remembered(memo)), replace(account, strangers=strangers)
             )
         if write.writer.state().last_erasure != erased_before:
             self.resources.compute.shards.drop_deleted()

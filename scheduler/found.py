@@ -1,8 +1,9 @@
 """What a search finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from scheduler.strangers import StrangerTally
 from workers.label import Eye
 from workers.template.orientation import Orientation
 
@@ -37,6 +38,8 @@ class Found:
     charge: float = 0.0
     #: Why the answer cannot be taken as it stands, for another cause than a poor probe.
     doubt: str | None = None
+    #: None unless the whole short list was tried.
+    strangers: StrangerTally | None = field(default=None, compare=False)
 
     @property
     def status(self) -> Literal["match", "no_match", "rejected"]:

@@ -12,8 +12,10 @@ from workers.ranking.order import Key
 START: Key = (-math.inf, 0, 0)
 END: Key = (math.inf, 0, 0)
 
-#: For each record that the oracle has settled: its subject's best match if it is the probe's.
-Confirmed = Mapping[int, Match | None]
+#: Of a record that the oracle has settled: its subject's best match if it is the probe's, and else
+#: the record's own best score, if it was compared.
+Settled = Match | float | None
+Confirmed = Mapping[int, Settled]
 
 
 class Candidate(NamedTuple):

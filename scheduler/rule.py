@@ -15,6 +15,7 @@ import numpy as np
 from scheduler.fusion import fuse
 from scheduler.likeness import CHANCE, group_eyes
 from scheduler.options import DEFAULT_FMR, SearchOptions, charge
+from scheduler.strangers import StrangerTally
 from scheduler.takes import measured_reaches
 from scheduler.views import View, compare_at_turns, turns_between, views_of
 from workers.arrays import Bytes, Floats
@@ -131,6 +132,12 @@ class MatchRule:
         each = (sum(self.turns(footing)) for footing in FOOTINGS)
         total = sum(count * scans for count, scans in zip(footings, each, strict=True))
         return max(math.ceil(total / max(sum(footings), 1)), len(self.views))
+
+    def tally_among(self, size: int) -> StrangerTally | None:
+        """For a search of so many captures to count its strangers in."""
+        if not self.options.oracle.calibrated:
+            return None
+        return StrangerTally.for_search(size * len(self.views), self.threshold)
 
     def compare(self, held: Sequence[Posed], views: Sequence[int] = ()) -> Comparisons:
         """A row for each of these views, or else for all, and a column for each capture.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from scheduler.found import Found, Match
 from scheduler.merge import MergedStream
-from scheduler.protocols import Candidate, Confirmed, Page, PageWanted
+from scheduler.protocols import Candidate, Confirmed, Page, PageWanted, Settled
+from scheduler.strangers import StrangerTally
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class ShortListRules:
     #: without them would try. So wrong measurements cost time, and never a match.
     measured: bool = False
     pace: Pacing = Pacing()
+    #: Where those who do not match are counted.
+    tally: StrangerTally | None = None
 
 
 class ShortList:
@@ -36,8 +39,9 @@ class ShortList:
         self.probe, self.done = probe, False
         self._rules, self._shards = rules, shards
         #: By record, and by subject.
-        self._verdicts: dict[int, Match | None] = {}
+        self._verdicts: dict[int, Settled] = {}
         self._matches: dict[int, Match] = {}
+        self._high_scorers = set[int]()
         self._oracle_calls = self._tried = self._batch_size = 0
         self._batch: list[Candidate] = []
         self._begin(rules.measured)
@@ -45,7 +49,11 @@ class ShortList:
     @property
     def found(self) -> Found:
         matches, people = tuple(self._matches.values()), tuple(self._matches)
-        return Found(matches, self._oracle_calls, self._queue.scanned, people=people)
+        tally = self._rules.tally if self._rules.find_all or not matches else None
+        tally = tally and tally.having_seen(len(self._high_scorers - self._matches.keys()))
+        return Found(
+            matches, self._oracle_calls, self._queue.scanned, people=people, strangers=tally
+        )
 
     def pages_wanted(self) -> list[PageWanted]:
         length = self._rules.length
@@ -82,11 +90,13 @@ class ShortList:
             if candidate.subject in self._matches:
                 continue
             self._tried += 1
-            if match := self._verdicts[candidate.record]:
-                self._matches[candidate.subject] = match
+            if isinstance(verdict := self._verdicts[candidate.record], Match):
+                self._matches[candidate.subject] = verdict
                 if not self._rules.find_all:
                     self.done = True
                     return
+            elif verdict and self._rules.tally and verdict >= self._rules.tally.score:
+                self._high_scorers.add(candidate.subject)
         if self._left <= 0 or self._queue.ended:
             self.done = not self._by_measurements
             if not self.done:

@@ -95,6 +95,13 @@ def quick_template(identity, visit=0, noise=0.5):
     return irisgrid.Template(strip.tobytes(), digest, pose=Pose("upright"))
 
 
+def patterned_template(identity, visit=0):
+    """From a camera that lays one faint pattern over all its pictures."""
+    own = quick_template(identity, visit)
+    strip = (own.strip + 10 * _texture(10**9)).clip(1, 255).astype(np.uint8)
+    return irisgrid.Template(strip.tobytes(), own.digest, pose=own.pose)
+
+
 def masked_strip(seed):
     """A read-only strip with a lid and some spots masked, and a flat patch."""
     random = np.random.default_rng(seed)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from scheduler.strangers import StrangerTally
+
 
 class Named(NamedTuple):
     """A subject's name within a sentence. It is kept apart, so that it can be forgotten."""
@@ -45,6 +47,8 @@ class Account:
     captures: tuple[int, ...] = ()
     score: float | None = None
     threshold: float | None = None
+    #: From its searches. They are added to the gallery's tally, and are no part of the event.
+    strangers: tuple[StrangerTally, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,12 @@ class Policy(Checked):
         """Whether a check for duplicates should find the person with these, at the planned size."""
         ranked = sorted((c.quality, c.eye_number) for c in captures if c.eye_number)
         reaches = list({eye: quality for quality, eye in ranked}.values())
-        tries = 2 * self.planned_people * len(reaches) * DUPLICATE_VIEWS
-        return can_be_found(reaches, threshold_at(tries, self.fpir_for(None, False)))
+        return can_be_found(reaches, self.threshold_for(len(reaches)))
+
+    def threshold_for(self, eyes: int) -> float:
+        """What a check for duplicates of so many eyes needs, at the planned size."""
+        tries = 2 * self.planned_people * eyes * DUPLICATE_VIEWS
+        return threshold_at(tries, self.fpir_for(None, False))
 
     def why_to_recapture(self, captures: Sequence[StoredCapture]) -> str | None:
         """Why someone with these captures might not be found again, if that is so."""

@@ -1,9 +1,11 @@
 """How a gallery and its cluster are doing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from cluster.model.capture import Standing
+from scheduler.strangers import StrangerTally, by_score
 
 #: `cluster/shards/ranges/shard_map.py` draws the ways between them.
 ReplicaState = Literal["loading", "serving", "leaving"]
@@ -43,6 +45,22 @@ class ClusterStatus:
 
 
 @dataclass(frozen=True)
+class Strangers:
+    """How strangers have scored in the last week's searches, beside what the scores claim."""
+
+    tallies: tuple[StrangerTally, ...] = ()
+    #: Whether too many scored high: over all, or for one caller on one day. Those are named.
+    too_high: bool = False
+    callers: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, daily: Sequence[tuple[str, StrangerTally]]) -> "Strangers":
+        callers = sorted({caller for caller, tally in daily if tally.is_too_high})
+        tallies = by_score(tally for _, tally in daily)
+        return cls(tallies, bool(callers) or any(t.is_too_high for t in tallies), tuple(callers))
+
+
+@dataclass(frozen=True)
 class Status:
     subjects: int
     templates: int
@@ -56,6 +74,7 @@ class Status:
     encrypted: bool = False
     #: Templates that were enrolled in bulk, and that `dedupe` has yet to check.
     awaiting_dedupe: int = 0
+    strangers: Strangers = Strangers()
 
 
 @dataclass(frozen=True)

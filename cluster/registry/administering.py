@@ -10,7 +10,7 @@ from cluster.model.checked import such_that
 from cluster.model.event import Account, Words, counted, say
 from cluster.model.names import check_name
 from cluster.model.policy import Policy
-from cluster.model.status import Checkup, Status
+from cluster.model.status import Checkup, Status, Strangers
 from cluster.registry.auditing import prune
 from cluster.request import Read, Write
 from cluster.search.resources import Resources
@@ -38,6 +38,7 @@ class Describe(Read[Status]):
             resources.compute.describe(state),
             bool(state.wrapped_key),
             state.deferred,
+            Strangers.of(resources.store.strangers()),
         )
 
 

@@ -72,9 +72,8 @@ class Identify(Read[Found]):
             f" (threshold {answer.threshold:.1f})",
         )
         score = answer.matches[0].score if names else None
-        return Account(
-            answer.status, words, (*names, *self._among), score=score, threshold=answer.threshold
-        )
+        figures = score, answer.threshold, (answer.strangers,) if answer.strangers else ()
+        return Account(answer.status, words, (*names, *self._among), (), (), *figures)
 
     @property
     def _among(self) -> list[str]:

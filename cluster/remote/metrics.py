@@ -44,8 +44,18 @@ class Metrics:
                 "shard_lag": max(shard.lag for shard in cluster.shards),
                 "copies_wanted": cluster.copies_wanted,
                 "copies_held": cluster.copies_held,
+                "strangers_too_high": status.strangers.too_high,
             }
         gauges = CollectorRegistry()
         for name, value in figures.items():
             Gauge(f"irisgrid_{name}", name.replace("_", " "), registry=gauges).set(value)
+        for name in ("seen", "claimed"):
+            gauge = Gauge(
+                f"irisgrid_strangers_{name}",
+                f"Strangers {name} in a week",
+                ["score"],
+                registry=gauges,
+            )
+            for tally in status.strangers.tallies if status else ():
+                gauge.labels(tally.score).set(getattr(tally, name))
         return generate_latest(self._registry) + generate_latest(gauges)

@@ -12,7 +12,7 @@ from cluster.model.person import Person
 from cluster.store import Reader
 from scheduler.found import Match
 from scheduler.fusion import least_useful
-from scheduler.protocols import Candidate, Confirmed
+from scheduler.protocols import Candidate, Confirmed, Settled
 from scheduler.rule import MatchRule
 from scheduler.views import ALL_ROUND
 from workers.oracles.protocol import Comparisons
@@ -68,7 +68,7 @@ def confirm(store: Reader, questions: Sequence[OracleQuestion]) -> list[Confirme
         for probe, question in zip(probes, questions, strict=True)
     ]
     if not (records := set().union(*promising)):
-        return [{} for _ in questions]
+        return [probe.verdicts({}) for probe in probes]
     owners = store.owners_of(records, newest)
     latest = max(question.criteria.newest for question in questions)
     others = {c.record for person in owners.values() for c in person.captures if c.record <= latest}
@@ -106,7 +106,7 @@ def join_verdicts(
     answers: Iterable[Sequence[Confirmed]],
 ) -> list[Confirmed]:
     """The verdicts on each of `count` questions, from the answers to their parcels."""
-    verdicts: list[dict[int, Match | None]] = [{} for _ in range(count)]
+    verdicts: list[dict[int, Settled]] = [{} for _ in range(count)]
     for parcel, answer in zip(parcels, answers, strict=True):
         for place, some in zip(parcel, answer, strict=True):
             verdicts[place] |= some
@@ -137,7 +137,12 @@ class _ProbeComparisons:
         people = {person.id: person for person in owners.values()}
         matches = {key: self._match(person) for key, person in people.items()}
         ruled_out = (c.record for key in people if not matches[key] for c in people[key].captures)
-        return dict.fromkeys(ruled_out) | {r: matches[person.id] for r, person in owners.items()}
+        scores = {record: max(own.values())[0] for record, own in self._found.items()}
+        found = {record: match for record, one in owners.items() if (match := matches[one.id])}
+        # Another record of one who matches may yet be asked about, and must not be settled here.
+        for record in (c.record for key in people if matches[key] for c in people[key].captures):
+            scores.pop(record, None)
+        return {**dict.fromkeys(ruled_out), **scores, **found}
 
     def _match(self, person: Person) -> Match | None:
         """The same answer whichever of the subject's templates led here."""

@@ -23,9 +23,10 @@ from scheduler.options import (
     share_of,
     threshold_at,
 )
-from scheduler.protocols import Candidate
+from scheduler.protocols import Candidate, Settled
 from scheduler.rule import MatchRule
 from scheduler.shortlist import Pacing, ShortListRules
+from scheduler.strangers import StrangerTally, by_score
 from scheduler.views import DUPLICATE_VIEWS
 from workers.errors import InvalidRequest
 from workers.reading.limits import MAX_IMAGES
@@ -68,7 +69,8 @@ def find_duplicates(
     if (pairs := store.compared(*stretch)) is None:
         state = store.state()
         wider = Stretch(stretch.after, min(stretch.upto, state.newest), stretch.threshold - MARGIN)
-        store.save_compared(*wider, pairs := _search(resources, state, wider, control))
+        pairs, tallies = _search(resources, state, wider, control)
+        store.save_compared(*wider, pairs, control.caller, tallies)
     return tuple(_score_afresh(resources, pairs, stretch.threshold, control)) if pairs else ()
 
 
@@ -83,7 +85,7 @@ def _require_every_record(store: Store) -> None:
 
 def _search(
     resources: Resources, state: GalleryState, stretch: Stretch, control: RequestControl
-) -> list[Pair]:
+) -> tuple[list[Pair], Sequence[StrangerTally]]:
     store, after, upto = resources.store, stretch.after, stretch.upto
     parts = store.entries(range(BUCKETS), after, upto, STRETCH)
     owners = store.owners_of([r for part in parts for r in part.records.tolist()], state.newest)
@@ -101,17 +103,18 @@ def _search(
         if own:
             latest = max(capture.record for capture in captures)
             rule = _rule(own, stretch.threshold)
-            length = max(floor, share_of(min(latest, state.templates) * rule.scans(state.footings)))
+            earlier = min(latest, state.templates)
+            length = max(floor, share_of(earlier * rule.scans(state.footings)))
             criteria = MatchCriteria(rule, latest, length < latest)
             query = make_query(
                 state, criteria, {}, [person], state.templates >= REFINED_FROM * length
             )
-            probes.append(
-                PlannedProbe(criteria, ShortListRules(length, True, pace=Pacing(length)), query)
-            )
+            rules = ShortListRules(length, True, False, Pacing(length), rule.tally_among(earlier))
+            probes.append(PlannedProbe(criteria, rules, query))
             people.append(person)
     found = search_shards(resources, probes, control)
-    return [(one, other) for one, own in zip(people, found, strict=True) for other in own.people]
+    pairs = [(one, other) for one, own in zip(people, found, strict=True) for other in own.people]
+    return pairs, by_score(own.strangers for own in found if own.strangers)
 
 
 def _probe_captures(person: Person, stretch: Stretch) -> Iterator[list[StoredCapture]]:
@@ -131,7 +134,7 @@ def _score_afresh(
         (people[a], people[b]) for a, b in set(map(tuple, pairs)) if a in people and b in people
     ]
     for person, other in both:
-        found: list[Match | None] = []
+        found: list[Settled] = []
         for start in range(0, len(person.captures), MAX_IMAGES):
             (own,) = _templates(
                 resources.store, [person.captures[start : start + MAX_IMAGES]], state
@@ -142,7 +145,8 @@ def _score_afresh(
                 question = OracleQuestion(criteria, candidates)
                 (confirmed,) = resources.compute.confirm([question], control)
                 found += confirmed.values()
-        if match := max(filter(None, found), key=lambda match: match.score, default=None):
+        matches = (one for one in found if isinstance(one, Match))
+        if match := max(matches, key=lambda match: match.score, default=None):
             first, second = sorted((person.name, other.name))
             yield Duplicate((first, second), match.score, match.orientation)
 

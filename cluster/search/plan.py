@@ -92,6 +92,7 @@ def run_search(resources: Resources, plan: SearchPlan, control: RequestControl) 
     else:
         ask = partial(resources.compute.confirm, control=control)
         (found,) = _search([plan.criteria], [plan.rules], plan.source, ask)
+    strangers = found.strangers
     if options.all or not found.matches:
         found = _with_replacements(resources, plan, found, control)
     ranked = sorted(
@@ -106,6 +107,7 @@ def run_search(resources: Resources, plan: SearchPlan, control: RequestControl) 
         None if ranked else rule.too_poor() if plan.size else plan.no_one,
         tuple(person for person, _ in ranked),
         charge(plan.size * len(rule.views)),
+        strangers=strangers,
     )
 
 
@@ -181,7 +183,8 @@ def _plan(
     excluded = resources.store.ids_of(options.exclude).values()
     query = make_query(state, criteria, measurements, excluded, size >= REFINED_FROM * length)
     pace = Pacing(hopeful=chance_score(HOPEFUL / max(size * scans, 1)))
-    rules = ShortListRules(length, options.all, query.measured is not UNMEASURED, pace)
+    is_measured, tally = query.measured is not UNMEASURED, rule.tally_among(size)
+    rules = ShortListRules(length, options.all, is_measured, pace, tally)
     return SearchPlan(state, options, criteria, rules, query, size)
 
 

@@ -33,10 +33,9 @@ class Screening:
         control: RequestControl,
     ) -> None:
         self._plan = plan = plan_search(resources, templates, {}, options, control)
-        self._found, self._upto = (
-            set(run_search(resources, plan, control).people),
-            plan.state.newest,
-        )
+        found = run_search(resources, plan, control)
+        self._found, self._upto = set(found.people), plan.state.newest
+        self.strangers = found.strangers
         for _ in range(ROUNDS):
             if resources.store.state().newest <= self._upto + FEW_ARRIVALS:
                 break

@@ -15,6 +15,7 @@ from cluster.store.codec import Row
 from cluster.store.database import AT_ONCE, KEYS, insert_rows, rows_for
 from cluster.store.schema import event_names, events
 from cluster.store.state import read_state
+from cluster.store.strangers import add_tallies
 
 #: Every so many events, some of those that have expired are removed.
 PRUNE_EVERY = 256
@@ -66,6 +67,7 @@ class EventLog:
             "details": details,
         }
         self.insert([row])
+        add_tallies(self._connection, receipt.caller, account.strangers)
         if number % PRUNE_EVERY == 0:
             self.prune_some()
 

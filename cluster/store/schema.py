@@ -196,6 +196,17 @@ event_names = Table(
     sqlite_with_rowid=False,
 )
 
+#: See `cluster.store.strangers`. It is no part of the record, and a copy starts without it.
+strangers = Table(
+    "strangers",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    Column("caller", Text, primary_key=True),
+    Column("score", Integer, primary_key=True),
+    required("seen"),
+    required("claimed", Double),
+)
+
 tokens = Table(
     "tokens",
     metadata,

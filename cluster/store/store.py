@@ -1,7 +1,7 @@
 """A gallery's store, as one object."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,9 +17,11 @@ from cluster.store.ledger import Ledger
 from cluster.store.mending import mend
 from cluster.store.reader import Pair, Reader
 from cluster.store.state import GalleryState, read_state, start
+from cluster.store.strangers import add_tallies, read_tallies
 from cluster.store.survey import OnStep, Survey
 from cluster.store.upgrade.migration import migrate
 from cluster.store.writer import Writer
+from scheduler.strangers import StrangerTally
 from workers.errors import DamagedGallery
 
 Answer = TypeVar("Answer")
@@ -108,13 +110,28 @@ class Store(Reader):
                 pass
             self.purge()
 
-    def save_compared(self, after: int, upto: int, threshold: float, pairs: list[Pair]) -> None:
+    def save_compared(
+        self,
+        after: int,
+        upto: int,
+        threshold: float,
+        pairs: list[Pair],
+        caller: str,
+        strangers: Iterable[StrangerTally],
+    ) -> None:
         table = schema.compared
         row = codec.encode_row(table, after, upto, json.dumps([threshold, pairs]))
         with self._database.writing() as connection:
             read_state(connection)
             connection.execute(sql.delete(table).where(table.c.after == after))
             connection.execute(sql.insert(table), row)
+            Reader(self._database, connection).events.take_turn()
+            add_tallies(connection, caller, strangers)
+
+    def strangers(self) -> list[tuple[str, StrangerTally]]:
+        """The recent tallies, each with its caller."""
+        with self._database.reading() as connection:
+            return read_tallies(connection)
 
     def check(self, on_step: OnStep, repair: bool = False) -> Checkup:
         """Verify every record. With `repair`, remove what is damaged, so the rest can serve."""

@@ -37,6 +37,12 @@ groups:
         annotations:
           summary: A shard is far behind the store, and searches wait for it to catch up.
 
+      - alert: IrisgridStrangersScoreHigh
+        expr: max(irisgrid_strangers_too_high{job="irisgrid"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: False matches are likelier than is claimed. `irisgrid status` says in whose searches.
+
       # One caller is refused at 1,000 waiting requests, with the default --queue-limit.
       - alert: IrisgridQueueLong
         expr: max(irisgrid_queue_depth{job="irisgrid"}) > 500

@@ -34,11 +34,13 @@ _DOUBTS = {
 def status(location: str, as_json: bool) -> None:
     """Count a gallery's subjects and templates, and show a cluster's health."""
     with irisgrid.open(location) as gallery:
-        facts = asdict(gallery.status())
+        facts = asdict(found := gallery.status())
+    output.warn_of_strangers(found.strangers)
     if as_json:
         return output.print_json(facts)
     cluster = facts.pop("cluster") or {}
     shards = cluster.pop("shards", ())
+    facts["strangers"] = "; ".join(map(str, found.strangers.tallies)) or "none scored this week"
     rows = [
         (name.replace("_", " "), ", ".join(map(str, v)) or "none" if isinstance(v, tuple) else v)
         for name, v in {**facts, **cluster}.items()

@@ -34,6 +34,7 @@ def dedupe(location: str, false_pairs: float, against: str | None, as_json: bool
         irisgrid.open(against, math.inf) if against else nullcontext() as other,
     ):
         pairs = gallery.dedupe(false_pairs, output.progress, other)
+        output.warn_of_strangers((other or gallery).status().strangers)
     if as_json:
         for pair in pairs:
             output.print_json(pair)

@@ -33,11 +33,16 @@ from scheduler.options import DEFAULT_FPIR
     show_default=True,
     help="The share of strangers that that gallery may match.",
 )
+@click.option(
+    "--other-scores",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Show another matcher beside ours: a CSV file of `probe`, `enrolled` and `score`.",
+)
 @oracle_options
 @click.option("--threshold", type=float, help="A score or paper's value, for the real searches.")
 @json_option
 def evaluate(source: str, report: Path | None, as_json: bool, **options: Any) -> None:
-    """Measure error rates on a folder or manifest of labelled images.
+    """Measure error rates on a folder or manifest of labelled images, and recommend a policy.
 
     Each subject's left and right eye are identities of their own, and a rejected image counts as
     an error. CASIA, IITD and MMU folders are read as they are published.

@@ -152,6 +152,7 @@ class Gallery:
 
         `false_pairs` is how many wrong pairs to expect in the whole run. Within a gallery, each
         pair gets a case, and work is saved as it is done, so a later run does only what is left.
+        The searched gallery's `status().strangers` then says whether strangers scored too high.
         """
         if not against:
             return duplicate_pairs.pairs_within(self.connection, false_pairs, progress)

@@ -1,11 +1,14 @@
 """The alert rules, run by promtool. `test_compose` checks their names against a real scrape."""
 
+import re
 import subprocess
 
+import httpx
 import pytest
 import yaml
 
-from tests.support import ROOT, need
+import irisgrid
+from tests.support import ROOT, free_port, need, patterned_template, quick_template, served
 
 FOLDER = ROOT / "deploy" / "prometheus"
 RULES = yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"][0]["rules"]
@@ -23,6 +26,7 @@ HEALTHY = {
     "irisgrid_copies_held": "2x15 1x4",
     "irisgrid_queue_depth": "10x15 900x4",
     "irisgrid_dead_letters": "7x10 0x9",
+    "irisgrid_strangers_too_high": "0x20",
     ANSWERED: "0+100x20",
     RETRIED: "0+5x20",
     SECONDS: "0+30x20",
@@ -40,6 +44,7 @@ CASES = {
     "lag": ({}, {"irisgrid_shard_lag": "50000x20"}, ["ShardBehind"]),
     "backlog": ({}, {"irisgrid_queue_depth": "900x20"}, ["QueueLong"]),
     "dead letter": ({}, {"irisgrid_dead_letters": "7x15 8x4"}, ["DeadLetters"]),
+    "strangers": ({}, {"irisgrid_strangers_too_high": "0x18 1 1"}, ["StrangersScoreHigh"]),
     "retries": ({}, {RETRIED: "0+100x20"}, ["RequestsFailing"]),
     "slow": ({}, {SECONDS: "0+2000x20"}, ["SearchesSlow"]),
 }
@@ -68,6 +73,27 @@ def test_just_the_right_alerts_fire(tmp_path, first, second, alerts):
     file.write_text(yaml.safe_dump({"rule_files": [str(FOLDER / "alerts.yml")], "tests": [case]}))
     result = promtool("test", "rules", file)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    "camera, alerts", [(quick_template, []), (patterned_template, ["StrangersScoreHigh"])]
+)
+def test_a_real_clusters_metrics_raise_the_alert_on_a_camera_with_a_pattern(
+    tmp_path, camera, alerts
+):
+    port = free_port()
+    with (
+        served(tmp_path / "gallery", "--http", f"127.0.0.1:{port}") as (_, url),
+        irisgrid.open(url) as own,
+    ):
+        list(own.enroll_many(irisgrid.Sample(camera(n), str(n)) for n in range(150)))
+        for n in range(1000, 1020):
+            own.identify(camera(n))
+        text = httpx.get(f"http://127.0.0.1:{port}/metrics").text
+    series = dict(re.findall(r"^(irisgrid_strangers\S+) (.*)", text, re.MULTILINE))
+    assert float(series['irisgrid_strangers_claimed{score="20"}']) == pytest.approx(30)
+    assert (float(series['irisgrid_strangers_seen{score="20"}']) > 30) == bool(alerts)
+    test_just_the_right_alerts_fire(tmp_path, {}, {k: f"{v}x20" for k, v in series.items()}, alerts)
 
 
 def test_every_alert_has_a_case():

@@ -9,14 +9,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from cluster.registry.catalogue import KINDS
 from cluster.request import Answer, Request, Write
-from scheduler.found import Match
+from scheduler.protocols import Settled
 from workers import errors
 from workers.errors import ClusterError, InvalidRequest, IrisgridError
 
 VERSION = 3
 
 #: The settled records of each of an oracle call's questions, or else the call's `encode_error`.
-CallReply = list[list[tuple[int, Match | None]]] | bytes
+CallReply = list[list[tuple[int, Settled]]] | bytes
 #: An oracle task's ticket, and a verdict for each of its calls.
 OracleReply = tuple[str, list[CallReply]]
 

@@ -5,14 +5,18 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from scheduler.strangers import TOO_HIGH
 from workers.template.problems import ADVICE
+
+if TYPE_CHECKING:
+    from cluster.model.status import Strangers
 
 Item = TypeVar("Item")
 
@@ -77,6 +81,11 @@ def print_camera(counts: Mapping[str, int], total: int) -> None:
     for name, count in counts.items():
         if 2 * count > total:
             warn("the camera", f"{name.replace('_', ' ')}, in {count} of {total}. {ADVICE[name]}")
+
+
+def warn_of_strangers(strangers: "Strangers") -> None:
+    if strangers.too_high:
+        warn(f"In the searches of {', '.join(strangers.callers) or 'the last week'}", TOO_HIGH)
 
 
 def page(

@@ -20,7 +20,7 @@ export function healthView() {
   return [title("Health"), frame];
 }
 
-function report({ subjects, templates, cluster }) {
+function report({ subjects, templates, cluster, strangers }) {
   const silent = cluster.shards.filter((shard) => !shard.node).length;
   const shards = cluster.shards.map((shard, number) =>
     [count(number), shard.node ?? "silent", count(shard.templates), count(shard.lag)]);
@@ -28,6 +28,7 @@ function report({ subjects, templates, cluster }) {
     silent
       ? verdict("unclear", "Part of the gallery is not answering. Searches wait for it.")
       : verdict("different", "The whole gallery is answering."),
+    ...(strangers.too_high ? [verdict("unclear", strangersWarning(strangers.callers))] : []),
     facts([
       ["Subjects", count(subjects)],
       ["Captures", count(templates)],
@@ -36,7 +37,14 @@ function report({ subjects, templates, cluster }) {
       ["Schedulers", count(cluster.schedulers)],
       ["Requests waiting", count(cluster.queue_depth)],
       ["Requests given up", count(cluster.dead_letters)],
+      ...strangers.tallies.map(({ score, seen, claimed }) =>
+        [`Strangers at score ${score}`, `${count(seen)} seen, ${count(Math.round(claimed))} claimed`]),
     ]),
     table(["Shard", "Machine", "Captures", "Changes behind"], shards),
   );
+}
+
+function strangersWarning(callers) {
+  const whose = callers.length ? ` in the searches of ${callers.join(", ")}` : "";
+  return `Strangers score higher than they should${whose}. Have the cameras checked.`;
 }

@@ -1,5 +1,8 @@
 """The plots of an evaluation. Each function draws one, and returns its caption."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,18 +16,20 @@ def new_figure() -> Figure:
     return Figure((4.6, 3.4), layout="constrained")
 
 
-def draw_det(tradeoff: Tradeoff, axes: Axes, label: str | None = None) -> str:
-    """Several curves can share the axes."""
-    false_rates, misses = tradeoff.curve()
-    # A logarithmic axis has no zero, so the curve starts at one false match.
-    false_rates = false_rates.clip(1 / len(tradeoff.impostor))
-    axes.semilogx(false_rates, 100 * misses, drawstyle="steps-post", linewidth=2.5, label=label)
+def draw_det(tradeoffs: Mapping[Any, Tradeoff], axes: Axes) -> str:
+    """By their labels, or None for one without. Later curves can share the axes."""
+    for label, tradeoff in tradeoffs.items():
+        false_rates, misses = tradeoff.curve()
+        # A logarithmic axis has no zero, so the curve starts at one false match.
+        false_rates = false_rates.clip(1 / len(tradeoff.impostor))
+        axes.semilogx(false_rates, 100 * misses, drawstyle="steps-post", linewidth=2.5, label=label)
     top = max(1, 1.1 * axes.dataLim.ymax)
     # With a margin, a curve that lies at zero is not hidden by the axis.
     axes.set(xlabel="False match rate", ylabel="Mated pairs missed (%)", ylim=(-0.05 * top, top))
     axes.set_title("Misses against false matches")
     if label:
-        axes.legend()
+        for text in axes.legend().get_texts():
+            text.set_parse_math(False)
     elif not misses.any():
         note = "No mated pair is missed at any\nrate that this set can measure"
         axes.text(0.5, 0.5, note, transform=axes.transAxes, ha="center", va="center")

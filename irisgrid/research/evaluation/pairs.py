@@ -1,6 +1,6 @@
 """Scoring every pair of a set of labelled images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -68,6 +68,13 @@ class Pairs:
         unrelated: Mask = np.tril(distinct & both_usable & ~self.mated, -1)
         return unrelated
 
+    def two_eyed_visits(self) -> Iterator[list[int]]:
+        """Of each subject with both eyes: the first image of each, then the second, and so on."""
+        for subject in range(self.subjects.max() + 1):
+            if len(eyes := np.unique(self.eyes[self.subjects == subject])) == 2:
+                images = (np.flatnonzero(self.eyes == eye).tolist() for eye in eyes)
+                yield from map(list, zip(*images, strict=False))
+
     def subset(self, keep: Mask) -> "Pairs":
         at = np.flatnonzero(keep).tolist()
         samples, templates = [self.samples[n] for n in at], [self.templates[n] for n in at]
@@ -89,22 +96,27 @@ def extract_each(
     return [sample for sample, _ in rows], [outcome for _, outcome in rows]
 
 
-def score_pairs(
-    samples: Sequence[Sample],
-    progress: Progress = silently,
-    oracle: Oracle = SMOOTH_FIELD,
+def unscored_pairs(
+    samples: Sequence[Sample], progress: Progress = silently, oracle: Oracle = SMOOTH_FIELD
 ) -> Pairs:
     if len(samples) > MAX_EVALUATED_IMAGES:
         raise InvalidRequest(
             f"{len(samples):,} images are too many; the limit is {MAX_EVALUATED_IMAGES:,}"
         )
     samples, templates = extract_each(samples, progress)
-    usable = np.flatnonzero([isinstance(template, Template) for template in templates])
-    strips = [templates[n].posed for n in usable]
-    scores = np.full((len(samples), len(samples)), UNUSABLE, np.float32)
-    for tile in score_tiles(strips, None, oracle, progress=progress):
+    return Pairs(samples, templates, np.full((len(samples),) * 2, UNUSABLE, np.float32), oracle)
+
+
+def fill_scores(pairs: Pairs, progress: Progress = silently) -> Pairs:
+    usable = np.flatnonzero(pairs.usable)
+    strips = [one.posed for one in pairs.templates if isinstance(one, Template)]
+    for tile in score_tiles(strips, None, pairs.oracle, progress=progress):
         rows, columns = np.ix_(usable[tile.probes], usable[tile.strips])
         below = np.nonzero(rows > columns)
         later, earlier = rows[below[0], 0], columns[0, below[1]]
-        scores[later, earlier] = scores[earlier, later] = tile.scores[below]
-    return Pairs(samples, templates, scores, oracle)
+        pairs.scores[later, earlier] = pairs.scores[earlier, later] = tile.scores[below]
+    return pairs
+
+
+def score_pairs(samples: Sequence[Sample], oracle: Oracle = SMOOTH_FIELD) -> Pairs:
+    return fill_scores(unscored_pairs(samples, oracle=oracle))

@@ -7,6 +7,8 @@ import numpy as np
 from irisgrid.research.evaluation.pairs import Pairs
 from workers.arrays import Floats, Integers
 
+FMRS = ("1e-2", "1e-3", "1e-4", "1e-5", "1e-6")
+
 
 @dataclass(frozen=True)
 class Tradeoff:
@@ -47,6 +49,26 @@ class Tradeoff:
         """The least that the larger of the two rates can be."""
         thresholds = np.append(self.genuine, np.float32(np.inf))
         return float(np.maximum(self.misses(thresholds), self.false_accepts(thresholds)).min())
+
+
+@dataclass(frozen=True)
+class Rates:
+    """What any matcher can be judged by. A rate is None if there are too few pairs to tell."""
+
+    eer: float
+    fnmr_at_fmr: dict[str, float | None]
+
+    @classmethod
+    def of(cls, tradeoff: Tradeoff) -> "Rates":
+        return cls(tradeoff.equal_error_rate(), {r: tradeoff.misses_at(float(r)) for r in FMRS})
+
+    def rows(self) -> list[tuple[str, str]]:
+        named = {"EER": self.eer} | {f"FNMR at FMR {k}": v for k, v in self.fnmr_at_fmr.items()}
+        return [(name, in_percent(rate)) for name, rate in named.items()]
+
+
+def in_percent(rate: float | None) -> str:
+    return "too few to tell" if rate is None else f"{rate:.3%}"
 
 
 def verification(pairs: Pairs) -> Tradeoff:

@@ -1,7 +1,7 @@
 """The report of an evaluation: one self-contained page."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -18,7 +18,7 @@ from irisgrid.inputs.captures import read_captures
 from irisgrid.inputs.samples import Sample
 from irisgrid.research.evaluation import curves
 from irisgrid.research.evaluation.pairs import Pairs
-from irisgrid.research.evaluation.rates import Searches, verification
+from irisgrid.research.evaluation.rates import Searches, Tradeoff, verification
 from irisgrid.research.evaluation.score_files import create_text, write_scores
 from irisgrid.research.evaluation.summary import Summary
 from workers.template.file import is_template_file
@@ -53,7 +53,9 @@ _TERMS = {
 }
 
 
-def write_report(directory: Path, pairs: Pairs, summary: Summary) -> Path:
+def write_report(
+    directory: Path, pairs: Pairs, summary: Summary, rivals: Mapping[str, Tradeoff]
+) -> Path:
     suspects = [
         (suspect.kind.replace("_", " "), " and ".join(suspect.images), f"{suspect.score:.0f}")
         for suspect in summary.suspected_label_errors
@@ -62,7 +64,7 @@ def write_report(directory: Path, pairs: Pairs, summary: Summary) -> Path:
     sections = {
         "Figures": html_table(("Measure", "Result"), summary.rows()),
         "What the terms mean": f"<dl>{terms}</dl>",
-        "Curves": _grid(_curves(pairs)),
+        "Curves": _grid(_curves(pairs, rivals)),
         "The mated pairs with the worst scores": _grid(_worst_pairs(pairs)),
         "Suspected label errors": html_table(("Suspicion", "Images", "Score"), suspects, "files"),
         "Rejected images": html_table(("Image", "Reason"), [*summary.rejected.items()], "files"),
@@ -104,10 +106,13 @@ def _figure(figure: Figure, description: str, caption: str) -> str:
     return f"<figure>{picture}<figcaption>{html.escape(caption)}</figcaption></figure>"
 
 
-def _curves(pairs: Pairs) -> Iterable[str]:
+def _curves(pairs: Pairs, rivals: Mapping[str, Tradeoff]) -> Iterable[str]:
     """Each is a picture of its own, so that a narrow screen can stack them."""
     tradeoff, ranks = verification(pairs), Searches.of(pairs).ranks
-    drawings = [partial(curves.draw_det, tradeoff), partial(curves.draw_ranks, ranks)]
+    drawings = [
+        partial(curves.draw_det, rivals or {None: tradeoff}),
+        partial(curves.draw_ranks, ranks),
+    ]
     drawings.append(partial(curves.draw_spread, pairs))
     if pairs.oracle.calibrated:
         drawings.append(partial(curves.draw_calibration, tradeoff))

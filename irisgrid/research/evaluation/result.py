@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 from irisgrid.drawing.markup import html_table
 from irisgrid.inputs.datasets import read_dataset
+from irisgrid.inputs.pair_scores import PairScores
 from irisgrid.inputs.samples import Sample
 from irisgrid.inputs.sources import Source
 from irisgrid.progress import Progress, silently
 from irisgrid.research.evaluation.defaults import DEFAULT_GALLERY_SIZE
-from irisgrid.research.evaluation.pairs import Pairs, score_pairs
+from irisgrid.research.evaluation.other_matcher import OtherScores
+from irisgrid.research.evaluation.pairs import Pairs, fill_scores, unscored_pairs
 from irisgrid.research.evaluation.rates import Tradeoff, verification
 from irisgrid.research.evaluation.summary import Settings, Summary, summarize
 from scheduler.options import DEFAULT_FPIR
@@ -35,6 +37,8 @@ class Evaluation(Summary):
     """The figures, with the scores that they come from."""
 
     pairs: Pairs = field(repr=False, compare=False)
+    #: With another matcher's scores, our curve and its, by their labels.
+    rivals: dict[str, Tradeoff] = field(repr=False, compare=False)
 
     @property
     def samples(self) -> Sequence[Sample]:
@@ -67,16 +71,18 @@ class Evaluation(Summary):
         return self._tradeoff.curve()
 
     def plot_det(self, axes: "Axes", label: str | None = None) -> None:
+        """With another matcher's scores, it draws both, from the pairs that both have."""
         from irisgrid.research.evaluation.curves import draw_det
 
-        draw_det(self._tradeoff, axes, label)
+        labels = [label or next(iter(self.rivals), None), *list(self.rivals)[1:]]
+        draw_det(dict(zip(labels, self.rivals.values() or [self._tradeoff], strict=True)), axes)
 
     def write_report(self, directory: str | os.PathLike[str]) -> Path:
         """Write the page and the scores, and return the page's path."""
         from irisgrid.research.evaluation.report import write_report
 
         Path(directory).mkdir(mode=0o700, parents=True, exist_ok=True)
-        return write_report(Path(directory), self.pairs, self)
+        return write_report(Path(directory), self.pairs, self, self.rivals)
 
     def _repr_html_(self) -> str:
         from irisgrid.drawing.plots import data_url
@@ -95,18 +101,25 @@ def evaluate(
     gallery_size: int = DEFAULT_GALLERY_SIZE,
     fpir: float = DEFAULT_FPIR,
     threshold: float | None = None,
+    other_scores: str | os.PathLike[str] | None = None,
     progress: Progress = silently,
 ) -> Evaluation:
     """Measure error rates on a folder, a manifest, or samples of images or templates.
 
     `gallery_size` and `fpir` describe the gallery for which the miss rate is given. `threshold` is
-    for the real searches. `progress` wraps each long loop: see `Progress`.
+    for the real searches. `other_scores` is a CSV file of another matcher's scores, with the
+    columns `probe`, `enrolled` and `score`. `progress` wraps each long loop: see `Progress`.
     """
     settings = Settings(or_default(oracle), gallery_size, fpir, threshold)
     if isinstance(source, str | os.PathLike):
         source = read_dataset(source)
-    pairs = score_pairs([*map(_labelled, source, count())], progress, settings.oracle)
-    return Evaluation(**vars(summarize(pairs, progress, settings)), pairs=pairs)
+    file = PairScores(Path(other_scores)) if other_scores else None
+    pairs = unscored_pairs([*map(_labelled, source, count())], progress, settings.oracle)
+    if not pairs.mated.any() or not pairs.unrelated.any():
+        raise InvalidRequest("evaluation needs usable images of two eyes, and two images of one")
+    other = OtherScores.read(file, pairs) if file else None
+    summary = summarize(fill_scores(pairs, progress), progress, settings, other)
+    return Evaluation(**vars(summary), pairs=pairs, rivals=other.tradeoffs(pairs) if other else {})
 
 
 def _labelled(sample: Sample, index: int) -> Sample:

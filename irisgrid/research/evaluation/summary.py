@@ -10,17 +10,19 @@ from irisgrid.gallery.gallery import Gallery
 from irisgrid.gallery.results import Identification
 from irisgrid.inputs.samples import Probe, Sample
 from irisgrid.progress import Progress, silently
+from irisgrid.research.evaluation.advice import Recommendation, recommend, tally_strangers
 from irisgrid.research.evaluation.defaults import DEFAULT_GALLERY_SIZE
 from irisgrid.research.evaluation.labels import Suspect, suspect_labels
+from irisgrid.research.evaluation.other_matcher import OtherMatcher, OtherScores
 from irisgrid.research.evaluation.pairs import Pairs
-from irisgrid.research.evaluation.rates import Searches, Tradeoff, verification
+from irisgrid.research.evaluation.rates import Rates, Searches, Tradeoff, in_percent, verification
 from scheduler.options import DEFAULT_FPIR, SearchOptions
+from scheduler.strangers import TOO_HIGH, StrangerTally
 from workers.errors import InvalidRequest
 from workers.oracles.choices import SMOOTH_FIELD
 from workers.oracles.protocol import Oracle
 from workers.template.template import Template
 
-FMRS = ("1e-2", "1e-3", "1e-4", "1e-5", "1e-6")
 FPIRS = ("1e-1", "1e-2", "1e-3")
 SCORES = (30, 40, 50, 60, 80, 100)
 
@@ -87,14 +89,18 @@ class Summary:
     #: What a search of `settings.gallery_size` templates needs, and the mated pairs under it.
     gallery_threshold: float | None
     gallery_miss_rate: float | None
+    #: How many pairs of unrelated eyes reach each score, and whether that is more than it claims.
+    strangers: tuple[StrangerTally, ...]
+    strangers_too_high: bool
+    #: None for the paper's oracle, which no registry uses.
+    recommendation: Recommendation | None
+    other_matcher: OtherMatcher | None
 
     def rows(self) -> list[tuple[str, str]]:
         """The figures in words."""
         settings, calls = self.settings, self.oracle_calls_per_search
         gallery = f"Missed among {settings.gallery_size:,.0f} templates, at FPIR {settings.fpir:g}"
         rates = {
-            "EER": self.eer,
-            **{f"FNMR at FMR {fmr}": rate for fmr, rate in self.fnmr_at_fmr.items()},
             **{f"FNMR at score {s}": rate for s, rate in self.fnmr_at_score.items() if s >= 60},
             gallery: self.gallery_miss_rate,
             "Rank-1": self.rank_1,
@@ -107,7 +113,8 @@ class Summary:
             ("Images", f"{self.images:,} of {self.eyes:,} eyes"),
             ("Rejected", f"{len(self.rejected):,}"),
             ("Pairs", f"{self.mated_pairs:,} mated, {self.unrelated_pairs:,} unrelated"),
-            *((name, "too few to tell" if r is None else f"{r:.3%}") for name, r in rates.items()),
+            *Rates(self.eer, self.fnmr_at_fmr).rows(),
+            *((name, in_percent(rate)) for name, rate in rates.items()),
             *(
                 (f"FMR at score {s}", self._false_matches(r))
                 for s, r in self.fmr_at_score.items()
@@ -116,8 +123,12 @@ class Summary:
         ]
         if calls is not None:
             rows.append(("Oracle calls per search", f"{calls:.2f}"))
+        for part in (self.other_matcher, self.recommendation):
+            rows += part.rows() if part else ()
         if paper := settings.oracle.settings:
             return [("Oracle", f"the paper's: {paper.in_words()}"), *rows]
+        if worst := [tally for tally in self.strangers if tally.is_too_high]:
+            rows.append(("Warning", f"{TOO_HIGH}. Of pairs of unrelated eyes, {worst[-1]}"))
         return [*rows, ("Suspected label errors", f"{len(self.suspected_label_errors):,}")]
 
     @property
@@ -132,10 +143,11 @@ class Summary:
 
 
 def summarize(
-    pairs: Pairs, progress: Progress = silently, settings: Settings = DEFAULT_SETTINGS
+    pairs: Pairs,
+    progress: Progress = silently,
+    settings: Settings = DEFAULT_SETTINGS,
+    other: OtherScores | None = None,
 ) -> Summary:
-    if not pairs.mated.any() or not pairs.unrelated.any():
-        raise InvalidRequest("evaluation needs usable images of two eyes, and two images of one")
     tradeoff, searches = verification(pairs), Searches.of(pairs)
     identified = misidentified = calls = None
     if settings.oracle.calibrated or settings.threshold is not None:
@@ -143,6 +155,8 @@ def summarize(
         identified, misidentified = _right_and_wrong(pairs, searches, results)
         calls = sum(result.oracle_calls for result in results) / len(results)
     scores = SCORES if settings.oracle.calibrated else ()
+    strangers = tally_strangers(pairs) if scores else ()
+    gallery = settings.gallery_size, settings.fpir
     return Summary(
         images=len(pairs.samples),
         eyes=len(searches.enrolled),
@@ -152,8 +166,7 @@ def summarize(
         },
         mated_pairs=len(tradeoff.genuine),
         unrelated_pairs=len(tradeoff.impostor),
-        eer=tradeoff.equal_error_rate(),
-        fnmr_at_fmr={fmr: tradeoff.misses_at(float(fmr)) for fmr in FMRS},
+        **vars(Rates.of(tradeoff)),
         fnmr_at_score={score: float(tradeoff.misses(score)) for score in scores},
         fmr_at_score={score: float(tradeoff.false_accepts(score)) for score in scores},
         rank_1=float(np.mean(searches.ranks == 1)),
@@ -165,6 +178,10 @@ def summarize(
         settings=settings,
         gallery_threshold=settings.gallery_threshold,
         gallery_miss_rate=settings.miss_rate(tradeoff),
+        strangers=strangers,
+        strangers_too_high=any(tally.is_too_high for tally in strangers),
+        recommendation=recommend(pairs, strangers, *gallery) if scores else None,
+        other_matcher=other.beside(pairs) if other else None,
     )
 
 
