@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import irisgrid
@@ -97,5 +99,6 @@ def test_a_subjects_entries_are_found_across_pages_and_in_a_copy(
             assert [int(e.request) for e in either.audit(subject="ada")] == list(range(0, 20, 2))
             assert either.forget("ada")[0].audit_entries == 10
             assert [entry.subjects for entry in either.audit(subject="bob")] == [["bob"]] * 10
-    assert "ada" not in str(audit_of(location))
+    # A request's id is random, and may spell the name.
+    assert "ada" not in str([replace(event, request="") for event in audit_of(location)])
     assert (digest_of_name("ada"),) not in run_sql(location, "SELECT digest FROM event_names")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 """The registry sets the limits."""
 
 import time
@@ -45,7 +47,7 @@ def test_stricter_rates_hold_for_everyone_by_default(gallery):
 def test_only_someone_who_can_be_found_at_the_planned_size_is_registered(gallery):
     strip = narrow(eyes_of(2)[0]).strip.copy()
     strip[:, 125:] = 0
-    poor = irisgrid.Template.from_strip(strip)
+    poor = replace(irisgrid.Template.from_strip(strip), clarity=0.85)
     gallery.policy(planned_people=10**10)
     refused = gallery.register("bob", poor)
     assert refused.status == "rejected" and "10,000,000,000 people" in refused.reason

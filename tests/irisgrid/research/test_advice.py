@@ -40,12 +40,14 @@ def test_register_turns_away_as_many_as_the_recommendation_says(tmp_path):
     def dim(n, visit):
         return replace(quick_template(n, visit), clarity=float(np.linspace(0.05, 0.3, 40)[n]))
 
-    advised = irisgrid.evaluate(given := samples(dim)).recommendation
+    advised = irisgrid.evaluate(given := samples(dim), gallery_size=2_000_000).recommendation
+    assert irisgrid.Policy(advised.planned_people, fpir=advised.fpir) == irisgrid.Policy()
     with irisgrid.open(tmp_path / "one") as one, irisgrid.open(tmp_path / "two") as two:
-        for gallery in (one, two):
-            gallery.policy(planned_people=advised.planned_people, fpir=advised.fpir)
         alone = [one.register(str(n), s.image).status for n, s in enumerate(given[::2])]
-        both = [two.register(str(n), dim(n, 0), dim(n + 1, 0)).status for n in range(0, 40, 2)]
+        both = [
+            two.register(str(n), dim(n, 0), dim(n + 1, 0), eyes=("left", "right")).status
+            for n in range(0, 40, 2)
+        ]
     assert abs(advised.turned_away - alone.count("rejected") / 40) < 0.03
     assert abs(advised.turned_away_with_both_eyes - both.count("rejected") / 20) < 0.03
     assert advised.turned_away_with_both_eyes < advised.turned_away < 1 and advised.both_eyes
