@@ -47,10 +47,12 @@ def evaluate(source: str, report: Path | None, as_json: bool, **options: Any) ->
     Each subject's left and right eye are identities of their own, and a rejected image counts as
     an error. CASIA, IITD and MMU folders are read as they are published.
     """
+    from irisgrid.research.evaluation.score_files import make_report_folder
+
     oracle, samples = pop_oracle(options), irisgrid.read_dataset(source)
     if report:
         # A folder that cannot be made should fail now, and not after every pair is compared.
-        report.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_report_folder(report, options["other_scores"])
     summary = irisgrid.evaluate(samples, oracle=oracle, progress=output.progress, **options)
     if as_json:
         output.print_json(summary.figures())

@@ -9,7 +9,7 @@ from pathlib import Path
 from irisgrid.inputs.delimited import read_delimited
 from irisgrid.inputs.names import eyes_of_files
 from irisgrid.inputs.samples import Sample
-from irisgrid.inputs.tables import ZERO_FROM_FORMULA, Line, Table, column_key
+from irisgrid.inputs.tables import BLANKS, ZERO_FROM_FORMULA, Line, Table, column_key, read_number
 from workers.errors import UnreadableInput
 from workers.label import EYES, Eye
 
@@ -19,7 +19,6 @@ WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
 OTHER_SUFFIXES = {".xls", ".xlsb", ".ods", ".fods", ".numbers"}
 MANIFEST_SUFFIXES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | OTHER_SUFFIXES
 
-BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
 #: These spellings of blanks are people's names too.
 _NAMES = {"Na", "Nan", "Null"}
 #: Excel's errors in its several languages, a column too narrow to show, and LibreOffice's errors.
@@ -101,7 +100,7 @@ def _row(
             raise ValueError("it has no subject")
         _require_no_formula_zero(table, line, measures)
         numbers = {
-            m: _number(m, fields.get(column_key(m), ""), table.decimal_commas) for m in measures
+            m: read_number(m, fields.get(column_key(m), ""), table.decimal_commas) for m in measures
         }
         known = {measure: value for measure, value in numbers.items() if not math.isnan(value)}
         sample = Sample(image, subject, _eye(fields.get("eye", "")), known, name)
@@ -135,16 +134,3 @@ def _eye(text: str) -> Eye | None:
     if text.casefold() not in EYES.keys() | BLANKS:
         raise ValueError(f"the eye is {text!r}; write left, right, L or R, or leave it blank")
     return EYES.get(text.casefold())
-
-
-def _number(name: str, text: str, decimal_commas: bool) -> float:
-    if text.casefold() in BLANKS:
-        return math.nan
-    # Where commas are decimal, a point can group thousands, and the other way round.
-    grouped = r"-?[1-9]\d{0,2}[.,]\d{3}" if decimal_commas else r"-?[1-9]\d{0,2},\d{3}"
-    if re.fullmatch(grouped, text):
-        raise ValueError(f"{name} is {text!r}, which may or may not group thousands")
-    try:
-        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        raise ValueError(f"{name} is {text!r}, which is not a plain number") from None

@@ -1,12 +1,12 @@
 """Another matcher's scores: a table with the columns `probe`, `enrolled` and `score`."""
 
-import math
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from irisgrid.inputs.delimited import read_delimited
-from irisgrid.inputs.manifest import BLANKS
+from irisgrid.inputs.tables import read_number
 from workers.errors import UnreadableInput
 
 COLUMNS = ("probe", "enrolled", "score")
@@ -23,8 +23,9 @@ class PairScore(NamedTuple):
 
 
 class PairScores:
-    """Making one checks the header. With a column `mated`, as in a report's `scores.csv`, images
-    may be given by their numbers.
+    """Making one checks the header.
+
+    With a column `mated`, as in a report's `scores.csv`, images may be given by their numbers.
     """
 
     def __init__(self, path: Path) -> None:
@@ -49,16 +50,10 @@ class PairScores:
                     raise ValueError("its cells are not as many as the header's")
                 probe, enrolled, score, *mated = (cells[column] for column in columns)
                 is_mated = {"1": True, "0": False}.get(mated[0]) if mated else None
-                yield PairScore(places[probe], places[enrolled], _score(score), is_mated)
+                value = read_number("the score", score, self._table.decimal_commas)
+                yield PairScore(places[probe], places[enrolled], value, is_mated)
             except ValueError as error:
                 raise UnreadableInput(f"{self.path}, row {line.number}: {error}") from None
-
-
-def _score(text: str) -> float:
-    try:
-        return math.nan if text.casefold() in BLANKS else float(text.replace(",", "."))
-    except ValueError:
-        raise ValueError(f"the score {text!r:.40} is not a number") from None
 
 
 class _Places(dict[str, int]):
@@ -86,6 +81,6 @@ class _Places(dict[str, int]):
 
 def _endings(name: str) -> list[tuple[str, ...]]:
     """The last parts of a path, most first, without the file's type. Either slash divides them."""
-    path = PureWindowsPath(name)
+    path = PureWindowsPath(name := unicodedata.normalize("NFC", name))
     parts = (*path.parts[:-1], path.stem, name.partition("#")[2])
     return [parts[start:] for start in range(len(parts) - 1)]

@@ -21,6 +21,7 @@ from irisgrid.research.evaluation.defaults import DEFAULT_GALLERY_SIZE
 from irisgrid.research.evaluation.other_matcher import OtherScores
 from irisgrid.research.evaluation.pairs import Pairs, fill_scores, unscored_pairs
 from irisgrid.research.evaluation.rates import Tradeoff, verification
+from irisgrid.research.evaluation.score_files import make_report_folder
 from irisgrid.research.evaluation.summary import Settings, Summary, summarize
 from scheduler.options import DEFAULT_FPIR
 from workers.arrays import Floats
@@ -39,6 +40,7 @@ class Evaluation(Summary):
     pairs: Pairs = field(repr=False, compare=False)
     #: With another matcher's scores, our curve and its, by their labels.
     rivals: dict[str, Tradeoff] = field(repr=False, compare=False)
+    other_scores: Path | None
 
     @property
     def samples(self) -> Sequence[Sample]:
@@ -81,7 +83,7 @@ class Evaluation(Summary):
         """Write the page and the scores, and return the page's path."""
         from irisgrid.research.evaluation.report import write_report
 
-        Path(directory).mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_report_folder(Path(directory), self.other_scores)
         return write_report(Path(directory), self.pairs, self, self.rivals)
 
     def _repr_html_(self) -> str:
@@ -119,7 +121,8 @@ def evaluate(
         raise InvalidRequest("evaluation needs usable images of two eyes, and two images of one")
     other = OtherScores.read(file, pairs) if file else None
     summary = summarize(fill_scores(pairs, progress), progress, settings, other)
-    return Evaluation(**vars(summary), pairs=pairs, rivals=other.tradeoffs(pairs) if other else {})
+    rivals, path = other.tradeoffs(pairs) if other else {}, file.path if file else None
+    return Evaluation(**vars(summary), pairs=pairs, rivals=rivals, other_scores=path)
 
 
 def _labelled(sample: Sample, index: int) -> Sample:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cluster.private import private
 from irisgrid.research.evaluation.pairs import Pairs
+from workers.errors import InvalidRequest
 
 #: Text that begins with a letter stays text in a spreadsheet, unless it is a truth value or a date.
 _WORD = re.compile(r"[^\W\d_][^;]*")
@@ -20,6 +21,12 @@ _PATH = re.compile(
     r"(\.{0,2}/[^;]*|[\w.][^;]*\.(bmp|j2k|jp2|jpe?g|p[gp]m|png|tiff?|iso|xml)(#\w+)?)",
     re.IGNORECASE,
 )
+
+
+def make_report_folder(directory: Path, other_scores: Path | None) -> None:
+    if other_scores and other_scores.resolve() == (directory / "scores.csv").resolve():
+        raise InvalidRequest(f"the report would overwrite {other_scores}: give it another folder")
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def write_scores(directory: Path, pairs: Pairs) -> None:

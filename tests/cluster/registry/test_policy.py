@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 """The registry sets the limits."""
 
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest

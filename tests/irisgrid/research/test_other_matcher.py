@@ -71,7 +71,8 @@ def test_one_plot_has_both_curves_and_our_own_scores_give_our_own_rates(tmp_path
         ([("9.bmp", NAMES[1], "1")], "row 2: '9.bmp' names none"),
         ([("4", "5", "1")], "row 2: '4' names none"),
         ([(f"a/{NAMES[0]}", f"b/{NAMES[0]}", "1")], "cannot both be"),
-        ([(*NAMES[:2], "high")], "'high' is not a number"),
+        ([(*NAMES[:2], "high")], "'high', which is not a plain number"),
+        ([(*NAMES[:2], '"1,234"')], "may or may not group thousands"),
         ([(*NAMES[:2], "0", "5")], "not as many as the header's"),
         ([NAMES[:2]], "not as many as the header's"),
         ([(*NAMES[:2], "1")], "both mated and unrelated"),
@@ -81,6 +82,13 @@ def test_one_plot_has_both_curves_and_our_own_scores_give_our_own_rates(tmp_path
 def test_a_mistake_is_named(tmp_path, rows, cause):
     with pytest.raises(irisgrid.UnreadableInput, match=cause):
         irisgrid.evaluate(SAMPLES, other_scores=write(tmp_path / "x.csv", rows))
+
+
+def test_a_report_does_not_overwrite_the_scores_that_it_was_given(tmp_path):
+    given = write(tmp_path / "scores.csv", distances()).read_bytes()
+    with pytest.raises(irisgrid.InvalidRequest, match="would overwrite"):
+        irisgrid.evaluate(SAMPLES, other_scores=tmp_path / "scores.csv").write_report(tmp_path)
+    assert (tmp_path / "scores.csv").read_bytes() == given
 
 
 def test_the_wrong_file_is_refused_before_any_image_is_read(tmp_path):
