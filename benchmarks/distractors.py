@@ -57,11 +57,13 @@ class Splicer:
 
     Mirroring and half a turn together swap the lids, so masks stay where real eyes have them. But
     many distractors then share sectors, and `dedupe` would pair them. So for that, sectors come
-    from `anywhere` round the eyes of all the sets.
+    from `anywhere` round the eyes of all the sets. Sectors that stay `in_place` also keep what the
+    camera puts in every picture, but would partly match their donors.
     """
 
-    def __init__(self, donors, anywhere=False):
-        stacks = [data.strips[..., ::-1] for data in donors]
+    def __init__(self, donors, anywhere=False, in_place=False):
+        stacks = [data.strips if in_place else data.strips[..., ::-1] for data in donors]
+        self._turn = COLUMNS if in_place else COLUMNS // 2
         self._donors = [
             np.tile(stack, 3) for stack in ([np.vstack(stacks)] if anywhere else stacks)
         ]
@@ -71,7 +73,7 @@ class Splicer:
         random = np.random.default_rng(number)
         donors, width = self._donors[number % len(self._donors)], COLUMNS // SECTORS
         first = random.integers(width)
-        starts = first + np.arange(SECTORS) * width + COLUMNS // 2
+        starts = first + np.arange(SECTORS) * width + self._turn
         starts += random.integers(-self._jitter, self._jitter, SECTORS)
         strip = np.empty((SHAPE[0], SECTORS, width), np.uint8)
         for sector, donor in enumerate(random.integers(len(donors), size=SECTORS)):

@@ -13,36 +13,27 @@ from PIL import Image
 
 import irisgrid
 from benchmarks import peers
-from benchmarks.distractors import Splicer
 from benchmarks.large_gallery import birth_year, real_eyes
 from benchmarks.tables import percent
 from benchmarks.timing import median_time, on_cores, once, race, readable, times
 from tests.support import IRISGRID, served
 from workers.cores import map_in_order
-from workers.oracles.compare import compare_strips
-from workers.ranking.scan import VIEW_BITS, Sketches, scan
-from workers.ranking.sketch import STEPS, make_sketch, make_weights
 from workers.synthetic import Capture, render_eye
-
-FPIR = 1e-2
 
 
 class Visit(NamedTuple):
     """A later image of an enrolled eye."""
 
-    set: str
     name: str
     template: irisgrid.Template
-    #: Its score against the enrolled image.
-    score: float
 
 
 def visits(sets):
     """In a fixed random order, so that any stretch of them draws on every set."""
     found = [
-        Visit(data.name, name, template, irisgrid.compare(first, template).score)
+        Visit(name, template)
         for data in sets
-        for name, (first, *later) in real_eyes(data)
+        for name, (_, *later) in real_eyes(data)
         for template in later
     ]
     return [found[n] for n in np.random.default_rng(0).permutation(len(found))]
@@ -85,59 +76,6 @@ def in_process(location, sketches, probes, cores):
         race(f"Check for duplicates, of four views, {where}", checking, *four_views, 7),
         race(f"Mated search with a birth year, {where}", measured, "without", mated, 5),
     ]
-
-
-def short_list(location, probes):
-    """For each set: mates that a search loses, and strangers matched to a synthetic eye."""
-    with irisgrid.open(location) as gallery:
-
-        def search(visit):
-            loose = gallery.identify(visit.template, fpir=FPIR, all=True, upright=True)
-            # Some people are in several sets, and a plain search would stop at the first of them.
-            own = (f"{visit.set}/", "synthetic/")
-            twins = [m.subject for m in loose.candidates if not m.subject.startswith(own)]
-            plain = gallery.identify(visit.template, exclude=twins)
-            outcomes = [
-                visit.name not in [match.subject for match in result.candidates]
-                if visit.score >= result.threshold
-                else None
-                for result in (plain, loose)
-            ]
-            return *outcomes, any(
-                match.subject.startswith("synthetic/") for match in loose.candidates
-            )
-
-        answers = list(zip(probes, map_in_order(search, probes), strict=True))
-    rows = []
-    for name in (*sorted({visit.set for visit in probes}), "All"):
-        columns = zip(*(some for visit, some in answers if name in (visit.set, "All")), strict=True)
-        events = ([event for event in column if event is not None] for column in columns)
-        rows.append([name, *(f"{sum(e)} of {len(e):,} ({percent(np.mean(e))})" for e in events)])
-    return rows
-
-
-def tails(sets):
-    """Whether distractors are as hard as real strangers.
-
-    For each: the share that is promising, and the scores that 1 pair in 1,000 reaches.
-    """
-    splicer = Splicer([data.half(0) for data in sets])
-    spliced, rows = [splicer.strip(number) for number in range(600)], []
-    for data in sets:
-        probes, real = data.half(1).strips, data.half(0).strips[:600]
-        probes, row = probes[:: max(1, len(probes) // 50)], [data.name]
-        views = [make_weights(probe)[None] for probe in probes]
-        for strips in (real, spliced):
-            rows_of_bytes = np.array([np.frombuffer(make_sketch(s), np.uint8) for s in strips])
-            sketches = Sketches.of(rows_of_bytes, np.arange(len(strips)))
-            blocks = np.arange(len(sketches.coarse))
-            promising = np.mean([scan(*sketches, blocks, view, True).shape[1] for view in views])
-            scores = [scan(*sketches, blocks, view, False)[1] >> VIEW_BITS for view in views]
-            lead = -np.quantile(scores, 1e-3) / STEPS
-            score = np.quantile(compare_strips(probes, strips).scores, 1 - 1e-3)
-            row.append(f"{percent(promising / len(strips), 1)} / {lead:.1f} / {score:.0f}")
-        rows.append(row)
-    return rows
 
 
 def through_the_queue(location, probes, cores):

@@ -20,7 +20,7 @@ from workers.oracles.compare import compare_strips
 from workers.oracles.features import halve
 from workers.oracles.smooth_field import DEGREES_PER_COLUMN
 from workers.ranking import sketch
-from workers.ranking.sketch import CIRCLE, COARSE, FINE, Stage, energy, signs_of, weigh
+from workers.ranking.sketch import CIRCLE, COARSE, FINE, Stage, energy, gain_of, signs_of, weigh
 
 #: Of each set: the images that are used, and the mated pairs of lowest score among them.
 IMAGES, WEAKEST = 600, 1200
@@ -37,6 +37,7 @@ class Design:
     row_likeness: float = sketch.ROW_LIKENESS
     coarse_weight: float = sketch.COARSE_WEIGHT
     passed: float = sketch.PASSED
+    rises: tuple[int, ...] = sketch.RISES
     #: Columns by which the enrolled eye is turned.
     enrolled_turn: int = 0
 
@@ -45,6 +46,7 @@ ALTERNATIVES = {
     "As built": {},
     **{f"Passing {p:.1%}": {"passed": p} for p in (sketch.PASSED / 2, sketch.PASSED * 2)},
     **{f"Coarse weight {w}": {"coarse_weight": w} for w in (0, 1)},
+    "No rises": {"rises": ()},
     **{f"Row likeness {r}": {"row_likeness": r} for r in (0, 0.45)},
     **{f"Heaviest at {d} deviations": {"heaviest_deviations": d} for d in (1, 2.4)},
     **{
@@ -82,13 +84,14 @@ class Sample:
 
 
 @cache
-def stage_leads(sample, stage, heaviest_deviations, row_likeness, enrolled_turn):
+def stage_leads(sample, stage, heaviest_deviations, row_likeness, enrolled_turn, rise=0):
     """For mated pairs and unrelated ones: the lead in the probe's deviations, and the gain."""
     responses = [stage.respond(*halved) for halved in sample.halved]
     columns = (stage.columns + enrolled_turn) % CIRCLE
     signs = np.array([signs_of(one, columns) for one in responses])
-    weights = np.array([weigh(one, heaviest_deviations) for one in responses])
-    gains = np.sqrt([one.size / energy(one, row_likeness) for one in signs])
+    risen = (stage.respond(*halved, rise) for halved in sample.halved)
+    weights = np.array([weigh(one, heaviest_deviations) for one in risen])
+    gains = np.array([gain_of(one, columns, row_likeness) for one in responses]) / sketch.UNIT_GAIN
     deviations = np.sqrt([max(energy(one[columns], row_likeness), 1) for one in weights])
     places = columns + stage.step * (np.arange(stage.shifts)[:, None] - stage.shifts // 2)
 
@@ -118,12 +121,13 @@ class Outcome:
         self.samples, self.mated, unrelated = samples, [], []
         settings = design.heaviest_deviations, design.row_likeness, design.enrolled_turn
         for sample in samples:
-            stages = (
-                stage_leads(sample, stage, *settings) for stage in (design.coarse, design.fine)
-            )
-            for kind, coarse, fine in zip((self.mated, unrelated), *stages, strict=True):
-                total = design.coarse_weight * coarse.prod(axis=0) + fine.prod(axis=0)
-                kind.append(np.array([coarse.prod(axis=0), total]))
+            stages = [(design.coarse, 0), *((design.fine, rise) for rise in (0, *design.rises))]
+            leads = (stage_leads(sample, stage, *settings, rise) for stage, rise in stages)
+            for kind, *own in zip((self.mated, unrelated), *leads, strict=True):
+                coarse, *fine = (lead.prod(axis=0) for lead in own)
+                totals = design.coarse_weight * coarse + np.array(fine)
+                total = np.where(totals[0] > sketch.WORTH_RISING, totals.max(axis=0), totals[0])
+                kind.append(np.array([coarse, total]))
         coarse, total = np.hstack(unrelated)
         self.pairs, self.mean, self.spread = len(total), total.mean(), total.std()
         self.promising = np.quantile(coarse, 1 - design.passed)

@@ -31,9 +31,6 @@ def main(manifests, peer_python, gallery, eyes):
         dedupes(Path(folder), sets, visits, (eyes // 100, eyes // 10))
         print_table(["", "Measured", "Target"], searches.footprint(large))
         queues(large, visits)
-        header = ["Set", "Mates lost at FPIR 1e-4", "At 1e-2", "False positives at 1e-2"]
-        print_table(header, searches.short_list(large, visits))
-    print_table(["Set", "Real strangers", "Synthetic ones"], searches.tails(sets))
 
 
 def races(large, manifests, visits, peer_python):

@@ -21,7 +21,7 @@ from sqlalchemy import (
 
 FORMAT = 3
 #: Which definition of the sketch the entries follow.
-SKETCH_VERSION = 1
+SKETCH_VERSION = 2
 
 # A migration keeps the old tables for a while, so no index may have a name that one of theirs has.
 metadata = MetaData(naming_convention={"ix": "%(table_name)s_with_%(column_0_name)s"})

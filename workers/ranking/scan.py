@@ -41,10 +41,12 @@ from workers.ranking.sketch import (
     FINE,
     HEAVIEST,
     PROMISING,
+    RISES,
     ROW_LIKENESS,
     SKETCH_BYTES,
     STEPS,
     UNIT_GAIN,
+    WORTH_RISING,
     Stage,
     energy,
 )
@@ -59,6 +61,10 @@ _LEAST_DEVIATION = 4.0
 #: Columns that are looked up together, and share the loads of their tables.
 _GROUP = 3
 _COARSE_BYTES, _FINE_BYTES, _COARSE_BANDS = COARSE.size, FINE.size, COARSE.bands
+_FINE_BANDS, _RISES = FINE.bands, len(RISES)
+#: A lead times a gain, over its deviation, is in the sketch score's steps once shifted down by 16.
+_UNIT = 2**16 * STEPS / (CHANCE_SPREAD * UNIT_GAIN)
+_WORTH_RISING = round(_UNIT * UNIT_GAIN * WORTH_RISING)
 _REST_BYTES = SKETCH_BYTES - COARSE.size
 _BLOCK_BYTES = (COARSE.size + 1) * BLOCK
 #: `_COSTS[bit, weight + HEAVIEST]` is what each value of a nibble costs for that bit.
@@ -271,16 +277,35 @@ def _scan_view(
     hits = np.empty((2, len(rows)), np.int32)
     if not len(rows):
         return hits
-    fine = _prepare_fine(weights[:, _COARSE_BANDS:])
-    finer, gains = _fine_distances(rest, rows, fine)
-    unit = 2**16 * STEPS / (CHANCE_SPREAD * UNIT_GAIN)
-    coarse_gain = round(unit * COARSE_WEIGHT / coarse.deviation)
-    fine_gain = round(unit / fine.deviation)
+    fine, coarse_gains = _fine_leads(rest, rows, weights, np.int64(0))
+    leads, scale = np.empty(len(rows), np.int64), round(_UNIT * COARSE_WEIGHT / coarse.deviation)
+    again, count = np.empty(len(rows), np.int32), 0
+    for hit in range(len(rows)):
+        leads[hit] = (
+            (coarse.centre - np.int64(distances[hit])) * scale * np.int64(coarse_gains[hit])
+        )
+        again[count] = hit
+        count += leads[hit] + fine[hit] > _WORTH_RISING
+    for rise in range(_RISES if count else 0):
+        risen, _ = _fine_leads(rest, rows[again[:count]], weights, 1 + rise)
+        for at in range(count):
+            fine[again[at]] = max(fine[again[at]], risen[at])
     for hit, row in enumerate(rows):
-        lead = (coarse.centre - np.int64(distances[hit])) * coarse_gain * np.int64(gains[0, hit])
-        lead += (fine.centre - np.int64(finer[hit])) * fine_gain * np.int64(gains[1, hit])
-        hits[0, hit], hits[1, hit] = row, (_CHANCE - (lead >> 16) << VIEW_BITS) + view
+        score = _CHANCE - (leads[hit] + fine[hit] >> 16)
+        hits[0, hit], hits[1, hit] = row, (score << VIEW_BITS) + view
     return hits
+
+
+@kernel
+def _fine_leads(rest: Bytes, rows: Integers, weights: Array, group: int) -> tuple[Integers, Bytes]:
+    """By one of the probe's groups of fine bands. The rows' coarse gains come with them."""
+    first = _COARSE_BANDS + group * _FINE_BANDS
+    fine = _prepare_fine(weights[:, first : first + _FINE_BANDS])
+    distances, gains = _fine_distances(rest, rows, fine)
+    leads, scale = np.empty(len(rows), np.int64), round(_UNIT / fine.deviation)
+    for hit in range(len(rows)):
+        leads[hit] = (fine.centre - np.int64(distances[hit])) * scale * np.int64(gains[1, hit])
+    return leads, gains[0]
 
 
 @kernel

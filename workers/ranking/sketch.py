@@ -28,18 +28,22 @@ _NEARBY = 12
 #: How alike neighbouring rows are in most eyes. An eye whose rows are more alike has fewer
 #: independent bits, and would come near to everyone by chance, but for its lower gain.
 ROW_LIKENESS = 0.3
-#: The gain of an eye whose bits are independent.
-UNIT_GAIN = 128
+#: The gain of an eye whose bits are independent, and the most that its byte holds. Signs under the
+#: mask add nothing by chance, so a covered eye's gain is higher.
+UNIT_GAIN, MOST_GAIN = 128, 255
 
 #: The two stages' leads, each in its own deviations, are added with this weight on the coarse one.
 COARSE_WEIGHT = 0.5
 #: The mean and deviation of that sum for unrelated eyes, whose best alignment is taken too.
-CHANCE_MEAN, CHANCE_SPREAD = 4.33, 0.64
+CHANCE_MEAN, CHANCE_SPREAD = 4.51, 0.68
 #: In a large gallery, only this share of unrelated eyes is passed on to the fine stage: those whose
 #: coarse lead, with their gain, passes this.
-PASSED, PROMISING = 0.02, 3.81
+PASSED, PROMISING = 0.02, 3.96
+#: A mate's texture may sit higher or lower. So where that sum passes the second value, as it does
+#: for few, the fine stage is tried again with the probe's rows moved by each of the first.
+RISES, WORTH_RISING = (-1, 1), 6.4
 #: Of unrelated eyes, a share p passes a lead of `TAIL_START - TAIL_SLOPE log10(p)` deviations.
-TAIL_START, TAIL_SLOPE = 0.63, 1.02
+TAIL_START, TAIL_SLOPE = 0.42, 1.19
 #: A sketch score counts deviations of unrelated eyes in these steps. Mates lie far below zero.
 STEPS = 128
 
@@ -89,30 +93,34 @@ class Stage:
         even[reach] -= even.sum()
         return np.array([odd, even], np.int32)
 
-    def respond(self, half: Integers, visible: Integers) -> Integers:
+    def respond(self, half: Integers, visible: Integers, rise: int = 0) -> Integers:
         """Each band's response round the circle, which is 0 under the mask."""
-        return _respond(half, visible, self.rows, self.smoothing, self.filters)
+        rows = tuple(row + rise for row in self.rows)
+        return _respond(half, visible, rows, self.smoothing, self.filters)
 
 
 COARSE = Stage((2, 8, 14, 20), 3, 14, 3.0, samples=36, pitch=6, sectors=3, shifts=11, step=3)
 FINE = Stage((1, 4, 8, 11, 15, 18, 22, 26), 2, 10, 2.1, 45, pitch=5, sectors=5, shifts=17, step=2)
 STAGES = (COARSE, FINE)
 SKETCH_BYTES = COARSE.size + FINE.size + len(STAGES)
-_ODD_BANDS = np.concatenate([np.arange(stage.bands) < len(stage.rows) for stage in STAGES])
+#: The stage and the rise of each group of a probe's bands.
+WEIGHED = ((COARSE, 0), (FINE, 0), *((FINE, rise) for rise in RISES))
+_ODD_BANDS = np.concatenate([np.arange(stage.bands) < len(stage.rows) for stage, _ in WEIGHED])
 _MIRRORED_SIGNS = np.where(_ODD_BANDS, -1, 1).astype(np.int8)
+PROBE_BANDS = len(_ODD_BANDS)
 
 
 def make_sketch(strip: Bytes) -> bytes:
     halved = halve(strip)
-    signs = [signs_of(stage.respond(*halved), stage.columns) for stage in STAGES]
-    gains = [round(UNIT_GAIN * math.sqrt(some.size / energy(some, ROW_LIKENESS))) for some in signs]
-    return b"".join(np.packbits(s > 0, bitorder="little").tobytes() for s in signs) + bytes(gains)
+    stages = [(stage.respond(*halved), stage.columns) for stage in STAGES]
+    bits = (np.packbits(signs_of(*stage) > 0, bitorder="little").tobytes() for stage in stages)
+    return b"".join(bits) + bytes(gain_of(*stage, ROW_LIKENESS) for stage in stages)
 
 
 def make_weights(strip: Bytes) -> Array:
-    """A probe's signed weights, as [column, band], with the coarse stage's bands first."""
+    """A probe's signed weights, as [column, band], in the order of `WEIGHED`."""
     halved = halve(strip)
-    weights = [weigh(stage.respond(*halved), HEAVIEST_DEVIATIONS) for stage in STAGES]
+    weights = [weigh(stage.respond(*halved, rise), HEAVIEST_DEVIATIONS) for stage, rise in WEIGHED]
     return np.concatenate(weights, axis=1)
 
 
@@ -138,6 +146,17 @@ def signs_of(responses: Integers, columns: Integers) -> Array:
             response = responses[band, column]
             signs[sample, band] = 1 if response > 0 or (response == 0 and band % 2) else -1
     return signs
+
+
+@kernel
+def gain_of(responses: Integers, columns: Integers, row_likeness: float) -> int:
+    """What brings an eye's leads against strangers to the size that all others' have."""
+    shown = signs_of(responses, columns)
+    for sample, column in enumerate(columns):
+        for band in range(len(responses)):
+            shown[sample, band] *= responses[band, column] != 0
+    gain = UNIT_GAIN * math.sqrt(shown.size / max(energy(shown, row_likeness), 1))
+    return min(round(gain), MOST_GAIN)
 
 
 @kernel

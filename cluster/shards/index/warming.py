@@ -7,7 +7,7 @@ from cluster.shards.index.processor import ProcessorIndex
 from cluster.shards.index.protocol import PageRequest, Query
 from scheduler.protocols import START
 from workers.ranking.order import UNMEASURED
-from workers.ranking.sketch import CIRCLE, COARSE, FINE, SKETCH_BYTES
+from workers.ranking.sketch import CIRCLE, PROBE_BANDS, SKETCH_BYTES
 
 
 def load_kernels() -> None:
@@ -19,7 +19,7 @@ def load_kernels() -> None:
         )
     )
     # Arrays come from Ray read-only, which is another type to numba.
-    views, nobody = np.zeros((1, CIRCLE, COARSE.bands + FINE.bands), np.int8), one[:0]
+    views, nobody = np.zeros((1, CIRCLE, PROBE_BANDS), np.int8), one[:0]
     views.flags.writeable = nobody.flags.writeable = False
     query = Query("", "", 1, views, [[1]], False, UNMEASURED, nobody)
     index.search([PageRequest(query, START, 1, by_measurements=False)])

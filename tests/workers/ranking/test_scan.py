@@ -27,10 +27,14 @@ def stated_scores(weights, sketches):
     """The sketch scores, and whether each eye is promising."""
     bits = np.unpackbits(sketches[:, :-2], axis=1, bitorder="little")
     coarse, coarse_deviation = stated_stage(COARSE, weights[:, :8], bits[:, : 8 * COARSE.size])
-    fine, fine_deviation = stated_stage(FINE, weights[:, 8:], bits[:, 8 * COARSE.size :])
     unit = 2**16 * STEPS / (sketch.CHANCE_SPREAD * sketch.UNIT_GAIN)
     lead = coarse * round(unit * sketch.COARSE_WEIGHT / coarse_deviation) * sketches[:, -2]
-    lead += fine * round(unit / fine_deviation) * sketches[:, -1]
+    totals = []
+    for own in np.split(weights[:, 8:], 3, axis=1):
+        fine, fine_deviation = stated_stage(FINE, own, bits[:, 8 * COARSE.size :])
+        totals.append(lead + fine * round(unit / fine_deviation) * sketches[:, -1])
+    is_worth_rising = totals[0] > unit * sketch.UNIT_GAIN * sketch.WORTH_RISING
+    lead = np.where(is_worth_rising, np.max(totals, axis=0), totals[0])
     scores = round(STEPS * sketch.CHANCE_MEAN / sketch.CHANCE_SPREAD) - (lead >> 16)
     return scores, coarse * sketches[:, -2] > sketch.PROMISING * coarse_deviation * sketch.UNIT_GAIN
 
@@ -120,3 +124,22 @@ def test_a_mate_turned_by_up_to_20_degrees_stands_far_from_chance(degrees, orien
     sketches = sketches_of(quick_template(n).strip for n in range(50))
     scores = scanned([weights], sketches)[1] / STEPS
     assert scores[0] < -10 < -6 < scores[1:].min()
+
+
+def test_a_half_covered_stranger_comes_as_near_by_chance_as_any_other():
+    """So its mate, which shows half as much, is not ranked behind them all."""
+    strips = np.array([quick_template(n).strip for n in range(1, 300)])
+    views = [make_weights(quick_template(1000 + n).strip) for n in range(20)]
+    plain, covered = (
+        np.array([scanned([view], sketches_of(some))[1] for view in views]) / STEPS
+        for some in (strips, strips * (abs(np.arange(512) - 256) < 120))
+    )
+    assert abs(np.quantile(plain, 0.01) - np.quantile(covered, 0.01)) < 0.75
+
+
+@pytest.mark.parametrize("rows", [-2, 2])
+def test_a_mate_that_sits_higher_or_lower_is_met_there(rows):
+    probe = make_weights(quick_template(0, visit=1).strip)
+    unrisen = np.hstack([probe[:, :8], *[probe[:, 8:24]] * 3])
+    mate = sketches_of([np.roll(quick_template(0).strip, rows, axis=0)])
+    assert scanned([probe], mate)[1][0] < scanned([unrisen], mate)[1][0] - 2 * STEPS
