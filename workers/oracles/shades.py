@@ -23,6 +23,11 @@ NEARBY_ROWS, NEARBY_COLUMNS = 3, 7
 #: This share of a channel's energy over the whole strip is added to that nearby, so that a blank
 #: patch stays faint.
 ENERGY_FLOOR = 0.1
+#: Blur leaves little but the broad shadows of the lids, which strangers share. So as the nearby
+#: mean's share of a channel's energy goes from the first of these to the second, it is taken out.
+SOME_SHADOW, ALL_SHADOW = 0.16, 0.21
+#: That share is judged where more than this many of the nearby pixels show.
+WELL_SEEN = 90
 #: A shade counts deviations in so many steps, up to the second value.
 STEPS, DARKEST = 10, 30
 
@@ -47,21 +52,35 @@ def shades_of(strip: Bytes, rows: int, columns: int) -> tuple[Integers, Floats]:
     seen = _sums_nearby(visible)
     weights = visible * np.square(seen / _sums_nearby(np.ones_like(visible)))
     shades = np.zeros((FEATURE_ROWS + 2 * rows, CHANNELS, FEATURE_COLUMNS + 2 * columns), np.int16)
-    least, most, area = np.float32(1e-3), np.float32(DARKEST), _total(visible) + 1
+    most, area, per_pixel = (
+        np.float32(DARKEST),
+        _total(visible) + 1,
+        np.float32(1) / (seen + np.float32(1e-3)),
+    )
     for channel in range(CHANNELS):
-        squares = np.square(values[channel])
-        energy, floor = _sums_nearby(squares), np.float32(ENERGY_FLOOR * _total(squares) / area + 1)
+        own, squares = values[channel], np.square(values[channel])
+        energy, means = _sums_nearby(squares) * per_pixel, _sums_nearby(own) * per_pixel
+        floor = np.float32(ENERGY_FLOOR * _total(squares) / area + 1)
+        shadow = np.float32(_shadow(means, energy, visible, seen))
         for row in range(FEATURE_ROWS):
             line = shades[rows + row, channel]
             middle = line[columns:]
             for c in range(FEATURE_COLUMNS):
-                size = np.sqrt(energy[row, c] / (seen[row, c] + least) + floor)
-                shade = min(max(np.float32(STEPS) * values[channel, row, c] / size, -most), most)
+                value, size = own[row, c] - shadow * means[row, c], np.sqrt(energy[row, c] + floor)
+                shade = min(max(np.float32(STEPS) * value / size, -most), most)
                 middle[c] = np.int32(np.rint(shade * weights[row, c]))
             end, right = line[FEATURE_COLUMNS:], middle[FEATURE_COLUMNS:]
             for c in range(columns):
                 line[c], right[c] = end[c], middle[c]
     return shades, weights
+
+
+@kernel
+def _shadow(means: Floats, energy: Floats, visible: Floats, seen: Floats) -> float:
+    """How much of a channel's nearby means to take out, from 0 to 1."""
+    judged = visible * (seen > WELL_SEEN)
+    share = _total(judged * means * means / (energy + np.float32(1))) / (_total(judged) + 1)
+    return min(max((share - SOME_SHADOW) / (ALL_SHADOW - SOME_SHADOW), 0.0), 1.0)
 
 
 @kernel

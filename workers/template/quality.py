@@ -65,7 +65,7 @@ class Quality:
     boundary_doubt: float
     #: How evenly the detail lies in all directions. It is discounted for a picture that is blurred.
     steadiness: float
-    #: These two are as in `workers.template.spoilage`, and lower is better.
+    #: Lower is better: see `spoilage.noise_share` and `noise.blockiness`.
     noise_share: float
     blockiness: float
     #: Pixels: the width of the blur, times the noise's share. What detail a blurred picture has
@@ -126,7 +126,7 @@ def measure_quality(
         boundary_doubt=100 * iris.doubt * squeeze,
         noise_share=100 * noise,
         steadiness=min(100, steadiness),
-        blockiness=spoilage.blockiness(image, limbus),
+        blockiness=sheet.blockiness,
         noisy_blur=noise * blur * limbus.radius / sheet.crop.step,
         ideal_reach=ideal_reach(strip),
         reach=0,

@@ -14,7 +14,7 @@ from workers.segmentation.contour import Contour, Crop, even_angles
 from workers.segmentation.iris import Iris
 from workers.segmentation.regions import Region
 from workers.strip import COARSE_ROWS, COLUMNS, FINE_ROWS
-from workers.template.noise import denoise
+from workers.template.noise import blockiness, denoise
 from workers.template.patterns import without_patterns
 
 SHEET_SHAPE = (FINE_ROWS + 2 * COARSE_ROWS, COLUMNS)
@@ -54,6 +54,7 @@ class Sheet:
     iris_level: float
     #: The typical size of the iris's texture, in grey levels.
     texture_contrast: float
+    blockiness: float
 
     @property
     def clear(self) -> Mask:
@@ -90,12 +91,11 @@ def sample_iris(image: GrayImage, iris: Iris) -> Sheet:
     pupil_level = quantile(crop.rays(pupil, pupil.radius * np.array([0.3, 0.6, 0.8]), 32), 0.3)
     iris_level = _median(grey, opening)
     clear = opening & ~covered & ~flat
-    contrast = _texture_contrast(grey, clear)
+    blocks = blockiness(image, limbus)
+    figures = pupil_level, iris_level, _texture_contrast(grey, clear), blocks
     # Linear interpolation would leave the pixel grid's creases in a small iris.
-    grey = denoise(crop, x, y, clear).sample(x, y, cv2.INTER_CUBIC)
-    return Sheet(
-        crop, x, y, grey, ~opening, covered, printed, flat, pupil_level, iris_level, contrast
-    )
+    grey = denoise(crop, x, y, clear, blocks).sample(x, y, cv2.INTER_CUBIC)
+    return Sheet(crop, x, y, grey, ~opening, covered, printed, flat, *figures)
 
 
 def iris_mask(iris: Iris, shape: tuple[int, ...]) -> Mask:

@@ -16,7 +16,6 @@ BAND, NARROWEST_BAND = 0.013, 0.7
 STREAK_REACH, STREAK_PIXELS = 0.7, 80
 #: In the segmenter's log odds.
 WELL_WITHIN_LIDS, CLEAR_OF_LASHES = 4, -1
-_JPEG_BLOCK = 8
 _SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
 _DIRECTIONS = np.arange(8) * np.pi / 8
 
@@ -83,17 +82,3 @@ def evenness(sheet: Sheet, iris: Iris) -> float:
 def _narrower(sheet: Sheet, limbus: Contour) -> float:
     """The deviation of the band's narrower Gaussian, in the crop's pixels."""
     return max(BAND * limbus.radius / sheet.crop.step, NARROWEST_BAND)
-
-
-def blockiness(image: GrayImage, limbus: Contour) -> float:
-    """The steps between JPEG's blocks round the iris, over those within them."""
-    top, left = (max(0, round(at - 1.4 * limbus.radius)) for at in (limbus.y, limbus.x))
-    part = image[top:, left:][: round(2.8 * limbus.radius), : round(2.8 * limbus.radius)]
-    ratios = []
-    for rows in (part[:, ::3], part.T[:, ::3]):
-        if not (blocks := (len(rows) - 1) // _JPEG_BLOCK) or not rows.size:
-            return 1.0
-        steps = cv2.absdiff(rows[1:], rows[:-1]).clip(max=8).mean(axis=1)
-        by_place = steps[: blocks * _JPEG_BLOCK].reshape(blocks, -1).mean(axis=0) + 1e-3
-        ratios.append(by_place.max() / quantile(by_place, 0.5))
-    return float(min(ratios))

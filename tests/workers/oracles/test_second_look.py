@@ -25,9 +25,11 @@ def stated_shades(strip):
     channels = []
     for values in responses * visible * 1.0:
         floor = shades.ENERGY_FLOOR * np.sum(values**2) / (visible.sum() + 1) + 1
-        size = np.sqrt(sums_nearby(values**2) / (seen + 1e-3) + floor)
-        channels.append(np.clip(10 * values / size, -30, 30) * weights)
-    return np.stack(channels, axis=1), weights
+        means, energy = (sums_nearby(values**power) / (seen + 1e-3) for power in (1, 2))
+        shares = (means**2 / (energy + 1))[visible & (seen > shades.WELL_SEEN)]
+        shadow = np.interp(shares.sum() / (len(shares) + 1), (0.16, 0.21), (0, 1))
+        channels.append(np.clip(10 * (values - shadow * means) / np.sqrt(energy + floor), -30, 30))
+    return np.stack(channels, axis=1) * weights[:, None], weights
 
 
 def first_score(a, b):
@@ -46,9 +48,11 @@ def dilated(strip, rows):
 
 
 @pytest.mark.kernel
-def test_shades_equal_their_statement():
-    found, weights = shades.shades_of(masked_strip(1).copy(), 2, 5)
-    expected, stated_weights = stated_shades(masked_strip(1))
+@pytest.mark.parametrize("blur", [1, 9, 25])
+def test_shades_equal_their_statement(blur):
+    strip = cv2.blur(quick_template(1).strip, (blur, blur)) * (masked_strip(1) > 0)
+    found, weights = shades.shades_of(strip, 2, 5)
+    expected, stated_weights = stated_shades(strip)
     assert np.abs(found[2:-2, :, 5:-5] - expected).max() <= 0.501
     assert np.allclose(weights, stated_weights)
     assert not found[:2].any() and not found[-2:].any()
