@@ -136,6 +136,16 @@ def test_plain_strangers_and_plain_mates_get_no_second_look(monkeypatch):
     assert score(a, stranger) == first_score(a, stranger) < looks.DOUBTFUL_FROM
 
 
+def test_the_broad_shadows_that_blurred_strangers_share_are_taken_out():
+    def blurred(seed, sigma):
+        noise = np.random.default_rng(seed).standard_normal((56, 512))
+        return (smooth := cv2.GaussianBlur(noise, (0, 0), sigma)) / smooth.std()
+
+    strips = [np.uint8(128 + 24 * blurred(99, 14) + 4 * blurred(n, 3)) for n in range(12)]
+    first, final = (np.median([*map(f, strips[:6], strips[6:])]) for f in (first_score, score))
+    assert final < 60 < first
+
+
 def test_a_sliver_that_two_strips_share_proves_nothing():
     sliver = np.zeros((56, 512), np.uint8)
     sliver[8:16, :24] = quick_template(0).strip[8:16, :24]
