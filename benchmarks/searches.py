@@ -16,6 +16,7 @@ from benchmarks import peers
 from benchmarks.large_gallery import birth_year, real_eyes
 from benchmarks.tables import percent
 from benchmarks.timing import median_time, on_cores, once, race, readable, times
+from scheduler.views import DUPLICATE_VIEWS
 from tests.support import IRISGRID, served
 from workers.cores import map_in_order
 from workers.synthetic import Capture, render_eye
@@ -68,12 +69,14 @@ def in_process(location, sketches, probes, cores):
         checking = float(np.median([taken for taken in map(check, probes[1::4]) if taken]))
         mated = median_time(lambda visit: gallery.identify(visit.template), probes[2::4])
         measured = median_time(with_year, probes[3::4])
-        peer, four_views = (peers.faiss_scan(sketches, cores, views) for views in (1, 4))
+        peer, both_views = (
+            peers.faiss_scan(sketches, cores, views) for views in (1, DUPLICATE_VIEWS)
+        )
     where = f"{cores} core{'s' * (cores > 1)}"
     return [
         race(f"Whole search for a stranger, {where}", cold, *peer, 5),
         race("The same again, with its strips in the system's cache", cached, *peer, 5),
-        race(f"Check for duplicates, of four views, {where}", checking, *four_views, 7),
+        race(f"Check for duplicates, {where}", checking, *both_views, 7),
         race(f"Mated search with a birth year, {where}", measured, "without", mated, 5),
     ]
 

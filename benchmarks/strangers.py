@@ -21,7 +21,8 @@ from workers.ranking.sketch import chance_score, make_sketch, make_weights
 from workers.strip import COLUMNS
 
 LEVELS = (50, 60, 70, 80, 90)
-#: The sketch passes on about this share: a thousand times what a search among a million tries.
+#: The sketch's cut is set for this share. It passes on fewer, but still some sixty times what
+#: a search among a million tries.
 SHARE = 1e-2
 #: Turns this far apart are beyond the scan's reach of each other.
 TURNS = 7

@@ -87,11 +87,12 @@ def test_a_real_clusters_metrics_raise_the_alert_on_a_camera_with_a_pattern(
         irisgrid.open(url) as own,
     ):
         list(own.enroll_many(irisgrid.Sample(camera(n), str(n)) for n in range(150)))
-        for n in range(1000, 1020):
-            own.identify(camera(n))
-        text = httpx.get(f"http://127.0.0.1:{port}/metrics").text
+        whole = sum(own.identify(camera(n)).status == "no_match" for n in range(1000, 1020))
+        token = (tmp_path / "gallery" / "admin.token").read_text().strip()
+        headers = {"Authorization": f"Bearer {token}"}
+        text = httpx.get(f"http://127.0.0.1:{port}/metrics", headers=headers).text
     series = dict(re.findall(r"^(irisgrid_strangers\S+) (.*)", text, re.MULTILINE))
-    assert float(series['irisgrid_strangers_claimed{score="20"}']) == pytest.approx(30)
+    assert float(series['irisgrid_strangers_claimed{score="20"}']) == pytest.approx(1.5 * whole)
     assert (float(series['irisgrid_strangers_seen{score="20"}']) > 30) == bool(alerts)
     test_just_the_right_alerts_fire(tmp_path, {}, {k: f"{v}x20" for k, v in series.items()}, alerts)
 

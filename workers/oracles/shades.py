@@ -52,11 +52,8 @@ def shades_of(strip: Bytes, rows: int, columns: int) -> tuple[Integers, Floats]:
     seen = _sums_nearby(visible)
     weights = visible * np.square(seen / _sums_nearby(np.ones_like(visible)))
     shades = np.zeros((FEATURE_ROWS + 2 * rows, CHANNELS, FEATURE_COLUMNS + 2 * columns), np.int16)
-    most, area, per_pixel = (
-        np.float32(DARKEST),
-        _total(visible) + 1,
-        np.float32(1) / (seen + np.float32(1e-3)),
-    )
+    most, area = np.float32(DARKEST), _total(visible) + 1
+    per_pixel = np.float32(1) / (seen + np.float32(1e-3))
     for channel in range(CHANNELS):
         own, squares = values[channel], np.square(values[channel])
         energy, means = _sums_nearby(squares) * per_pixel, _sums_nearby(own) * per_pixel

@@ -277,6 +277,7 @@ def _scan_view(
     hits = np.empty((2, len(rows)), np.int32)
     if not len(rows):
         return hits
+    # With a plain 0, numba would compile a copy for that value.
     fine, coarse_gains = _fine_leads(rest, rows, weights, np.int64(0))
     leads, scale = np.empty(len(rows), np.int64), round(_UNIT * COARSE_WEIGHT / coarse.deviation)
     again, count = np.empty(len(rows), np.int32), 0
@@ -297,7 +298,9 @@ def _scan_view(
 
 
 @kernel
-def _fine_leads(rest: Bytes, rows: Integers, weights: Array, group: int) -> tuple[Integers, Bytes]:
+def _fine_leads(
+    rest: Bytes, rows: Integers, weights: Array, group: int | np.integer
+) -> tuple[Integers, Bytes]:
     """By one of the probe's groups of fine bands. The rows' coarse gains come with them."""
     first = _COARSE_BANDS + group * _FINE_BANDS
     fine = _prepare_fine(weights[:, first : first + _FINE_BANDS])

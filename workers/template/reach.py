@@ -18,7 +18,8 @@ SECOND_LOOK_GAIN = 20
 #: Texture of this contrast, in grey levels, is half lost in what the camera adds.
 HALF_CONTRAST = 1.5
 #: The logarithm of a picture's clarity is the first of these, less each of the others times one of
-#: its `flaws`. `python -m benchmarks.doubt --fit` gives them, from the development halves.
+#: its `flaws`. They are from `python -m benchmarks.doubt --fit` on the development halves, which
+#: hold so few misses that the fit is loose: a small change to the oracle moves it.
 CLARITY_WEIGHTS = (2.2, 1.27, 0.17, 2.88, 1.7, 2.94, 2.95, 2.89)
 
 
