@@ -18,6 +18,7 @@ from scheduler.options import SearchOptions
 from scheduler.protocols import START
 from scheduler.rule import MatchRule
 from scheduler.views import views_of
+from workers.pose import FOOTINGS
 from workers.ranking.order import UNMEASURED
 from workers.ranking.sketch import make_sketch
 
@@ -25,13 +26,17 @@ from workers.ranking.sketch import make_sketch
 DISTINCT = 2**17
 
 
-def index_of(sketches, count):
+def sketches_of(strips):
+    return np.array([np.frombuffer(make_sketch(strip), np.uint8) for strip in strips])
+
+
+def index_of(sketches, count, footing="upright"):
     index = ProcessorIndex()
     for start in range(0, count, LARGEST_RUN):
         numbers = np.arange(start, min(start + LARGEST_RUN, count)) + 1
         rows = np.take(sketches, numbers - 1, axis=0, mode="wrap")
-        upright = np.zeros(len(numbers), np.uint8)
-        index.add(Entries(numbers, numbers, np.empty((len(numbers), 0)), rows, upright))
+        footings = np.full(len(numbers), FOOTINGS.index(footing), np.uint8)
+        index.add(Entries(numbers, numbers, np.empty((len(numbers), 0)), rows, footings))
     return index
 
 

@@ -19,30 +19,20 @@ import numpy as np
 import irisgrid
 from benchmarks.captures import MANIFESTS_HELP
 from benchmarks.distractors import Splicer, load_sets
+from benchmarks.index import index_of, request_for, sketches_of, whole_pages
 from benchmarks.large_gallery import real_eyes
 from benchmarks.tables import percent, print_table
-from cluster.model.buckets import Entries
-from cluster.search.candidates import weights_and_turns
-from cluster.shards.index import PageRequest, Query
-from cluster.shards.index.processor import ProcessorIndex
 from scheduler.options import SearchOptions
-from scheduler.protocols import START
 from scheduler.rule import MatchRule
 from workers.cores import core_count, map_in_order
-from workers.pose import FOOTINGS
-from workers.ranking.order import UNMEASURED
 from workers.ranking.scan import Sketches, scan
-from workers.ranking.sketch import make_sketch, make_weights
+from workers.ranking.sketch import make_weights
 from workers.strip import FINE_ROWS
 
 #: A covered eye gets one of this many masks: the heaviest of the held-out halves.
 MASKS = 40
 #: In the strip's rows, either way.
 SHIFTS, BENDS = (2, 3, 4), (3, 4, 5)
-
-
-def sketches_of(strips):
-    return np.array([np.frombuffer(make_sketch(strip), np.uint8) for strip in strips])
 
 
 def spliced_sketches(donors, numbers):
@@ -73,19 +63,9 @@ def enrolments(template, masks, random):
             continue
 
 
-def index_of(sketches, footing="upright"):
-    index, numbers = ProcessorIndex(), np.arange(1, len(sketches) + 1)
-    footings = np.full(len(numbers), FOOTINGS.index(footing), np.uint8)
-    index.add(Entries(numbers, numbers, np.empty((len(numbers), 0)), sketches, footings))
-    return index
-
-
-def best_scores(index, rule, count):
+def best_scores(index, request, count):
     """The sketch scores of an index's first candidates."""
-    nobody = np.empty(0, np.int64)
-    query = Query(str(id(rule)), "", 2**62, *weights_and_turns(rule), True, UNMEASURED, nobody)
-    (page,) = index.search([PageRequest(query, START, count, by_measurements=False)])
-    index.forget(query.id)
+    (page,) = whole_pages(index, [replace(request, size=count)])
     return [candidate.sketch_score for candidate in page.candidates]
 
 
@@ -94,10 +74,11 @@ def trial(strangers, size, visit):
     probe, enrolled = visit
     rule = MatchRule.of([probe], options := SearchOptions(), size)
     length = options.shortlist_for(size, sum(rule.turns("upright")))
-    last = [*best_scores(strangers, rule, length), *[np.inf] * length][length - 1]
+    request = request_for([probe], options, size)
+    last = [*best_scores(strangers, request, length), *[np.inf] * length][length - 1]
     for kind, mate in enrolled:
         if rule.reaches(rule.compare([mate.posed]).scores.max()):
-            own = best_scores(index_of(sketches_of([mate.strip]), mate.pose.footing), rule, 1)
+            own = best_scores(index_of(sketches_of([mate.strip]), 1, mate.pose.footing), request, 1)
             yield kind, not own or own[0] >= last
 
 
@@ -132,7 +113,7 @@ def main(manifests, eyes):
             for _, (first, *later) in real_eyes(data)
             for probe in later
         ]
-        search = partial(trial, index_of(sketches), eyes)
+        search = partial(trial, index_of(sketches, eyes), eyes)
         counts = sum(map_in_order(lambda v, s=search: Counter(s(v)), visits), Counter())
         probes, real = data.half(1).strips[::5], sketches_of(data.half(0).strips)
         passing = (share_passing(probes, some) for some in (real, sketches[:10_000]))

@@ -13,11 +13,12 @@ import numpy as np
 
 import irisgrid
 from benchmarks.captures import MANIFESTS_HELP, Captures
+from benchmarks.index import sketches_of
 from benchmarks.tables import print_table
 from workers.cores import map_in_order
 from workers.oracles.choices import SMOOTH_FIELD
 from workers.ranking.scan import BLOCK, VIEW_BITS, Sketches, scan
-from workers.ranking.sketch import chance_score, make_sketch, make_weights
+from workers.ranking.sketch import chance_score, make_weights
 from workers.strip import COLUMNS
 
 LEVELS = (50, 60, 70, 80, 90)
@@ -52,8 +53,7 @@ class Crowd:
         *labels, strips = zip(*rows, strict=True)
         self.sources, self.cameras, self.people = (np.unique_inverse(one)[1] for one in labels)
         self.featured = SMOOTH_FIELD.prepare(strips)
-        sketches = np.array([np.frombuffer(make_sketch(strip), np.uint8) for strip in strips])
-        self.sketches = Sketches.of(sketches, np.arange(len(strips)))
+        self.sketches = Sketches.of(sketches_of(strips), np.arange(len(strips)))
 
     def search(self, probe):
         """For each way and kind of pair: how many there are, and the scores of those tried."""

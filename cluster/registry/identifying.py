@@ -72,8 +72,14 @@ class Identify(Read[Found]):
             f" (threshold {answer.threshold:.1f})",
         )
         score = answer.matches[0].score if names else None
-        figures = score, answer.threshold, (answer.strangers,) if answer.strangers else ()
-        return Account(answer.status, words, (*names, *self._among), (), (), *figures)
+        return Account(
+            answer.status,
+            words,
+            (*names, *self._among),
+            score=score,
+            threshold=answer.threshold,
+            strangers=(answer.strangers,) if answer.strangers else (),
+        )
 
     @property
     def _among(self) -> list[str]:

@@ -74,7 +74,6 @@ class OtherScores:
         its = Tradeoff.of(*(self.merits[kind] for kind in kinds))
         return {"irisgrid": Tradeoff.of(*map(pairs.merits, kinds)), f"from {self.name}": its}
 
-    def beside(self, pairs: Pairs) -> OtherMatcher:
-        ours, its = self.tradeoffs(pairs).values()
+    def beside(self, ours: Tradeoff, its: Tradeoff) -> OtherMatcher:
         counts = len(its.genuine), len(its.impostor)
         return OtherMatcher(self.name, self.sign < 0, *counts, Rates.of(its), Rates.of(ours))

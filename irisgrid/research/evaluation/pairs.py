@@ -118,5 +118,5 @@ def fill_scores(pairs: Pairs, progress: Progress = silently) -> Pairs:
     return pairs
 
 
-def score_pairs(samples: Sequence[Sample], oracle: Oracle = SMOOTH_FIELD) -> Pairs:
-    return fill_scores(unscored_pairs(samples, oracle=oracle))
+def score_pairs(samples: Sequence[Sample]) -> Pairs:
+    return fill_scores(unscored_pairs(samples))

@@ -120,8 +120,12 @@ def evaluate(
     if not pairs.mated.any() or not pairs.unrelated.any():
         raise InvalidRequest("evaluation needs usable images of two eyes, and two images of one")
     other = OtherScores.read(file, pairs) if file else None
-    summary = summarize(fill_scores(pairs, progress), progress, settings, other)
-    rivals, path = other.tradeoffs(pairs) if other else {}, file.path if file else None
+    fill_scores(pairs, progress)
+    rivals = other.tradeoffs(pairs) if other else {}
+    summary = summarize(
+        pairs, progress, settings, other.beside(*rivals.values()) if other else None
+    )
+    path = file.path if file else None
     return Evaluation(**vars(summary), pairs=pairs, rivals=rivals, other_scores=path)
 
 

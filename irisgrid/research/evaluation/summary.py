@@ -13,7 +13,7 @@ from irisgrid.progress import Progress, silently
 from irisgrid.research.evaluation.advice import Recommendation, recommend, tally_strangers
 from irisgrid.research.evaluation.defaults import DEFAULT_GALLERY_SIZE
 from irisgrid.research.evaluation.labels import Suspect, suspect_labels
-from irisgrid.research.evaluation.other_matcher import OtherMatcher, OtherScores
+from irisgrid.research.evaluation.other_matcher import OtherMatcher
 from irisgrid.research.evaluation.pairs import Pairs
 from irisgrid.research.evaluation.rates import Rates, Searches, Tradeoff, in_percent, verification
 from scheduler.options import DEFAULT_FPIR, SearchOptions
@@ -146,7 +146,7 @@ def summarize(
     pairs: Pairs,
     progress: Progress = silently,
     settings: Settings = DEFAULT_SETTINGS,
-    other: OtherScores | None = None,
+    other_matcher: OtherMatcher | None = None,
 ) -> Summary:
     tradeoff, searches = verification(pairs), Searches.of(pairs)
     identified = misidentified = calls = None
@@ -181,7 +181,7 @@ def summarize(
         strangers=strangers,
         strangers_too_high=any(tally.is_too_high for tally in strangers),
         recommendation=recommend(pairs, strangers, *gallery) if scores else None,
-        other_matcher=other.beside(pairs) if other else None,
+        other_matcher=other_matcher,
     )
 
 
